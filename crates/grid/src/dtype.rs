@@ -1,0 +1,229 @@
+//! Element types.
+
+use crate::{Error, Result, error};
+use half::f16;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+/// The type of a volume's voxels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum DataType {
+    Bool,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Float16,
+    Float32,
+    Float64,
+}
+
+/// Each type with its Zarr v3 name, NumPy's letter for its kind, and its size.
+const TYPES: [(DataType, &str, char, usize); 12] = [
+    (DataType::Bool, "bool", 'b', 1),
+    (DataType::Uint8, "uint8", 'u', 1),
+    (DataType::Uint16, "uint16", 'u', 2),
+    (DataType::Uint32, "uint32", 'u', 4),
+    (DataType::Uint64, "uint64", 'u', 8),
+    (DataType::Int8, "int8", 'i', 1),
+    (DataType::Int16, "int16", 'i', 2),
+    (DataType::Int32, "int32", 'i', 4),
+    (DataType::Int64, "int64", 'i', 8),
+    (DataType::Float16, "float16", 'f', 2),
+    (DataType::Float32, "float32", 'f', 4),
+    (DataType::Float64, "float64", 'f', 8),
+];
+
+impl DataType {
+    /// The type of a NumPy kind letter and a size in bytes.
+    pub fn from_kind(kind: char, size: usize) -> Option<Self> {
+        TYPES.iter().find(|entry| (entry.2, entry.3) == (kind, size)).map(|entry| entry.0)
+    }
+
+    /// NumPy's letter for the kind: `b`, `u`, `i` or `f`.
+    pub fn kind(self) -> char {
+        TYPES[self as usize].2
+    }
+
+    /// Bytes for each voxel.
+    pub fn size(self) -> usize {
+        TYPES[self as usize].3
+    }
+
+    /// Whether this is a floating-point type.
+    pub fn is_float(self) -> bool {
+        self.kind() == 'f'
+    }
+
+    /// Whether this is a signed integer type.
+    pub fn is_signed(self) -> bool {
+        self.kind() == 'i'
+    }
+
+    /// The largest id up to which the type holds every id exactly.
+    pub fn max_id(self) -> u64 {
+        match self {
+            Self::Bool => 1,
+            Self::Float16 => 1 << 11,
+            Self::Float32 => 1 << 24,
+            Self::Float64 => 1 << 53,
+            _ => u64::MAX >> (64 - 8 * self.size() + usize::from(self.is_signed())),
+        }
+    }
+
+    /// The integer that a voxel's zero-extended bits stand for.
+    pub fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - 8 * self.size();
+        if self.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { i128::from(bits) }
+    }
+
+    /// The number that a voxel's zero-extended bits stand for.
+    pub fn float(self, bits: u64) -> f64 {
+        match self {
+            Self::Float16 => f16::from_bits(bits as u16).to_f64(),
+            Self::Float32 => f64::from(f32::from_bits(bits as u32)),
+            Self::Float64 => f64::from_bits(bits),
+            _ => self.integer(bits) as f64,
+        }
+    }
+
+    /// The zero-extended bits of an integer, which wraps if it does not fit.
+    pub fn integer_bits(self, value: i128) -> u64 {
+        if self.is_float() { self.float_bits(value as f64) } else { value as u64 & (u64::MAX >> (64 - 8 * self.size())) }
+    }
+
+    /// The zero-extended bits of a number, cast as NumPy casts.
+    pub fn float_bits(self, value: f64) -> u64 {
+        match self {
+            Self::Float16 => u64::from(f16::from_f64(value).to_bits()),
+            Self::Float32 => u64::from((value as f32).to_bits()),
+            Self::Float64 => value.to_bits(),
+            _ => self.integer_bits(value as i128),
+        }
+    }
+}
+
+impl fmt::Display for DataType {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(TYPES[*self as usize].1)
+    }
+}
+
+impl FromStr for DataType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = TYPES.iter().find(|entry| entry.1 == name).map(|entry| entry.0);
+        found.ok_or_else(|| {
+            error!(Usage, "the element type {name} is not supported; use bool, (u)int8 to (u)int64 or float16 to float64")
+        })
+    }
+}
+
+/// A Rust number that voxels are read as. Booleans are read as `u8`.
+pub trait Scalar: Copy + PartialOrd + Default + Send + Sync + 'static {
+    /// Bytes for each voxel.
+    const SIZE: usize;
+    /// Whether this is a floating-point type.
+    const FLOAT: bool;
+
+    /// Reads the voxels in `bytes`, which need not be aligned.
+    fn all(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self>;
+    /// Reads the voxel at `index`.
+    fn at(bytes: &[u8], index: usize) -> Self;
+    /// Writes the voxel to `bytes`, which has its size.
+    fn put(self, bytes: &mut [u8]);
+    /// The nearest `f64`.
+    fn to_f64(self) -> f64;
+    /// The exact value of an integer type.
+    fn to_i128(self) -> i128;
+    /// The nearest value, saturating.
+    fn from_f64(value: f64) -> Self;
+    /// The value of an integer that fits.
+    fn from_i128(value: i128) -> Self;
+}
+
+macro_rules! scalars {
+    ($($type:ty, $float:literal, $widen:expr, $narrow:expr;)+) => {$(
+        impl Scalar for $type {
+            const SIZE: usize = size_of::<$type>();
+            const FLOAT: bool = $float;
+
+            #[inline]
+            fn all(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
+                bytes.as_chunks().0.iter().map(|&voxel| Self::from_le_bytes(voxel))
+            }
+            #[inline]
+            fn at(bytes: &[u8], index: usize) -> Self {
+                Self::from_le_bytes(bytes.as_chunks().0[index])
+            }
+            #[inline]
+            fn put(self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(&self.to_le_bytes());
+            }
+            #[inline]
+            fn to_f64(self) -> f64 {
+                $widen(self) as f64
+            }
+            #[inline]
+            fn to_i128(self) -> i128 {
+                $widen(self) as i128
+            }
+            #[inline]
+            fn from_f64(value: f64) -> Self {
+                $narrow(value as _)
+            }
+            #[inline]
+            fn from_i128(value: i128) -> Self {
+                $narrow(value as _)
+            }
+        }
+    )+};
+    ($($type:ty: $float:literal),+) => {
+        scalars!($($type, $float, std::convert::identity::<$type>, std::convert::identity::<$type>;)+);
+    };
+}
+
+scalars!(u8: false, u16: false, u32: false, u64: false, i8: false, i16: false, i32: false, i64: false);
+scalars!(f32: true, f64: true);
+scalars!(f16, true, f16::to_f32, f16::from_f64;);
+
+/// Evaluates `$body` with `$T` standing for the [`Scalar`] of a [`DataType`].
+#[macro_export]
+macro_rules! with_scalar {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::with_scalar!(@arms $dtype, $T, $body, Bool u8, Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64, Int8 i8,
+            Int16 i16, Int32 i32, Int64 i64, Float16 $crate::f16, Float32 f32, Float64 f64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),+) => {
+        match $dtype {
+            $($crate::DataType::$variant => {
+                type $T = $type;
+                $body
+            })+
+        }
+    };
+}
+
+/// Evaluates `$body` with the constant `$N` set to a voxel's size in bytes.
+#[macro_export]
+macro_rules! with_size {
+    ($size:expr, $N:ident => $body:expr) => {
+        $crate::with_size!(@arms $size, $N, $body, 1 => 1, 2 => 2, 4 => 4, _ => 8)
+    };
+    (@arms $size:expr, $N:ident, $body:expr, $($pattern:pat => $value:literal),+) => {
+        match $size {
+            $($pattern => {
+                const $N: usize = $value;
+                $body
+            })+
+        }
+    };
+}

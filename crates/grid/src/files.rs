@@ -1,0 +1,114 @@
+//! Writing local files so that a reader never sees half of one.
+
+use crate::{IoContext, Result};
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// How the name of a file that is still being written ends.
+pub const PARTIAL_SUFFIX: &str = ".segtools-part";
+
+/// A name that no other process, on any host, will choose.
+pub fn random_name() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// `path` with `suffix` added to its last part.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Turns "not found" into `None`, and keeps every other error.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The names in a folder, sorted; none if it is absent. Fails if the folder cannot be read.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = if_present(fs::read_dir(folder)).cannot("list", folder)?.into_iter().flatten();
+    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<io::Result<Vec<_>>>().cannot("list", folder)?;
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Makes the folders between `root` and `path`, but never `root`: a late worker must not revive a deleted folder.
+pub fn create_parents_below(root: &Path, path: &Path) -> io::Result<()> {
+    let Some(parent) = path.parent().filter(|parent| *parent != root && parent.starts_with(root)) else {
+        return Ok(());
+    };
+    let mut created = fs::create_dir(parent);
+    if created.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+        created = create_parents_below(root, parent).and_then(|()| fs::create_dir(parent));
+    }
+    created.or_else(|cause| if cause.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })
+}
+
+/// A file under a temporary name. It takes its real name in [`Self::commit`], and is deleted if dropped before.
+#[derive(Debug)]
+pub struct PartialFile {
+    /// The open file.
+    pub file: File,
+    temporary: Option<PathBuf>,
+    target: PathBuf,
+}
+
+impl PartialFile {
+    /// Starts the file `target`, making any missing folders below `root`.
+    pub fn create(root: &Path, target: PathBuf) -> Result<Self> {
+        let temporary = with_suffix(&target, &format!(".{}{PARTIAL_SUFFIX}", random_name()));
+        let open = || File::options().read(true).write(true).create_new(true).open(&temporary);
+        let file = if_present(open())
+            .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
+        Ok(Self { file: file.cannot("create", &target)?, temporary: Some(temporary), target })
+    }
+
+    /// Appends bytes.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).cannot("write", &self.target)
+    }
+
+    /// Waits until the bytes are on the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_all().cannot("write", &self.target)
+    }
+
+    /// Gives the file its real name, and returns that.
+    pub fn commit(mut self) -> Result<PathBuf> {
+        if let Some(temporary) = &self.temporary {
+            fs::rename(temporary, &self.target).cannot("write", &self.target)?;
+        }
+        self.temporary = None;
+        Ok(std::mem::take(&mut self.target))
+    }
+}
+
+impl Drop for PartialFile {
+    fn drop(&mut self) {
+        if let Some(temporary) = &self.temporary {
+            let _ = fs::remove_file(temporary);
+        }
+    }
+}
+
+/// Writes a small file whole, in a folder that exists.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut partial = PartialFile::create(path.parent().unwrap_or(path), path.to_owned())?;
+    partial.write(bytes)?;
+    partial.commit().map(drop)
+}
+
+/// Waits until a file, or the entries of a folder, are on the disk.
+pub fn sync(path: &Path) -> Result<()> {
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some file systems cannot sync a folder.
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        other => other.cannot("write", path),
+    }
+}

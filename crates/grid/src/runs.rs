@@ -1,0 +1,147 @@
+//! A box of labels as runs along x.
+
+use std::ops::Range;
+
+/// The stretches of equal, non-zero values in a box, row by row in C order. Everything else is 0.
+///
+/// The fields are parallel arrays, so that kernels can load several runs at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Runs {
+    /// The box's extent.
+    pub dims: [usize; 3],
+    /// Row `r` holds the runs `rows[r]..rows[r + 1]`.
+    pub rows: Vec<u32>,
+    /// Each run's first x.
+    pub starts: Vec<u32>,
+    /// One past each run's last x.
+    pub ends: Vec<u32>,
+    /// Each run's value, zero-extended.
+    pub values: Vec<u64>,
+}
+
+impl Runs {
+    /// The bytes that one run takes.
+    pub const BYTES_PER_RUN: u64 = 16;
+
+    /// Starts a new box, keeping the allocations. Its rows are then added in order.
+    pub fn reset(&mut self, dims: [usize; 3]) {
+        self.dims = dims;
+        self.rows.clear();
+        self.rows.push(0);
+        self.truncate(0);
+    }
+
+    /// Makes this a box without runs.
+    pub fn reset_empty(&mut self, dims: [usize; 3]) {
+        self.reset(dims);
+        self.rows.resize(self.row_count() + 1, 0);
+    }
+
+    /// Drops all runs from the `len`th on.
+    pub fn truncate(&mut self, len: usize) {
+        self.starts.truncate(len);
+        self.ends.truncate(len);
+        self.values.truncate(len);
+    }
+
+    /// The number of runs.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// Whether the box is all background.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    /// The number of rows in the box.
+    #[inline]
+    pub fn row_count(&self) -> usize {
+        self.dims[0] * self.dims[1]
+    }
+
+    /// The numbers of the runs in a row.
+    #[inline]
+    pub fn row(&self, z: usize, y: usize) -> Range<usize> {
+        let row = z * self.dims[1] + y;
+        self.rows[row] as usize..self.rows[row + 1] as usize
+    }
+
+    /// The start, end and value of some runs.
+    #[inline]
+    pub fn slice(&self, runs: Range<usize>) -> impl Iterator<Item = (u32, u32, u64)> {
+        let bounds = self.starts[runs.clone()].iter().zip(&self.ends[runs.clone()]);
+        bounds.zip(&self.values[runs]).map(|((&start, &end), &value)| (start, end, value))
+    }
+
+    /// The runs of a row that reach into `span`, cut to it and counted from its start.
+    #[inline]
+    pub fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
+        let mut row = self.row(z, y);
+        if span.start > 0 {
+            row.start += self.ends[row.clone()].partition_point(|&end| end <= span.start);
+        }
+        let inside = self.slice(row).take_while(move |run| run.0 < span.end);
+        inside.map(move |(start, end, value)| (start.saturating_sub(span.start), end.min(span.end) - span.start, value))
+    }
+
+    /// Adds a run to the row being built.
+    #[inline]
+    pub fn push(&mut self, start: u32, end: u32, value: u64) {
+        self.starts.push(start);
+        self.ends.push(end);
+        self.values.push(value);
+    }
+
+    /// Adds a run to the row being built, unless it is 0, and joins it to the one before where it continues that.
+    #[inline]
+    pub fn push_joined(&mut self, start: u32, end: u32, value: u64) {
+        let len = self.len();
+        let row_has_runs = self.rows.last() != Some(&(len as u32));
+        if row_has_runs && self.ends[len - 1] == start && self.values[len - 1] == value {
+            self.ends[len - 1] = end;
+        } else if value != 0 {
+            self.push(start, end, value);
+        }
+    }
+
+    /// Ends the row being built.
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.rows.push(self.len() as u32);
+    }
+
+    /// Replaces each value. Runs that become 0 are dropped.
+    pub fn map_values(&mut self, mut map: impl FnMut(u64) -> u64) {
+        let mut dropped = false;
+        for value in &mut self.values {
+            *value = map(*value);
+            dropped |= *value == 0;
+        }
+        if !dropped {
+            return;
+        }
+        let (mut kept, mut run) = (0, 0);
+        for row_end in &mut self.rows[1..] {
+            while run < *row_end as usize {
+                (self.starts[kept], self.ends[kept]) = (self.starts[run], self.ends[run]);
+                self.values[kept] = self.values[run];
+                kept += usize::from(self.values[run] != 0);
+                run += 1;
+            }
+            *row_end = kept as u32;
+        }
+        self.truncate(kept);
+    }
+
+    /// Writes the runs of a row over `row`, whose voxels are `N` bytes each. The background is left as it is.
+    #[inline]
+    pub fn paint_row<const N: usize>(&self, z: usize, y: usize, from: u32, row: &mut [[u8; N]]) {
+        for (start, end, value) in self.clipped(z, y, from..from + row.len() as u32) {
+            let bytes = value.to_le_bytes();
+            row[start as usize..end as usize].fill(std::array::from_fn(|byte| bytes[byte]));
+        }
+    }
+}

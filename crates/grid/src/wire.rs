@@ -1,0 +1,85 @@
+//! The compact binary encoding of records. Reading never trusts the bytes.
+
+use crate::{Error, Result, error};
+
+/// A checksum that is the same in every release and on every machine.
+pub fn checksum(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+/// A checksum of a few numbers.
+pub fn mix<const N: usize>(numbers: [u64; N]) -> u64 {
+    checksum(numbers.map(u64::to_le_bytes).as_flattened())
+}
+
+/// The error for a record that does not decode.
+#[cold]
+pub fn damaged() -> Error {
+    error!(Input, "a record in the work folder is damaged; run the command again with --restart")
+}
+
+/// Appends numbers to a record.
+pub trait Put {
+    /// Appends a number in seven-bit groups, lowest first.
+    fn varint(&mut self, number: u64);
+    /// Appends a number in eight bytes.
+    fn fixed(&mut self, number: u64);
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.push(number as u8);
+    }
+
+    #[inline]
+    fn fixed(&mut self, number: u64) {
+        self.extend_from_slice(&number.to_le_bytes());
+    }
+}
+
+/// Takes numbers off the front of a record. Each method fails if the record ends too soon.
+#[derive(Clone, Copy)]
+pub struct Take<'a>(pub &'a [u8]);
+
+impl<'a> Take<'a> {
+    /// Takes what [`Put::varint`] wrote.
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64> {
+        let mut number = 0;
+        for (place, &byte) in self.0.iter().take(10).enumerate() {
+            number |= u64::from(byte & 0x7f) << (7 * place);
+            if byte < 0x80 {
+                self.0 = &self.0[place + 1..];
+                return Ok(number);
+            }
+        }
+        Err(damaged())
+    }
+
+    /// Takes a varint that must be less than `limit`.
+    #[inline]
+    pub fn below(&mut self, limit: u64) -> Result<u64> {
+        self.varint().and_then(|number| if number < limit { Ok(number) } else { Err(damaged()) })
+    }
+
+    /// Takes what [`Put::fixed`] wrote.
+    #[inline]
+    pub fn fixed(&mut self) -> Result<u64> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or_else(damaged)?;
+        self.0 = rest;
+        Ok(u64::from_le_bytes(*bytes))
+    }
+
+    /// Takes `len` bytes.
+    #[inline]
+    pub fn bytes(&mut self, len: usize) -> Result<&'a [u8]> {
+        let (bytes, rest) = self.0.split_at_checked(len).ok_or_else(damaged)?;
+        self.0 = rest;
+        Ok(bytes)
+    }
+}

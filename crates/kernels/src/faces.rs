@@ -1,0 +1,174 @@
+//! A block's outer planes, and the contacts between those of neighbouring blocks.
+//!
+//! A face is a [`Runs`] of one plane. Its rows and columns are the two axes that it spans, in order.
+
+use segtools_grid::wire::{Put, Take, damaged};
+use segtools_grid::{Connectivity, Result, Runs};
+
+/// The axes of the rows and columns of a face across `axis`.
+pub fn spanned(axis: usize) -> [usize; 2] {
+    [[1, 2], [0, 2], [0, 1]][axis]
+}
+
+/// Copies the plane at `index` along `axis` to `face`.
+pub fn extract(runs: &Runs, axis: usize, index: usize, face: &mut Runs) {
+    let [rows, columns] = spanned(axis).map(|spanned| runs.dims[spanned]);
+    face.reset([1, rows, columns]);
+    for row in 0..rows {
+        if axis == 2 {
+            let x = index as u32;
+            for y in 0..columns {
+                let line = runs.row(row, y);
+                // The outer planes are by far the most wanted, and need no search.
+                let run = match index {
+                    0 => line.start,
+                    _ if index + 1 == runs.dims[2] => line.end.wrapping_sub(1),
+                    _ => line.start + runs.ends[line.clone()].partition_point(|&end| end <= x),
+                };
+                if line.contains(&run) && (runs.starts[run]..runs.ends[run]).contains(&x) {
+                    face.push_joined(y as u32, y as u32 + 1, runs.values[run]);
+                }
+            }
+        } else {
+            let line = if axis == 0 { runs.row(index, row) } else { runs.row(row, index) };
+            runs.slice(line).for_each(|(start, end, value)| face.push(start, end, value));
+        }
+        face.end_row();
+    }
+}
+
+/// Appends a face to a record. A face without runs takes no bytes.
+pub fn encode(face: &Runs, record: &mut Vec<u8>) {
+    if face.is_empty() {
+        return;
+    }
+    for row in 0..face.dims[1] {
+        let line = face.row(0, row);
+        record.varint(line.len() as u64);
+        let mut column = 0;
+        for (start, end, value) in face.slice(line) {
+            record.varint((start - column).into());
+            record.varint((end - start).into());
+            record.varint(value);
+            column = end;
+        }
+    }
+}
+
+/// Reads what [`encode`] wrote for the face across `axis` of a block of extent `dims`.
+///
+/// # Errors
+/// If the bytes are no such face, or hold a value outside `1..=max_value`.
+pub fn decode(bytes: &[u8], dims: [usize; 3], axis: usize, max_value: u64, face: &mut Runs) -> Result<()> {
+    let [rows, columns] = spanned(axis).map(|spanned| dims[spanned]);
+    if bytes.is_empty() {
+        face.reset_empty([1, rows, columns]);
+        return Ok(());
+    }
+    face.reset([1, rows, columns]);
+    let (mut take, columns) = (Take(bytes), columns as u64);
+    for _ in 0..rows {
+        let mut column = 0;
+        for _ in 0..take.below(columns + 1)? {
+            let start = column + take.below(columns - column)?;
+            column = start + take.below(columns - start + 1)?;
+            let value = take.varint()?;
+            if !(1..=max_value).contains(&value) {
+                return Err(damaged());
+            }
+            face.push(start as u32, column as u32, value);
+        }
+        face.end_row();
+    }
+    Ok(())
+}
+
+/// A run and its value, in the columns of the nearer of two faces.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Stretch {
+    pub start: i64,
+    pub end: i64,
+    pub value: u64,
+}
+
+impl Stretch {
+    /// How many of its voxels have one of `other`'s, `shift` columns on.
+    #[inline]
+    pub fn overlap(&self, other: &Self, shift: i64) -> u64 {
+        ((self.end + shift).min(other.end) - (self.start + shift).max(other.start)).max(0) as u64
+    }
+}
+
+/// Calls `visit` for each run of `near` and run of `far` that touch, with the step in rows from one to the other.
+///
+/// The faces lie one voxel apart, and `far`'s first row and column lie at `offset` from `near`'s.
+#[inline]
+pub fn for_each_contact(
+    near: &Runs,
+    far: &Runs,
+    offset: [i64; 2],
+    connectivity: Connectivity,
+    mut visit: impl FnMut(Stretch, Stretch, i64),
+) {
+    let stretch = |face: &Runs, run: usize, shift: i64| Stretch {
+        start: i64::from(face.starts[run]) + shift,
+        end: i64::from(face.ends[run]) + shift,
+        value: face.values[run],
+    };
+    for row_step in (-1..=1).filter(|&row_step| connectivity.allows([1, row_step, 0])) {
+        let reach = i64::from(connectivity.allows([1, row_step, 1]));
+        let shift = offset[0] - row_step;
+        for row in shift.max(0)..(shift + far.dims[1] as i64).min(near.dims[1] as i64) {
+            let (mut ours, mut theirs) = (near.row(0, row as usize), far.row(0, (row - shift) as usize));
+            // Beside a diagonal neighbour, only the runs at the ends of the rows can touch.
+            match offset[1].signum() {
+                1 => ours.start = ours.start.max(ours.end.saturating_sub(1)),
+                -1 => theirs.start = theirs.start.max(theirs.end.saturating_sub(1)),
+                _ => {}
+            }
+            for ours in ours.map(|run| stretch(near, run, 0)) {
+                if theirs.is_empty() {
+                    break;
+                }
+                for theirs_now in theirs.clone().map(|run| stretch(far, run, offset[1])) {
+                    if theirs_now.start >= ours.end + reach {
+                        break;
+                    }
+                    theirs.start += usize::from(theirs_now.end < ours.end);
+                    if theirs_now.end + reach > ours.start {
+                        visit(ours, theirs_now, row_step);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{random_block, runs_of};
+
+    #[test]
+    fn faces_survive_a_record_and_damage_is_an_error() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..300 {
+            let (dims, values) = random_block(&mut random, [5, 5, 9], &[0, 1, 300]);
+            let axis = random.usize(0..3);
+            let index = random.usize(0..dims[axis]);
+            let on_plane = |&at: &usize| [at / dims[2] / dims[1], at / dims[2] % dims[1], at % dims[2]][axis] == index;
+            let plane: Vec<u64> = (0..values.len()).filter(on_plane).map(|at| values[at]).collect();
+            let (mut face, mut record) = (Runs::default(), Vec::new());
+            extract(&runs_of(dims, &values), axis, index, &mut face);
+            encode(&face, &mut record);
+            decode(&record, dims, axis, 300, &mut face).unwrap();
+            assert_eq!(face, runs_of(face.dims, &plane));
+
+            random.fill(&mut record);
+            if decode(&record, dims, axis, 300, &mut face).is_ok() {
+                assert!(face.slice(0..face.len()).all(|(_, end, value)| end as usize <= face.dims[2] && value <= 300));
+            }
+        }
+    }
+}

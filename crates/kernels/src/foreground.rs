@@ -1,0 +1,149 @@
+//! Which values are foreground.
+//!
+//! Every rule is reduced to one range of order-preserving integer keys, so that one vector loop serves all types.
+
+use segtools_grid::DataType;
+use serde::{Deserialize, Serialize};
+
+/// A number as the user wrote it. NumPy compares integers exactly, and floats after rounding.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Bound {
+    /// Written without a point or exponent.
+    Integer(i128),
+    /// Anything else.
+    Float(f64),
+}
+
+impl Bound {
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    /// Whether a voxel is at least this number. A float array rounds the number to its own type first.
+    fn is_reached_by(self, dtype: DataType, bits: u64) -> bool {
+        match self {
+            _ if dtype.is_float() => dtype.float(bits) >= dtype.float(dtype.float_bits(self.to_f64())),
+            Self::Integer(bound) => dtype.integer(bits) >= bound,
+            Self::Float(bound) => dtype.float(bits) >= bound,
+        }
+    }
+}
+
+/// A test of voxels of one type. NaN never passes.
+#[derive(Clone, Copy, Debug)]
+pub struct Foreground {
+    pub(crate) dtype: DataType,
+    /// The first key of the range; for integers, that key's bits.
+    pub(crate) low: u64,
+    /// The last key less the first.
+    pub(crate) span: u64,
+    /// Whether the foreground lies outside the range.
+    pub(crate) outside: bool,
+    /// The largest magnitude that is a number: the bits of infinity.
+    pub(crate) infinity: u64,
+}
+
+impl Foreground {
+    /// Passes every value but 0.
+    pub fn nonzero(dtype: DataType) -> Self {
+        Self::new(dtype, None, None, false)
+    }
+
+    /// Passes `min <= value < max`, or with neither `value != 0`. `invert` passes the other numbers.
+    pub fn new(dtype: DataType, min: Option<Bound>, max: Option<Bound>, invert: bool) -> Self {
+        let infinity = if dtype.is_float() { dtype.float_bits(f64::INFINITY) } else { 0 };
+        let all = all_bits(dtype);
+        let numbers = match dtype.is_float() {
+            true => [infinity | sign_bit(dtype), infinity].map(|bits| u128::from(key(dtype, bits))),
+            false => [0, u128::from(all)],
+        };
+        let first_where = |holds: &dyn Fn(u64) -> bool| {
+            let (mut low, mut high) = (numbers[0], numbers[1] + 1);
+            while low < high {
+                let middle = (low + high) / 2;
+                if holds(bits_of(dtype, middle as u64)) { high = middle } else { low = middle + 1 }
+            }
+            low
+        };
+        let reaching = |bound: Bound| first_where(&|bits| bound.is_reached_by(dtype, bits));
+        let (start, end, outside) = match (min, max) {
+            (None, None) => (reaching(Bound::Integer(0)), first_where(&|bits| dtype.float(bits) > 0.0), !invert),
+            _ => (min.map_or(numbers[0], reaching), max.map_or(numbers[1] + 1, reaching), invert),
+        };
+        if start >= end {
+            return Self { dtype, low: 0, span: all, outside: !outside, infinity };
+        }
+        let low = if dtype.is_float() { start as u64 } else { bits_of(dtype, start as u64) };
+        Self { dtype, low, span: (end - 1 - start) as u64, outside, infinity }
+    }
+
+    /// Tests a voxel, given as its zero-extended bits.
+    #[inline]
+    pub fn contains(&self, bits: u64) -> bool {
+        let (key, is_number) = match self.dtype.is_float() {
+            true => (key(self.dtype, bits), bits & !sign_bit(self.dtype) <= self.infinity),
+            false => (bits, true),
+        };
+        is_number && (key.wrapping_sub(self.low) & all_bits(self.dtype) <= self.span) != self.outside
+    }
+}
+
+fn all_bits(dtype: DataType) -> u64 {
+    u64::MAX >> (64 - 8 * dtype.size())
+}
+
+fn sign_bit(dtype: DataType) -> u64 {
+    if dtype.is_float() || dtype.is_signed() { 1 << (8 * dtype.size() - 1) } else { 0 }
+}
+
+/// An integer that sorts as the voxel's value does.
+#[inline]
+pub fn key(dtype: DataType, bits: u64) -> u64 {
+    let is_negative_float = dtype.is_float() && bits & sign_bit(dtype) != 0;
+    bits ^ if is_negative_float { all_bits(dtype) } else { sign_bit(dtype) }
+}
+
+/// The voxel that has a [`key`].
+pub fn bits_of(dtype: DataType, key: u64) -> u64 {
+    let is_negative_float = dtype.is_float() && key & sign_bit(dtype) == 0;
+    key ^ if is_negative_float { all_bits(dtype) } else { sign_bit(dtype) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_16_bit_value_is_compared_as_a_number() {
+        let bounds = [None, Some(-3.5), Some(0.0), Some(0.5), Some(7.0), Some(1e9), Some(-1e9)];
+        for dtype in [DataType::Uint16, DataType::Int16, DataType::Float16] {
+            for (min, max, invert) in
+                bounds.iter().flat_map(|&min| bounds.iter().flat_map(move |&max| [(min, max, false), (min, max, true)]))
+            {
+                let foreground = Foreground::new(dtype, min.map(Bound::Float), max.map(Bound::Float), invert);
+                let rounded = |bound: f64| if dtype.is_float() { half::f16::from_f64(bound).to_f64() } else { bound };
+                for bits in (0..=0xffff).step_by(3).chain([0x7c00, 0xfc00, 0x8000, 1]) {
+                    let value = dtype.float(bits);
+                    let inside = match (min, max) {
+                        (None, None) => value != 0.0,
+                        _ => min.is_none_or(|min| value >= rounded(min)) && max.is_none_or(|max| value < rounded(max)),
+                    };
+                    assert_eq!(foreground.contains(bits), !value.is_nan() && inside != invert, "{value} {min:?} {max:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn bounds_are_rounded_as_numpy_rounds_them() {
+        let at_least = |dtype, bound| Foreground::new(dtype, Some(bound), None, false);
+        assert!(at_least(DataType::Float32, Bound::Float(0.7)).contains(u64::from(0.7_f32.to_bits())));
+        let odd = (1_u64 << 53) + 1;
+        assert!(at_least(DataType::Uint64, Bound::Integer(odd.into())).contains(odd));
+        assert!(!at_least(DataType::Uint64, Bound::Integer(odd.into())).contains(odd - 1));
+    }
+}

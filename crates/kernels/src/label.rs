@@ -1,0 +1,264 @@
+//! Connected components of one block's runs.
+//!
+//! Runs are visited in C order. Each takes the label of a run that it touches in the (at most four) neighbouring
+//! rows already visited, and different labels that meet are joined. The older label always becomes the root, so
+//! numbering the roots in order numbers the objects by their first voxel.
+
+use crate::Instructions;
+use rustc_hash::FxHashMap;
+use segtools_grid::{Connectivity, Runs};
+
+/// How many runs of a neighbouring row are looked at in one step.
+pub(crate) const WINDOW: usize = 8;
+/// The label of a run that touches none.
+pub(crate) const NO_LABEL: u32 = u32::MAX;
+
+/// The objects of a block, by local id less one.
+#[derive(Debug, Default)]
+pub struct Objects {
+    /// The number of voxels.
+    pub sizes: Vec<u32>,
+    /// The first voxel's place in the block's C order.
+    pub firsts: Vec<u32>,
+    /// The value that the object's runs had.
+    pub values: Vec<u64>,
+}
+
+impl Objects {
+    /// The number of objects.
+    pub fn count(&self) -> usize {
+        self.sizes.len()
+    }
+
+    /// Gives each run the local id that `id_of` picks from its number, row and bounds, and describes the objects.
+    /// Ids must first appear in the order 1, 2, 3.
+    #[inline]
+    pub fn assign(&mut self, runs: &mut Runs, count: usize, mut id_of: impl FnMut(usize) -> u32) {
+        for list in [&mut self.sizes, &mut self.firsts] {
+            list.clear();
+            list.resize(count, 0);
+        }
+        self.values.clear();
+        self.values.resize(count, 0);
+        // Backwards, so that the first run is the last to write, and no branch is needed.
+        for row in (0..runs.row_count()).rev() {
+            let row_start = (row * runs.dims[2]) as u32;
+            for run in (runs.rows[row] as usize..runs.rows[row + 1] as usize).rev() {
+                let id = id_of(run);
+                let object = id as usize - 1;
+                self.sizes[object] += runs.ends[run] - runs.starts[run];
+                self.firsts[object] = row_start + runs.starts[run];
+                self.values[object] = std::mem::replace(&mut runs.values[run], id.into());
+            }
+        }
+    }
+}
+
+/// The runs of a neighbouring row that may still touch the current row's.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Neighbours {
+    pub next: usize,
+    pub end: usize,
+    /// 1 if runs that meet only diagonally along x touch, else 0.
+    pub reach: u32,
+}
+
+/// The runs as the search sees them. Each array is followed by a spare window.
+pub(crate) struct Visited<'a> {
+    pub starts: &'a [u32],
+    pub ends: &'a [u32],
+    pub keys: &'a [u32],
+    pub labels: &'a mut [u32],
+}
+
+/// Labels blocks, reusing its buffers.
+#[derive(Debug, Default)]
+pub struct Labeller {
+    /// The instructions to use.
+    pub instructions: Instructions,
+    keys: Vec<u32>,
+    labels: Vec<u32>,
+    parents: Vec<u32>,
+}
+
+impl Labeller {
+    /// The bytes needed for each run, beside the run itself, if each is an object of its own.
+    pub const BYTES_PER_RUN: u64 = 28;
+
+    /// Joins touching runs of equal value, and replaces each value by a local id from 1, in order of first voxel.
+    /// The block must have fewer than 2^31 voxels.
+    pub fn label(&mut self, runs: &mut Runs, connectivity: Connectivity, objects: &mut Objects) {
+        let len = runs.len();
+        self.find_keys(&runs.values);
+        for list in [&mut runs.starts, &mut runs.ends, &mut self.keys, &mut self.labels, &mut self.parents] {
+            list.resize(len + WINDOW, 0);
+        }
+        let visited = Visited { starts: &runs.starts, ends: &runs.ends, keys: &self.keys, labels: &mut self.labels };
+        let provisional = link(runs, visited, &mut self.parents, connectivity, self.instructions);
+        runs.truncate(len);
+
+        let mut count = 0;
+        for label in 0..provisional {
+            let parent = self.parents[label] as usize;
+            count += u32::from(parent == label);
+            self.parents[label] = if parent == label { count } else { self.parents[parent] };
+        }
+        objects.assign(runs, count as usize, |run| self.parents[self.labels[run] as usize]);
+    }
+
+    /// Gives equal values, and only those, equal 32-bit keys.
+    fn find_keys(&mut self, values: &[u64]) {
+        self.keys.clear();
+        if values.iter().fold(0, |all, value| all | value) <= u64::from(u32::MAX) {
+            self.keys.extend(values.iter().map(|&value| value as u32));
+            return;
+        }
+        let mut known = FxHashMap::default();
+        self.keys.extend(values.iter().map(|&value| {
+            let next = known.len() as u32;
+            *known.entry(value).or_insert(next)
+        }));
+    }
+}
+
+fn link(runs: &Runs, visited: Visited, parents: &mut [u32], connectivity: Connectivity, with: Instructions) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = crate::avx2::Avx2::detect(with) {
+        return avx2.link(runs, visited, parents, connectivity);
+    }
+    let _ = with;
+    link_with(runs, visited, parents, connectivity, |_, _, _| None)
+}
+
+/// Gives every run a provisional label, and returns how many labels there are.
+///
+/// `shortcut` settles the common run, which touches at most one label; it returns `None` to leave a run to the
+/// general search.
+#[inline(always)]
+pub(crate) fn link_with(
+    runs: &Runs,
+    visited: Visited,
+    parents: &mut [u32],
+    connectivity: Connectivity,
+    shortcut: impl Fn(&Visited, usize, &mut [Neighbours; 4]) -> Option<u32>,
+) -> usize {
+    const STEPS: [[i64; 2]; 4] = [[0, -1], [-1, 0], [-1, -1], [-1, 1]];
+    let touch = STEPS.map(|[dz, dy]| connectivity.allows([dz, dy, 0]));
+    let reach = STEPS.map(|[dz, dy]| u32::from(connectivity.allows([dz, dy, 1])));
+    let [depth, height, _] = runs.dims;
+    let mut count = 0;
+    for z in 0..depth {
+        for y in 0..height {
+            let row = runs.row(z, y);
+            if row.is_empty() {
+                continue;
+            }
+            let mut neighbours = [Neighbours::default(); 4];
+            for (side, [dz, dy]) in STEPS.into_iter().enumerate() {
+                let (z, y) = (z.wrapping_add(dz as usize), y.wrapping_add(dy as usize));
+                if touch[side] && z < depth && y < height {
+                    let row = runs.row(z, y);
+                    neighbours[side] = Neighbours { next: row.start, end: row.end, reach: reach[side] };
+                }
+            }
+            for run in row {
+                let found = match shortcut(&visited, run, &mut neighbours) {
+                    Some(label) => label,
+                    None => join_touching(&visited, run, &mut neighbours, parents),
+                };
+                parents[count as usize] = count;
+                visited.labels[run] = found.min(count);
+                count += u32::from(found == NO_LABEL);
+            }
+        }
+    }
+    count as usize
+}
+
+/// Joins the labels of all the runs that `run` touches, and returns their root.
+#[inline(always)]
+fn join_touching(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4], parents: &mut [u32]) -> u32 {
+    let (start, end, key) = (visited.starts[run], visited.ends[run], visited.keys[run]);
+    let mut root = NO_LABEL;
+    for row in neighbours {
+        for other in row.next..row.end {
+            if visited.starts[other] >= end + row.reach {
+                break;
+            }
+            row.next += usize::from(visited.ends[other] < end);
+            if visited.ends[other] + row.reach > start && visited.keys[other] == key {
+                root = join(parents, root, visited.labels[other]);
+            }
+        }
+    }
+    root
+}
+
+/// Joins `label` to `root`, which may be [`NO_LABEL`], and returns the older root.
+#[inline(always)]
+fn join(parents: &mut [u32], root: u32, mut label: u32) -> u32 {
+    while parents[label as usize] != label {
+        let grandparent = parents[parents[label as usize] as usize];
+        parents[label as usize] = grandparent;
+        label = grandparent;
+    }
+    if root != NO_LABEL {
+        parents[root.max(label) as usize] = root.min(label);
+    }
+    root.min(label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{random_block, runs_of};
+
+    fn flood_fill(dims: [usize; 3], values: &[u64], connectivity: Connectivity) -> Vec<u64> {
+        let dims = dims.map(|extent| extent as i64);
+        let (mut labels, mut count) = (vec![0; values.len()], 0);
+        for seed in 0..values.len() {
+            if values[seed] == 0 || labels[seed] != 0 {
+                continue;
+            }
+            count += 1;
+            labels[seed] = count;
+            let mut stack = vec![seed as i64];
+            while let Some(at) = stack.pop() {
+                for step in (0..27).map(|n| [n / 9 - 1, n / 3 % 3 - 1, n % 3 - 1]) {
+                    let [z, y, x] = [at / dims[2] / dims[1] + step[0], at / dims[2] % dims[1] + step[1], at % dims[2] + step[2]];
+                    let inside = [z, y, x].iter().zip(dims).all(|(&index, extent)| (0..extent).contains(&index));
+                    let next = ((z * dims[1] + y) * dims[2] + x) as usize;
+                    if inside && connectivity.allows(step) && labels[next] == 0 && values[next] == values[seed] {
+                        labels[next] = count;
+                        stack.push(next as i64);
+                    }
+                }
+            }
+        }
+        labels
+    }
+
+    #[test]
+    fn both_versions_equal_a_flood_fill() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut labellers = [Instructions::Best, Instructions::Portable]
+            .map(|instructions| Labeller { instructions, ..Labeller::default() });
+        for _ in 0..500 {
+            let palettes: [&[u64]; 4] = [&[0, 1], &[0, 0, 0, 1], &[0, 1, 2, 3], &[1, 1 << 32 | 1, u64::MAX]];
+            let palette = random.choice(palettes).unwrap();
+            let (dims, values) = random_block(&mut random, [6, 6, 70], palette);
+            let connectivity = Connectivity(random.u8(1..=3));
+            let expected = flood_fill(dims, &values, connectivity);
+            for labeller in &mut labellers {
+                let (mut runs, mut objects) = (runs_of(dims, &values), Objects::default());
+                labeller.label(&mut runs, connectivity, &mut objects);
+                assert_eq!(runs, runs_of(dims, &expected));
+                for (object, id) in (0..objects.count()).zip(1..) {
+                    let first = expected.iter().position(|&label| label == id).unwrap();
+                    assert_eq!((objects.firsts[object] as usize, objects.values[object]), (first, values[first]));
+                    assert_eq!(objects.sizes[object] as usize, expected.iter().filter(|&&label| label == id).count());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Image algorithms for one block, in memory, on one thread. Nothing here does I/O.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+pub mod components;
+pub mod faces;
+pub mod foreground;
+pub mod label;
+pub mod scan;
+#[cfg(test)]
+mod testing;
+
+/// Which instructions the kernels use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Instructions {
+    /// The best that this CPU has.
+    #[default]
+    Best,
+    /// Only those that every CPU has.
+    Portable,
+}

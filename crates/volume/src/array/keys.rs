@@ -1,0 +1,94 @@
+//! The keys of an array's chunk files.
+
+use super::{FileVisitor, ravel, unravel};
+use crate::store::Node;
+use rayon::prelude::*;
+use segtools_grid::Result;
+use std::ops::Range;
+use zarrs::array::ChunkKeyEncoding;
+
+/// An array's own chunk-key encoding. Everything that reads, writes or deletes a chunk gets its key from here.
+#[derive(Clone, Debug)]
+pub struct ChunkKeys {
+    encoding: ChunkKeyEncoding,
+    /// Whether keys name the axes last to first, as N5's do.
+    reversed: bool,
+    counts: Vec<u64>,
+}
+
+impl ChunkKeys {
+    pub(crate) fn new(encoding: ChunkKeyEncoding, reversed: bool, counts: Vec<u64>) -> Self {
+        Self { encoding, reversed, counts }
+    }
+
+    /// The key of the file at a position, relative to the array.
+    pub fn key(&self, position: &[u64]) -> String {
+        let mut position = position.to_vec();
+        if self.reversed {
+            position.reverse();
+        }
+        self.encoding.encode(&position).as_str().to_owned()
+    }
+
+    /// The position whose key this is, if any.
+    pub fn position(&self, key: &str) -> Option<Vec<u64>> {
+        let mut position: Vec<u64> = indices(key).take(self.counts.len()).collect();
+        if self.reversed {
+            position.reverse();
+        }
+        let in_grid = position.len() == self.counts.len() && position.iter().zip(&self.counts).all(|(at, count)| at < count);
+        (in_grid && self.key(&position) == key).then_some(position)
+    }
+
+    /// The key of the file that has a number in C order.
+    pub fn key_of_number(&self, number: u64) -> String {
+        self.key(&unravel(number, &self.counts))
+    }
+
+    /// The number of the file whose key this is, if any.
+    pub fn number_of_key(&self, key: &str) -> Option<u64> {
+        self.position(key).map(|position| ravel(&position, &self.counts))
+    }
+
+    /// Whether the keys are spread over folders.
+    pub(crate) fn are_nested(&self) -> bool {
+        self.key(&vec![0; self.counts.len()]).contains('/')
+    }
+
+    /// Visits the stored files within `bounds`, skipping folders that hold none. Returns false if the store cannot list.
+    pub(crate) fn list(&self, array: &Node, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
+        self.list_below(array, "", bounds, visit)
+    }
+
+    fn list_below(&self, array: &Node, prefix: &str, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
+        let mut folders = Vec::new();
+        let listed = array.child(prefix).list(|entry| {
+            let key = format!("{prefix}{}", entry.name);
+            if let Some(position) = self.position(&key) {
+                if position.iter().zip(bounds).all(|(index, bounds)| bounds.contains(index)) {
+                    visit(&position, entry.stamp);
+                }
+            } else if self.leads_into(&key, bounds) {
+                folders.push(key + "/");
+            }
+            true
+        })?;
+        folders.par_iter().try_for_each(|folder| self.list_below(array, folder, bounds, visit).map(drop))?;
+        Ok(listed)
+    }
+
+    /// Whether `folder` is the beginning of some key within `bounds`.
+    fn leads_into(&self, folder: &str, bounds: &[Range<u64>]) -> bool {
+        let mut position: Vec<u64> = bounds.iter().map(|bounds| bounds.start).collect();
+        let rank = position.len();
+        for (place, index) in indices(folder).take(rank).enumerate() {
+            position[if self.reversed { rank - 1 - place } else { place }] = index;
+        }
+        position.iter().zip(bounds).all(|(index, bounds)| bounds.contains(index))
+            && self.key(&position).strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+    }
+}
+
+fn indices(key: &str) -> impl Iterator<Item = u64> {
+    key.split(['/', '.']).filter_map(|part| part.parse().ok())
+}

@@ -1,0 +1,143 @@
+//! Finding the array that a path means, with its axes and coordinates.
+
+mod attributes;
+mod axes;
+pub mod ome;
+
+use crate::array::{Array, Document, Format};
+use crate::store::Node;
+use ome::Multiscale;
+use segtools_grid::{Axis, Error, Result, ensure, error};
+use serde_json::Value;
+use std::sync::Arc;
+
+pub(crate) use axes::name_axes;
+
+/// An array with what is known of its axes. It may have any rank.
+#[derive(Clone)]
+pub struct Image {
+    /// The voxels.
+    pub array: Arc<dyn Array>,
+    /// Where the array lies.
+    pub node: Node,
+    /// One for each of the array's axes.
+    pub axes: Vec<Axis>,
+    /// The multiscale image that the array is a level of.
+    pub multiscale: Option<Multiscale>,
+    /// OME-Zarr's description of each channel, with its name under `label`.
+    pub channels: Vec<Value>,
+    /// What the user should know about how the metadata was read.
+    pub warnings: Vec<String>,
+}
+
+impl Image {
+    /// Opens an array, or a level of an image.
+    ///
+    /// # Errors
+    /// If there is neither at `node`, or the metadata is malformed or unsupported.
+    pub fn open(node: &Node, level: usize) -> Result<Self> {
+        let document = Document::read(node)?.ok_or_else(|| not_an_image(node, None))?;
+        if document.array.is_some() {
+            ensure!(level == 0, Usage, "{node} is a single array, so it has no level {level}; name its image instead");
+            let mut warnings = Vec::new();
+            let parent = Multiscale::holding(node).unwrap_or_else(|cause| {
+                warnings.push(format!("the metadata above {node} is not used: {cause}"));
+                None
+            });
+            return Self::describe(node.clone(), &document, parent, warnings);
+        }
+        if let Some(multiscale) = Multiscale::parse(node, &document)? {
+            let count = multiscale.levels.len();
+            ensure!(level < count, Usage, "{node} has no level {level}; --level can be 0 to {}", count - 1);
+            let array = node.child(&multiscale.levels[level]);
+            let missing = || error!(Input, "{node} lists the level {array}, but there is no array; try another --level");
+            let document = Document::read(&array)?.ok_or_else(missing)?;
+            return Self::describe(array, &document, Some((multiscale, level)), Vec::new());
+        }
+        Err(not_an_image(node, Some(&document)))
+    }
+
+    fn describe(
+        node: Node,
+        document: &Document,
+        parent: Option<(Multiscale, usize)>,
+        mut warnings: Vec<String>,
+    ) -> Result<Self> {
+        let array = document.open(&node)?;
+        let shape = &array.layout().shape;
+        let mut axes = axes::of_array(document, shape);
+        let placed = match &parent {
+            Some((multiscale, level)) => multiscale.place(*level, &mut axes).map_err(|cause| cause.about(&multiscale.node))?,
+            None => false,
+        };
+        if !placed {
+            attributes::place(&node, document, &mut axes, &mut warnings);
+        }
+        let multiscale = parent.map(|(multiscale, _)| multiscale);
+        let channels = multiscale.as_ref().map(Multiscale::channels).unwrap_or_default();
+        Ok(Self { array, node, axes, multiscale, channels, warnings })
+    }
+
+    /// The image's group, or else the array.
+    pub fn root(&self) -> &Node {
+        self.multiscale.as_ref().map_or(&self.node, |multiscale| &multiscale.node)
+    }
+
+    /// Whether the metadata says that this is a label image.
+    pub fn is_labels(&self) -> bool {
+        self.multiscale.as_ref().is_some_and(|multiscale| {
+            !multiscale.document.ome()["image-label"].is_null()
+                || multiscale.node.parent().is_some_and(|parent| parent.name() == "labels")
+        })
+    }
+
+    /// The name of each channel, empty where it has none.
+    pub fn channel_names(&self) -> Vec<String> {
+        self.channels.iter().map(|channel| crate::json::text(&channel["label"]).unwrap_or_default()).collect()
+    }
+
+    /// The Zarr version that an output made from this image has by default.
+    pub fn zarr_format(&self) -> u8 {
+        if self.array.layout().format == Format::Zarr2 { 2 } else { 3 }
+    }
+}
+
+/// Says what is at a node that is no array or image, and lists those below it.
+fn not_an_image(node: &Node, group: Option<&Document>) -> Error {
+    let mut found = Vec::new();
+    find_images(node, "", &mut 500, &mut found);
+    let is_absent = match node.local_path() {
+        Some(path) => !path.exists(),
+        None => group.is_none() && node.entries(1).is_ok_and(|entries| entries.is_empty()),
+    };
+    let what = match group {
+        Some(_) => "is a group, not an array or image",
+        None if is_absent => return error!(Input, "{node} does not exist (no such array or image); check the path"),
+        None => "is not a Zarr array or image (it has no zarr.json, .zarray or .zgroup)",
+    };
+    match found.len() {
+        0 => error!(Input, "{node} {what}, and holds none; check the path"),
+        count => {
+            found.truncate(30);
+            let more = if count > found.len() { "\n  ..." } else { "" };
+            error!(Input, "{node} {what}; name one of those under it:\n  {}{more}", found.join("\n  "))
+        }
+    }
+}
+
+/// Collects the arrays and images below a folder, looking into at most `budget` folders.
+fn find_images(root: &Node, below: &str, budget: &mut usize, found: &mut Vec<String>) {
+    for entry in root.child(below).entries(200).unwrap_or_default().iter().filter(|entry| entry.is_folder) {
+        if *budget == 0 {
+            return;
+        }
+        *budget -= 1;
+        let path = format!("{below}{}", entry.name);
+        match Document::read(&root.child(&path)).ok().flatten() {
+            Some(document) if document.array.is_some() => found.push(format!("{path} (array)")),
+            Some(document) if document.ome()["multiscales"].is_array() => found.push(format!("{path} (image)")),
+            _ if path.matches('/').count() < 4 => find_images(root, &(path + "/"), budget, found),
+            _ => {}
+        }
+    }
+}

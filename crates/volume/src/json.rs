@@ -1,0 +1,82 @@
+//! Metadata files as other tools write them.
+
+use crate::store::{Node, Span};
+use segtools_grid::{Result, error};
+use serde_json::Value;
+
+/// The largest metadata file that is read.
+const MAX_METADATA_BYTES: u64 = 256 << 20;
+
+/// Reads the JSON object in a file, if there is such a file.
+pub(crate) fn read(file: &Node) -> Result<Option<Value>> {
+    let mut bytes = Vec::new();
+    if !file.read(Span::Whole { limit: MAX_METADATA_BYTES }, &mut bytes)? {
+        return Ok(None);
+    }
+    parse(&bytes).map(Some).map_err(|cause| cause.about(file))
+}
+
+/// Parses a JSON object, allowing a byte-order mark and Python's bare `NaN` and `Infinity`.
+pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let parsed = serde_json::from_slice(bytes).or_else(|cause| serde_json::from_slice(&quote_non_finite(bytes)).or(Err(cause)));
+    match parsed {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(error!(Input, "the metadata is not a JSON object; repair or restore the file")),
+        Err(cause) => Err(error!(Input, "the metadata is not valid JSON ({cause}); repair or restore the file")),
+    }
+}
+
+fn quote_non_finite(mut bytes: &[u8]) -> Vec<u8> {
+    let mut quoted = Vec::with_capacity(bytes.len());
+    let mut in_string = false;
+    while let Some(&byte) = bytes.first() {
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && bytes.starts_with(word.as_bytes()));
+        let len = word.map_or(if in_string && byte == b'\\' { 2.min(bytes.len()) } else { 1 }, str::len);
+        quoted.extend(word.map(|_| b'"'));
+        quoted.extend(&bytes[..len]);
+        quoted.extend(word.map(|_| b'"'));
+        in_string ^= byte == b'"';
+        bytes = &bytes[len..];
+    }
+    quoted
+}
+
+/// A list of whole numbers, which some writers give as `64.0`.
+pub(crate) fn extents(value: &Value) -> Option<Vec<u64>> {
+    let whole = |number: f64| (number >= 0.0 && number.fract() == 0.0 && number < 9e15).then_some(number as u64);
+    value.as_array()?.iter().map(|item| item.as_u64().or_else(|| whole(item.as_f64()?))).collect()
+}
+
+/// A list of finite numbers.
+pub(crate) fn numbers(value: &Value) -> Option<Vec<f64>> {
+    let number = |item: &Value| item.as_f64().or_else(|| item.as_str()?.parse().ok()).filter(|number| number.is_finite());
+    value.as_array()?.iter().map(number).collect()
+}
+
+/// A string, or a number where a writer left out the quotes.
+pub(crate) fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+}
+
+/// A list of strings.
+pub(crate) fn texts(value: &Value) -> Option<Vec<String>> {
+    value.as_array()?.iter().map(text).collect()
+}
+
+/// The items of a list; none for anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn python_and_windows_json_is_read() {
+        let parsed = parse(b"\xef\xbb\xbf{\"a\": NaN, \"b\": [-Infinity], \"c\": \"\\\" NaN\"}").unwrap();
+        assert_eq!(parsed, serde_json::json!({"a": "NaN", "b": ["-Infinity"], "c": "\" NaN"}));
+        assert!(parse(b"{\"a\": \"\\").is_err());
+    }
+}

@@ -1,0 +1,18 @@
+//! Reading and writing chunked volumes and their metadata. This is the only crate that names zarrs.
+//!
+//! The layers, from the bottom: a [`store`] holds bytes under keys; an [`array`] turns them into decoded chunks; an
+//! [`image`] adds axes and coordinates; a [`Volume`] reads boxes from a selected part of one. [`write`] goes back.
+
+pub mod array;
+mod cache;
+mod codec;
+pub mod image;
+mod json;
+mod selection;
+pub mod store;
+mod stored;
+mod volume;
+pub mod write;
+
+pub use selection::Selection;
+pub use volume::{ReadBuffers, Volume};

@@ -1,0 +1,122 @@
+//! The local file system as a store.
+
+use super::{Entry, Span, Stamp, Store, Upload};
+use segtools_grid::files::{PartialFile, if_present};
+use segtools_grid::wire::mix;
+use segtools_grid::{IoContext, Result, ensure};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Component, Path, PathBuf};
+
+pub(super) struct Local {
+    root: PathBuf,
+}
+
+impl Local {
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+}
+
+/// The result of looking at `path`, or `None` if nothing is there. A link to nothing is lost data, not absence.
+fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
+    match result {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            ensure!(!path.is_symlink(), Input, "{} is a link to something missing; restore that", path.display());
+            Ok(None)
+        }
+        other => other.map(Some).cannot("read", path),
+    }
+}
+
+impl Store for Local {
+    fn locate(&self, key: &str) -> String {
+        self.root.join(key).components().as_path().display().to_string()
+    }
+
+    fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool> {
+        let path = self.root.join(key);
+        let Some(file) = unless_absent(File::open(&path), &path)? else { return Ok(false) };
+        let metadata = file.metadata().cannot("read", &path)?;
+        ensure!(metadata.is_file(), Input, "{} is a folder, where a file is expected", path.display());
+        let (start, len) = span.within(metadata.len()).map_err(|cause| cause.about(path.display()))?;
+        into.resize(len as usize, 0);
+        file.read_exact_at(into, start).cannot("read", &path)?;
+        Ok(true)
+    }
+
+    fn stamp(&self, key: &str) -> Result<Option<Stamp>> {
+        let path = self.root.join(key);
+        let metadata = unless_absent(fs::metadata(&path), &path)?;
+        Ok(metadata.map(|file| mix([file.len(), file.mtime() as u64, file.mtime_nsec() as u64])))
+    }
+
+    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool> {
+        let path = self.root.join(key);
+        for entry in unless_absent(fs::read_dir(&path), &path)?.into_iter().flatten() {
+            let entry = entry.cannot("list", &path)?;
+            let kind = entry.file_type().cannot("list", &path)?;
+            let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
+            if !visit(Entry { name: entry.file_name().to_string_lossy().into_owned(), is_folder, stamp: None }) {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_slow(&self, key: &str) -> bool {
+        is_network_folder(&self.root.join(key))
+    }
+
+    fn local_path(&self, key: &str) -> Option<PathBuf> {
+        Some(self.root.join(key).components().collect())
+    }
+
+    fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
+        Ok(Box::new(PartialFile::create(&self.root, self.root.join(key))?))
+    }
+
+    fn remove(&self, key: &str) -> Result<()> {
+        let path = self.root.join(key);
+        if_present(fs::remove_file(&path)).map(drop).cannot("delete", &path)
+    }
+}
+
+impl Upload for PartialFile {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        PartialFile::write(self, bytes)
+    }
+
+    fn commit(self: Box<Self>) -> Result<Option<PathBuf>> {
+        PartialFile::commit(*self).map(Some)
+    }
+}
+
+/// The absolute form of a path, with the links in its existing part resolved.
+///
+/// # Errors
+/// If the path is empty, or the current folder is gone.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    ensure!(!path.as_os_str().is_empty(), Usage, "a path is empty");
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path).cannot("find", path)?.components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            _ => resolved.push(part),
+        }
+        if resolved.is_symlink() {
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    Ok(resolved)
+}
+
+/// Whether a path lies on a file system whose calls cross a network.
+pub fn is_network_folder(path: &Path) -> bool {
+    // The magic numbers of NFS, Lustre, GPFS, BeeGFS, Ceph, SMB, CIFS and FUSE.
+    const NETWORK: [u32; 8] =
+        [0x6969, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x00c3_6400, 0xfe53_4d42, 0xff53_4d42, 0x6573_5546];
+    let found = path.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok());
+    cfg!(target_os = "linux") && found.is_some_and(|system| NETWORK.contains(&(system.f_type as u32)))
+}

@@ -1,0 +1,209 @@
+//! Bytes under keys: local folders, and whatever else can stand in for one.
+//!
+//! Only "not found" means that a key is absent. Every other failure is an error.
+
+mod local;
+
+use segtools_grid::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use local::{absolute, is_network_folder};
+
+/// How to reach stores.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    /// Send no credentials.
+    pub anonymous: bool,
+}
+
+/// A part of a value.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Span {
+    /// All of it. A value longer than `limit` is an error.
+    Whole { limit: u64 },
+    /// Exactly these bytes.
+    Range { start: u64, len: u64 },
+    /// Exactly the last `len` bytes.
+    Tail { len: u64 },
+}
+
+impl Span {
+    /// The start and length of the span in a value of `size` bytes.
+    pub(crate) fn within(self, size: u64) -> Result<(u64, u64)> {
+        let (start, len) = match self {
+            Self::Whole { limit } => {
+                ensure!(size <= limit, Input, "it holds {size} bytes, where at most {limit} can be right; restore it");
+                (0, size)
+            }
+            Self::Range { start, len } => (start, len),
+            Self::Tail { len } => (size.saturating_sub(len), len),
+        };
+        let end = start.saturating_add(len);
+        ensure!(end <= size, Input, "it is cut short ({size} bytes, where at least {end} are needed); restore it");
+        Ok((start, len))
+    }
+}
+
+/// A number that changes when a value does: a digest of its size, and its time or ETag.
+pub type Stamp = u64;
+
+/// One entry of a folder.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its name in the folder.
+    pub name: String,
+    /// Whether it holds other entries.
+    pub is_folder: bool,
+    /// Its stamp, where listing gives that for free.
+    pub stamp: Option<Stamp>,
+}
+
+/// A value being written. It appears whole on [`Upload::commit`], or not at all.
+pub trait Upload: Send {
+    /// Appends bytes.
+    fn write(&mut self, bytes: &[u8]) -> Result<()>;
+    /// Stores the value. Returns its file, if that still has to be synced to the disk.
+    fn commit(self: Box<Self>) -> Result<Option<PathBuf>>;
+}
+
+/// Keys have `/` between their parts, and none at either end.
+pub(crate) trait Store: Send + Sync {
+    /// The path or URL of a key.
+    fn locate(&self, key: &str) -> String;
+    /// Replaces `into` by a part of a value. Returns whether the key exists.
+    fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool>;
+    fn stamp(&self, key: &str) -> Result<Option<Stamp>>;
+    /// Visits a folder's entries while `visit` returns true. Returns false if this store cannot list.
+    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool>;
+    /// Whether requests spend most of their time waiting.
+    fn is_slow(&self, key: &str) -> bool;
+    /// The local file or folder that holds a key.
+    fn local_path(&self, key: &str) -> Option<PathBuf>;
+
+    fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
+        Err(read_only(self.locate(key)))
+    }
+    fn remove(&self, key: &str) -> Result<()> {
+        Err(read_only(self.locate(key)))
+    }
+}
+
+fn read_only(location: String) -> segtools_grid::Error {
+    segtools_grid::error!(Usage, "{location} cannot be written; write to a folder, or to an s3:// or gs:// URL")
+}
+
+/// A key in a store: a file or a folder, which need not exist.
+#[derive(Clone)]
+pub struct Node {
+    store: Arc<dyn Store>,
+    key: String,
+}
+
+impl Node {
+    /// The node at a path or URL.
+    ///
+    /// # Errors
+    /// If it is malformed, or its store cannot be opened.
+    pub fn at(location: &Path, _access: &Access) -> Result<Self> {
+        Self::local(Path::new("/"), &absolute(location)?)
+    }
+
+    /// The node at `path`, an absolute path at or below `root`. Writing makes missing folders, but never `root`.
+    ///
+    /// # Errors
+    /// If the path is not text.
+    pub fn local(root: &Path, path: &Path) -> Result<Self> {
+        let key = path.to_str().and(path.strip_prefix(root).ok()).and_then(Path::to_str);
+        let key = key.ok_or_else(|| segtools_grid::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
+        Ok(Self { store: Arc::new(local::Local::new(root)), key: key.to_owned() })
+    }
+
+    /// The node at a relative path below this one.
+    pub fn child(&self, path: &str) -> Self {
+        let mut key = self.key.clone();
+        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            key.extend((!key.is_empty()).then_some('/'));
+            key.push_str(part);
+        }
+        Self { store: self.store.clone(), key }
+    }
+
+    /// The folder that holds this node.
+    pub fn parent(&self) -> Option<Self> {
+        let key = self.key.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned();
+        (!self.key.is_empty()).then(|| Self { store: self.store.clone(), key })
+    }
+
+    /// The last part of the key.
+    pub fn name(&self) -> &str {
+        self.key.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether `other` is this node or lies below it.
+    pub fn contains(&self, other: &Self) -> bool {
+        Path::new(&other.to_string()).starts_with(self.to_string())
+    }
+
+    /// The local file or folder that holds this node.
+    pub fn local_path(&self) -> Option<PathBuf> {
+        self.store.local_path(&self.key)
+    }
+
+    /// Whether requests spend most of their time waiting.
+    pub fn is_slow(&self) -> bool {
+        self.store.is_slow(&self.key)
+    }
+
+    /// Replaces `into` by a part of the file. Returns whether the file exists.
+    pub fn read(&self, span: Span, into: &mut Vec<u8>) -> Result<bool> {
+        self.store.read(&self.key, span, into)
+    }
+
+    /// The file's stamp, if it exists.
+    pub fn stamp(&self) -> Result<Option<Stamp>> {
+        self.store.stamp(&self.key)
+    }
+
+    /// Visits the folder's entries while `visit` returns true. Returns false if the store cannot list.
+    pub fn list(&self, mut visit: impl FnMut(Entry) -> bool) -> Result<bool> {
+        self.store.list(&self.key, &mut visit)
+    }
+
+    /// The first `most` entries of the folder, sorted by name.
+    pub fn entries(&self, most: usize) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        self.list(|entry| {
+            entries.push(entry);
+            entries.len() < most
+        })?;
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// Starts writing the file.
+    pub fn create(&self) -> Result<Box<dyn Upload>> {
+        self.store.create(&self.key)
+    }
+
+    /// Writes the file whole. Returns its path, if that still has to be synced to the disk.
+    pub fn write(&self, bytes: &[u8]) -> Result<Option<PathBuf>> {
+        let mut upload = self.create()?;
+        upload.write(bytes)?;
+        upload.commit()
+    }
+
+    /// Deletes the file, if it exists.
+    pub fn remove(&self) -> Result<()> {
+        self.store.remove(&self.key)
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.store.locate(&self.key))
+    }
+}
