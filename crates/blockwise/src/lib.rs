@@ -1,1 +1,20 @@
-//! x
+//! Runs stages of repeatable tasks and keeps their results in a work folder. It knows no image algorithm.
+
+mod blob;
+pub mod cleanup;
+mod engine;
+mod folder;
+mod lease;
+mod local;
+mod observer;
+mod records;
+mod resources;
+mod stage;
+
+pub use blob::Blob;
+pub use engine::{Engine, StageFolder};
+pub use folder::{Marker, WorkFolder};
+pub use observer::{Monitor, Observer, Progress};
+pub use records::{Record, Records};
+pub use resources::Resources;
+pub use stage::{Needs, Outcome, Stage, Worker};

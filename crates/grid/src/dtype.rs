@@ -96,7 +96,11 @@ impl DataType {
 
     /// The zero-extended bits of an integer, which wraps if it does not fit.
     pub fn integer_bits(self, value: i128) -> u64 {
-        if self.is_float() { self.float_bits(value as f64) } else { value as u64 & (u64::MAX >> (64 - 8 * self.size())) }
+        if self.is_float() {
+            self.float_bits(value as f64)
+        } else {
+            value as u64 & (u64::MAX >> (64 - 8 * self.size()))
+        }
     }
 
     /// The zero-extended bits of a number, cast as NumPy casts.
@@ -122,7 +126,10 @@ impl FromStr for DataType {
     fn from_str(name: &str) -> Result<Self> {
         let found = TYPES.iter().find(|entry| entry.1 == name).map(|entry| entry.0);
         found.ok_or_else(|| {
-            error!(Usage, "the element type {name} is not supported; use bool, (u)int8 to (u)int64 or float16 to float64")
+            error!(
+                Usage,
+                "the element type {name} is not supported; use bool, (u)int8 to (u)int64 or float16 to float64"
+            )
         })
     }
 }
@@ -140,6 +147,13 @@ pub trait Scalar: Copy + PartialOrd + Default + Send + Sync + 'static {
     fn at(bytes: &[u8], index: usize) -> Self;
     /// Writes the voxel to `bytes`, which has its size.
     fn put(self, bytes: &mut [u8]);
+    /// The zero-extended bits.
+    #[inline]
+    fn to_bits(self) -> u64 {
+        let mut bytes = [0; 8];
+        self.put(&mut bytes[..Self::SIZE]);
+        u64::from_le_bytes(bytes)
+    }
     /// The nearest `f64`.
     fn to_f64(self) -> f64;
     /// The exact value of an integer type.

@@ -32,6 +32,7 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    missing_bytes: Option<u64>,
 }
 
 impl Error {
@@ -42,7 +43,17 @@ impl Error {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), missing_bytes: None }
+    }
+
+    #[doc(hidden)]
+    pub fn short_of_memory(what: &str, bytes: u64) -> Self {
+        Self { missing_bytes: Some(bytes), ..Self::new(ErrorKind::Memory, what) }
+    }
+
+    #[doc(hidden)]
+    pub fn missing_bytes(&self) -> Option<u64> {
+        self.missing_bytes
     }
 
     #[doc(hidden)]

@@ -113,6 +113,18 @@ impl Runs {
         self.rows.push(self.len() as u32);
     }
 
+    /// Makes this a copy of the part of `other` that starts at `offset` and has the extent `dims`.
+    pub fn copy_box(&mut self, other: &Self, offset: [usize; 3], dims: [usize; 3]) {
+        self.reset(dims);
+        for z in offset[0]..offset[0] + dims[0] {
+            for y in offset[1]..offset[1] + dims[1] {
+                let span = offset[2] as u32..(offset[2] + dims[2]) as u32;
+                other.clipped(z, y, span).for_each(|(start, end, value)| self.push(start, end, value));
+                self.end_row();
+            }
+        }
+    }
+
     /// Replaces each value. Runs that become 0 are dropped.
     pub fn map_values(&mut self, mut map: impl FnMut(u64) -> u64) {
         let mut dropped = false;

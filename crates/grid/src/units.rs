@@ -18,7 +18,8 @@ const UNITS: [(&str, &[&str], f64, i32); 11] = [
 fn find(spelling: &str) -> Option<(&'static str, f64, i32)> {
     let spelling = spelling.trim().to_lowercase().replace("metre", "meter");
     let singular = spelling.strip_suffix('s').filter(|stem| stem.len() > 3).unwrap_or(&spelling);
-    let matches = |name: &str, short: &[&str]| name == singular || short.contains(&singular) || short.contains(&&*spelling);
+    let matches =
+        |name: &str, short: &[&str]| name == singular || short.contains(&singular) || short.contains(&&*spelling);
     UNITS.iter().find(|unit| matches(unit.0, unit.1)).map(|unit| (unit.0, unit.2, unit.3))
 }
 

@@ -2,6 +2,9 @@
 
 use crate::{Error, Result, error};
 
+/// Computes a [`checksum`] piece by piece.
+pub use xxhash_rust::xxh3::Xxh3Default as Checksum;
+
 /// A checksum that is the same in every release and on every machine.
 pub fn checksum(bytes: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes)

@@ -58,7 +58,8 @@ fn only_label(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4]) -
     let mut reached = splat(0);
     let mut passed = [0; 4];
     for (row, passed) in neighbours.iter().zip(&mut passed) {
-        let load = |list: &[u32]| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&list[row.next..row.next + WINDOW]));
+        let load =
+            |list: &[u32]| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&list[row.next..row.next + WINDOW]));
         let (starts, ends, labels) = (load(visited.starts), load(visited.ends), load(visited.labels));
         let reach = splat(row.reach);
         let in_row = _mm256_cmpgt_epi32(splat((row.end - row.next) as u32), places);

@@ -7,11 +7,24 @@ use serde::{Deserialize, Serialize};
 
 /// A number as the user wrote it. NumPy compares integers exactly, and floats after rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Bound {
     /// Written without a point or exponent.
-    Integer(i128),
+    Integer(i64),
+    /// Likewise, and too large for an `i64`.
+    Large(u64),
     /// Anything else.
     Float(f64),
+}
+
+impl std::str::FromStr for Bound {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let text = text.trim();
+        let float = || text.parse().ok().filter(|number: &f64| number.is_finite()).map(Self::Float).ok_or(());
+        text.parse().map(Self::Integer).or_else(|_| text.parse().map(Self::Large)).or_else(|_| float())
+    }
 }
 
 impl Bound {
@@ -19,6 +32,7 @@ impl Bound {
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Integer(value) => value as f64,
+            Self::Large(value) => value as f64,
             Self::Float(value) => value,
         }
     }
@@ -27,7 +41,8 @@ impl Bound {
     fn is_reached_by(self, dtype: DataType, bits: u64) -> bool {
         match self {
             _ if dtype.is_float() => dtype.float(bits) >= dtype.float(dtype.float_bits(self.to_f64())),
-            Self::Integer(bound) => dtype.integer(bits) >= bound,
+            Self::Integer(bound) => dtype.integer(bits) >= bound.into(),
+            Self::Large(bound) => dtype.integer(bits) >= bound.into(),
             Self::Float(bound) => dtype.float(bits) >= bound,
         }
     }
@@ -132,7 +147,11 @@ mod tests {
                         (None, None) => value != 0.0,
                         _ => min.is_none_or(|min| value >= rounded(min)) && max.is_none_or(|max| value < rounded(max)),
                     };
-                    assert_eq!(foreground.contains(bits), !value.is_nan() && inside != invert, "{value} {min:?} {max:?}");
+                    assert_eq!(
+                        foreground.contains(bits),
+                        !value.is_nan() && inside != invert,
+                        "{value} {min:?} {max:?}"
+                    );
                 }
             }
         }
@@ -143,7 +162,7 @@ mod tests {
         let at_least = |dtype, bound| Foreground::new(dtype, Some(bound), None, false);
         assert!(at_least(DataType::Float32, Bound::Float(0.7)).contains(u64::from(0.7_f32.to_bits())));
         let odd = (1_u64 << 53) + 1;
-        assert!(at_least(DataType::Uint64, Bound::Integer(odd.into())).contains(odd));
-        assert!(!at_least(DataType::Uint64, Bound::Integer(odd.into())).contains(odd - 1));
+        assert!(at_least(DataType::Uint64, Bound::Large(odd)).contains(odd));
+        assert!(!at_least(DataType::Uint64, Bound::Large(odd)).contains(odd - 1));
     }
 }

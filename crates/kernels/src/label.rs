@@ -225,7 +225,8 @@ mod tests {
             let mut stack = vec![seed as i64];
             while let Some(at) = stack.pop() {
                 for step in (0..27).map(|n| [n / 9 - 1, n / 3 % 3 - 1, n % 3 - 1]) {
-                    let [z, y, x] = [at / dims[2] / dims[1] + step[0], at / dims[2] % dims[1] + step[1], at % dims[2] + step[2]];
+                    let [z, y, x] =
+                        [at / dims[2] / dims[1] + step[0], at / dims[2] % dims[1] + step[1], at % dims[2] + step[2]];
                     let inside = [z, y, x].iter().zip(dims).all(|(&index, extent)| (0..extent).contains(&index));
                     let next = ((z * dims[1] + y) * dims[2] + x) as usize;
                     if inside && connectivity.allows(step) && labels[next] == 0 && values[next] == values[seed] {

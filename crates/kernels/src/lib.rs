@@ -7,6 +7,8 @@ pub mod faces;
 pub mod foreground;
 pub mod label;
 pub mod scan;
+pub mod sum;
+pub mod summary;
 #[cfg(test)]
 mod testing;
 

@@ -32,7 +32,9 @@ pub(crate) type Flags = [u8; 64];
 
 fn pack(flags: &Flags) -> u64 {
     let eights = flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight) & 0x0101_0101_0101_0101);
-    eights.enumerate().fold(0, |bits, (place, eight)| bits | (eight.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * place))
+    eights
+        .enumerate()
+        .fold(0, |bits, (place, eight)| bits | (eight.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * place))
 }
 
 #[inline(always)]
@@ -268,7 +270,13 @@ mod tests {
                 for instructions in [Instructions::Best, Instructions::Portable] {
                     let mut runs = Runs::default();
                     runs.reset(dims);
-                    assert!(append_runs(Voxels::packed(&bytes, dtype, dims), rule, &mut runs, usize::MAX, instructions));
+                    assert!(append_runs(
+                        Voxels::packed(&bytes, dtype, dims),
+                        rule,
+                        &mut runs,
+                        usize::MAX,
+                        instructions
+                    ));
                     assert_eq!(runs, runs_of(dims, expected), "{dtype} {rule:?} {instructions:?}");
                 }
             }
@@ -282,7 +290,8 @@ mod tests {
             let (dims, values) = random_block(&mut random, [2, 3, 30], &[0, 4, 5]);
             let mask: Vec<u64> = values.iter().map(|_| random.u64(0..3)).collect();
             for inside in [true, false] {
-                let kept = values.iter().zip(&mask).map(|(&value, &mask)| if (mask != 0) == inside { value } else { 0 });
+                let kept =
+                    values.iter().zip(&mask).map(|(&value, &mask)| if (mask != 0) == inside { value } else { 0 });
                 let mut result = Runs::default();
                 apply_mask(&runs_of(dims, &values), &runs_of(dims, &mask), inside, &mut result);
                 assert_eq!(result, runs_of(dims, &kept.collect::<Vec<_>>()));

@@ -32,10 +32,20 @@ struct Entry {
 
 impl ChunkCache {
     /// The chunk at a position, of whose `total` wanted voxels the caller reads `reading`.
-    pub fn get(&self, position: [u64; 5], reading: u64, total: u64, decode: impl FnOnce() -> Result<Decoded>) -> Result<Decoded> {
+    pub fn get(
+        &self,
+        position: [u64; 5],
+        reading: u64,
+        total: u64,
+        decode: impl FnOnce() -> Result<Decoded>,
+    ) -> Result<Decoded> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.clock += 1;
-        let mut entry = state.entries.remove(&position).unwrap_or_else(|| Entry { chunk: Arc::default(), unread: total, last_use: 0 });
+        let mut entry = state.entries.remove(&position).unwrap_or_else(|| Entry {
+            chunk: Arc::default(),
+            unread: total,
+            last_use: 0,
+        });
         state.by_last_use.remove(&entry.last_use);
         (entry.unread, entry.last_use) = (entry.unread.saturating_sub(reading), state.clock);
         let chunk = entry.chunk.clone();

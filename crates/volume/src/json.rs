@@ -19,7 +19,8 @@ pub(crate) fn read(file: &Node) -> Result<Option<Value>> {
 /// Parses a JSON object, allowing a byte-order mark and Python's bare `NaN` and `Infinity`.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let parsed = serde_json::from_slice(bytes).or_else(|cause| serde_json::from_slice(&quote_non_finite(bytes)).or(Err(cause)));
+    let parsed =
+        serde_json::from_slice(bytes).or_else(|cause| serde_json::from_slice(&quote_non_finite(bytes)).or(Err(cause)));
     match parsed {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(error!(Input, "the metadata is not a JSON object; repair or restore the file")),
@@ -31,7 +32,8 @@ fn quote_non_finite(mut bytes: &[u8]) -> Vec<u8> {
     let mut quoted = Vec::with_capacity(bytes.len());
     let mut in_string = false;
     while let Some(&byte) = bytes.first() {
-        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && bytes.starts_with(word.as_bytes()));
+        let word =
+            ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && bytes.starts_with(word.as_bytes()));
         let len = word.map_or(if in_string && byte == b'\\' { 2.min(bytes.len()) } else { 1 }, str::len);
         quoted.extend(word.map(|_| b'"'));
         quoted.extend(&bytes[..len]);
@@ -50,7 +52,8 @@ pub(crate) fn extents(value: &Value) -> Option<Vec<u64>> {
 
 /// A list of finite numbers.
 pub(crate) fn numbers(value: &Value) -> Option<Vec<f64>> {
-    let number = |item: &Value| item.as_f64().or_else(|| item.as_str()?.parse().ok()).filter(|number| number.is_finite());
+    let number =
+        |item: &Value| item.as_f64().or_else(|| item.as_str()?.parse().ok()).filter(|number| number.is_finite());
     value.as_array()?.iter().map(number).collect()
 }
 

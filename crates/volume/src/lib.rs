@@ -11,8 +11,10 @@ mod json;
 mod selection;
 pub mod store;
 mod stored;
+mod survey;
 mod volume;
 pub mod write;
 
 pub use selection::Selection;
+pub use survey::Survey;
 pub use volume::{ReadBuffers, Volume};

@@ -24,7 +24,8 @@ impl Selection {
     /// If one of them does not suit the axes.
     pub fn correct(&self, axes: &mut [Axis]) -> Result<()> {
         if let Some(text) = &self.axes {
-            let names: Vec<String> = text.to_lowercase().chars().filter(|letter| *letter != ',').map(String::from).collect();
+            let names: Vec<String> =
+                text.to_lowercase().chars().filter(|letter| *letter != ',').map(String::from).collect();
             let is_valid = |(place, name): (usize, &String)| "tczyx".contains(name) && !names[..place].contains(name);
             ensure!(
                 names.len() == axes.len() && names.iter().enumerate().all(is_valid),

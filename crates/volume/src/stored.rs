@@ -27,7 +27,8 @@ pub(crate) fn visit_files(array: &dyn Array, bounds: &[Range<u64>], visit: &crat
         return array.list(bounds, visit);
     }
     (0..total).into_par_iter().try_for_each(|number| {
-        let position: Vec<u64> = unravel(number, &counts).iter().zip(bounds).map(|(at, bounds)| at + bounds.start).collect();
+        let position: Vec<u64> =
+            unravel(number, &counts).iter().zip(bounds).map(|(at, bounds)| at + bounds.start).collect();
         array.stamp(&position).map(|stamp| stamp.into_iter().for_each(|stamp| visit(&position, Some(stamp))))
     })?;
     Ok(true)
@@ -40,7 +41,9 @@ impl Volume<'_> {
 
     pub(crate) fn is_known_absent(&self, &[t, c]: &Frame, &[z, y, x]: &Index) -> bool {
         let file = self.file_shape();
-        self.listing.get().is_some_and(|listing| !listing.contains_key(&from_fn(|slot| [t, c, z, y, x][slot] / file[slot])))
+        self.listing
+            .get()
+            .is_some_and(|listing| !listing.contains_key(&from_fn(|slot| [t, c, z, y, x][slot] / file[slot])))
     }
 
     /// The cells of `grid` that touch a stored file, ascending. All others hold only the fill value.

@@ -10,9 +10,9 @@ use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
 
 /// Uncompressed chunks larger than this are read in pieces, by byte range.
-const LARGEST_WHOLE_PLAIN_CHUNK: u64 = 16 << 20;
+pub(crate) const LARGEST_WHOLE_PLAIN_CHUNK: u64 = 16 << 20;
 /// About how much is read at a time from such a chunk.
-const PIECE_BYTES: u64 = 4 << 20;
+pub(crate) const PIECE_BYTES: u64 = 4 << 20;
 
 pub(crate) enum Backing<'a> {
     Stored(Box<Image>),
@@ -60,7 +60,8 @@ impl Volume<'static> {
     pub fn new(image: Image, selection: &Selection) -> Result<Self> {
         let (root, names) = (image.root().clone(), image.channel_names());
         let (axes, layout) = (image.axes.clone(), image.array.layout().clone());
-        Volume::select(Backing::Stored(Box::new(image)), layout, axes, &names, selection).map_err(|cause| cause.about(root))
+        Volume::select(Backing::Stored(Box::new(image)), layout, axes, &names, selection)
+            .map_err(|cause| cause.about(root))
     }
 }
 
@@ -84,7 +85,13 @@ impl<'a> Volume<'a> {
         Self::select(Backing::Memory(bytes), layout, name_axes(shape, |_| (None, None)), &[], selection)
     }
 
-    fn select(backing: Backing<'a>, layout: Layout, mut axes: Vec<Axis>, channels: &[String], selection: &Selection) -> Result<Self> {
+    fn select(
+        backing: Backing<'a>,
+        layout: Layout,
+        mut axes: Vec<Axis>,
+        channels: &[String],
+        selection: &Selection,
+    ) -> Result<Self> {
         selection.correct(&mut axes)?;
         let uncropped = Space::try_from(axes)?;
         for (_, axis) in uncropped.spatial() {
@@ -149,6 +156,11 @@ impl<'a> Volume<'a> {
         from_fn(|axis| self.chunk[axis + 2])
     }
 
+    /// Whether the chunks are ones that somebody chose, and so worth handing on to an output.
+    pub fn has_own_chunks(&self) -> bool {
+        self.layout.format != Format::Memory
+    }
+
     /// The spatial shape of a shard.
     pub fn shard_shape(&self) -> Option<Index> {
         let shard = self.space.to_slots(self.layout.shards.as_ref()?, 1);
@@ -168,7 +180,7 @@ impl<'a> Volume<'a> {
     /// The smallest box worth reading: a chunk, or a stretch of a row where chunks are read in pieces.
     pub fn read_unit(&self) -> Index {
         match self.is_read_in_pieces() {
-            true => [1, 1, 1 << self.chunk[4].clamp(1, 2048).next_power_of_two().ilog2()],
+            true => [1, 1, self.chunk[4].min(2048)],
             false => self.chunk_shape(),
         }
     }
@@ -177,7 +189,8 @@ impl<'a> Volume<'a> {
     pub fn is_aligned(&self, block: Index) -> bool {
         let (shape, chunk) = (self.space.shape(), self.chunk_shape());
         let fits = |axis: usize| {
-            block[axis] >= shape[axis] || block[axis].is_multiple_of(chunk[axis]) && self.offset[axis + 2].is_multiple_of(chunk[axis])
+            block[axis] >= shape[axis]
+                || block[axis].is_multiple_of(chunk[axis]) && self.offset[axis + 2].is_multiple_of(chunk[axis])
         };
         self.is_read_in_pieces() || self.frames_in_chunk() == [1, 1] && (0..3).all(fits)
     }
@@ -197,9 +210,11 @@ impl<'a> Volume<'a> {
         let [depth, height, width] = from_fn(|axis| block[axis].min(shape[axis]));
         let in_one_column = (1..3).all(|axis| {
             let (chunk, offset) = (self.chunk[axis + 2], self.offset[axis + 2]);
-            offset % chunk + shape[axis] <= chunk || chunk.is_multiple_of(block[axis]) && offset.is_multiple_of(block[axis])
+            offset % chunk + shape[axis] <= chunk
+                || chunk.is_multiple_of(block[axis]) && offset.is_multiple_of(block[axis])
         });
-        let is_borrowed = in_one_column && self.strides[4] as u64 == size && (self.image().is_none() || !self.is_read_in_pieces());
+        let is_borrowed =
+            in_one_column && self.strides[4] as u64 == size && (self.image().is_none() || !self.is_read_in_pieces());
         let layer = self.layer_depth(height * width).min(depth) * height * width * size;
         self.decode_memory() + if is_borrowed { 0 } else { layer }
     }
@@ -258,7 +273,12 @@ impl<'a> Volume<'a> {
         self.read_counting(region, false, buffers)
     }
 
-    fn read_counting<'b>(&'b self, region: &Region, is_only_read: bool, buffers: &'b mut ReadBuffers) -> Result<Voxels<'b>> {
+    fn read_counting<'b>(
+        &'b self,
+        region: &Region,
+        is_only_read: bool,
+        buffers: &'b mut ReadBuffers,
+    ) -> Result<Voxels<'b>> {
         let (region, dtype, dims) = (self.uncrop(region), self.dtype(), region.dims());
         let (size, strides) = (dtype.size(), [self.strides[2], self.strides[3], self.strides[4]]);
         let mut assembled = std::mem::take(&mut buffers.assembled);
@@ -305,7 +325,14 @@ impl<'a> Volume<'a> {
         self.space.to_axes([t, c], [z, y, x])
     }
 
-    fn fetch(&self, array: &dyn Array, position: [u64; 5], piece: &Region, is_only_read: bool, buffers: &mut ReadBuffers) -> Result<Fetched> {
+    fn fetch(
+        &self,
+        array: &dyn Array,
+        position: [u64; 5],
+        piece: &Region,
+        is_only_read: bool,
+        buffers: &mut ReadBuffers,
+    ) -> Result<Fetched> {
         if self.is_known_absent(&piece.frame, &piece.start) {
             return Ok(Fetched::Absent);
         }
@@ -340,7 +367,8 @@ impl<'a> Volume<'a> {
         buffers: &mut ReadBuffers,
         target: &mut [u8],
     ) -> Result<()> {
-        let (size, dims, strides) = (self.dtype().size(), piece.dims(), [self.strides[2], self.strides[3], self.strides[4]]);
+        let (size, dims, strides) =
+            (self.dtype().size(), piece.dims(), [self.strides[2], self.strides[3], self.strides[4]]);
         let reach: [usize; 3] = from_fn(|axis| (dims[axis] - 1) * strides[axis]);
         let len = (reach.iter().sum::<usize>() + size) as u64;
         // Reading across gaps beats more requests, up to a point.
@@ -361,7 +389,8 @@ impl<'a> Volume<'a> {
     }
 
     fn fill(&self, piece: &Region, region: &Region, target: &mut [u8]) {
-        let ([_, height, width], [depth, rows, columns], [z0, y0, x0]) = (region.dims(), piece.dims(), piece.offset_in(region));
+        let ([_, height, width], [depth, rows, columns], [z0, y0, x0]) =
+            (region.dims(), piece.dims(), piece.offset_in(region));
         with_size!(self.dtype().size(), N => {
             let fill: [u8; N] = from_fn(|byte| self.layout.fill.to_le_bytes()[byte]);
             for (z, y) in (z0..z0 + depth).flat_map(|z| (y0..y0 + rows).map(move |y| (z, y))) {

@@ -30,7 +30,8 @@ impl ShardIndex {
         let decoder = Decoder::new(json::items(&sharding["index_codecs"]), &shape, DataType::Uint64, u64::MAX)?;
         let len = decoder.fixed_encoded_len().filter(|_| decoder.order.is_sorted());
         let len = len.ok_or_else(|| super::zarr::malformed("index_codecs", &sharding["index_codecs"]))?;
-        let span = if sharding["index_location"] == "start" { Span::Range { start: 0, len } } else { Span::Tail { len } };
+        let span =
+            if sharding["index_location"] == "start" { Span::Range { start: 0, len } } else { Span::Tail { len } };
         Ok(Self { decoder, span, counts })
     }
 }
@@ -53,7 +54,8 @@ impl KeyedArray {
                 let mut entries = Vec::new();
                 if file.read(index.span, &mut buffers.encoded)? {
                     let decoded = index.decoder.decode(&mut buffers.encoded, &mut buffers.codecs, &mut entries);
-                    decoded.map_err(|cause| error!(Input, "the index of shard {file} is damaged ({cause}); restore it"))?;
+                    decoded
+                        .map_err(|cause| error!(Input, "the index of shard {file} is damaged ({cause}); restore it"))?;
                 }
                 entries
             }
@@ -89,7 +91,9 @@ impl Array for KeyedArray {
             return Ok(false);
         }
         let decoded = self.decoder.decode(&mut buffers.encoded, &mut buffers.codecs, into);
-        decoded.map_err(|cause| error!(Input, "chunk {file} is damaged ({cause}); restore it, and run the command again"))?;
+        decoded.map_err(|cause| {
+            error!(Input, "chunk {file} is damaged ({cause}); restore it, and run the command again")
+        })?;
         Ok(true)
     }
 
@@ -119,7 +123,13 @@ impl Array for KeyedArray {
         self.decoder.is_plain()
     }
 
-    fn read_plain(&self, chunk: &[u64], bytes: Range<u64>, buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<bool> {
+    fn read_plain(
+        &self,
+        chunk: &[u64],
+        bytes: Range<u64>,
+        buffers: &mut ChunkBuffers,
+        into: &mut Vec<u8>,
+    ) -> Result<bool> {
         let Some((file, span)) = self.locate(chunk, buffers)? else { return Ok(false) };
         let mut start = bytes.start;
         if let Span::Range { start: chunk_start, len } = span {

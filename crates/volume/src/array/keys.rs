@@ -36,7 +36,8 @@ impl ChunkKeys {
         if self.reversed {
             position.reverse();
         }
-        let in_grid = position.len() == self.counts.len() && position.iter().zip(&self.counts).all(|(at, count)| at < count);
+        let in_grid =
+            position.len() == self.counts.len() && position.iter().zip(&self.counts).all(|(at, count)| at < count);
         (in_grid && self.key(&position) == key).then_some(position)
     }
 

@@ -67,7 +67,12 @@ impl Layout {
             self.shape
         );
         let voxels = product(&self.shape);
-        ensure!(voxels <= Space::MAX_VOXELS, Input, "the shape {:?} is too large: the limit is 2^62 voxels", self.shape);
+        ensure!(
+            voxels <= Space::MAX_VOXELS,
+            Input,
+            "the shape {:?} is too large: the limit is 2^62 voxels",
+            self.shape
+        );
         ensure!(
             product(&self.chunks).saturating_mul(self.dtype.size() as u64) <= MAX_CHUNK_BYTES,
             Input,
@@ -171,7 +176,13 @@ pub trait Array: Send + Sync {
     }
 
     /// Reads some bytes of a chunk, as [`Self::decode`] would give them. Returns false if it is absent.
-    fn read_plain(&self, chunk: &[u64], bytes: Range<u64>, buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<bool> {
+    fn read_plain(
+        &self,
+        chunk: &[u64],
+        bytes: Range<u64>,
+        buffers: &mut ChunkBuffers,
+        into: &mut Vec<u8>,
+    ) -> Result<bool> {
         let present = self.decode(chunk, buffers, into)?;
         if present {
             into.truncate(bytes.end as usize);

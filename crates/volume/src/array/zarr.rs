@@ -88,8 +88,10 @@ pub(super) fn open(metadata: &Value, format: Format, node: &Node) -> Result<Keye
         return Err(malformed("storage_transformers", transformers));
     }
     let (shape, files) = shapes(metadata, format)?;
-    let (dtype, mut codecs) = if format == Format::Zarr2 { v2_codecs(metadata, shape.len())? } else { v3_codecs(metadata)? };
-    let fill = fill_bits(&metadata["fill_value"], dtype).ok_or_else(|| malformed("fill_value", &metadata["fill_value"]))?;
+    let (dtype, mut codecs) =
+        if format == Format::Zarr2 { v2_codecs(metadata, shape.len())? } else { v3_codecs(metadata)? };
+    let fill =
+        fill_bits(&metadata["fill_value"], dtype).ok_or_else(|| malformed("fill_value", &metadata["fill_value"]))?;
 
     let (mut chunks, mut shards, mut sharding) = (files, None, None);
     if let [only] = &codecs[..]
@@ -126,7 +128,9 @@ fn v2_codecs(metadata: &Value, rank: usize) -> Result<(DataType, Vec<Value>)> {
     let mut codecs = Vec::new();
     match metadata["order"].as_str() {
         None | Some("C") => {}
-        Some("F") => codecs.push(json!({"name": "transpose", "configuration": {"order": Vec::from_iter((0..rank).rev())}})),
+        Some("F") => {
+            codecs.push(json!({"name": "transpose", "configuration": {"order": Vec::from_iter((0..rank).rev())}}))
+        }
         _ => return Err(malformed("order", &metadata["order"])),
     }
     codecs.push(json!({"name": "bytes", "configuration": {"endian": if big_endian { "big" } else { "little" }}}));
@@ -146,7 +150,9 @@ fn fill_bits(value: &Value, dtype: DataType) -> Option<u64> {
         other => json::text(other)?.to_lowercase(),
     };
     if let Some(digits) = text.strip_prefix("0x") {
-        return u64::from_str_radix(digits, 16).ok().filter(|&bits| dtype.size() == 8 || bits >> (8 * dtype.size()) == 0);
+        return u64::from_str_radix(digits, 16)
+            .ok()
+            .filter(|&bits| dtype.size() == 8 || bits >> (8 * dtype.size()) == 0);
     }
     if dtype.is_float() {
         return Some(dtype.float_bits(text.parse().ok()?));

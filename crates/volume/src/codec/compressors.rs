@@ -29,7 +29,11 @@ impl Compressor {
             "bz2" => Self::Bzip2,
             "lz4" => Self::Lz4,
             "lzma" => {
-                ensure!(configuration["format"] != 3, Input, "raw lzma streams are not supported; store the array with zstd");
+                ensure!(
+                    configuration["format"] != 3,
+                    Input,
+                    "raw lzma streams are not supported; store the array with zstd"
+                );
                 Self::Lzma
             }
             _ => return Ok(None),
@@ -60,8 +64,11 @@ impl Compressor {
             }
             Self::Blosc => {
                 // The header gives the compressed length. z5py writes more bytes after that.
-                let stored = source.get(12..16).and_then(|field| source.get(..u32::from_le_bytes(field.try_into().ok()?) as usize));
-                let (stored, len) = stored.zip(stored.and_then(blosc::blosc_validate)).ok_or("it is not valid blosc data")?;
+                let stored = source
+                    .get(12..16)
+                    .and_then(|field| source.get(..u32::from_le_bytes(field.try_into().ok()?) as usize));
+                let (stored, len) =
+                    stored.zip(stored.and_then(blosc::blosc_validate)).ok_or("it is not valid blosc data")?;
                 if len > limit {
                     return Err(too_long());
                 }

@@ -32,13 +32,19 @@ pub(super) enum Arithmetic {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Filter {
-    Elements { arithmetic: Arithmetic, decoded: Element, encoded: Element },
+    Elements {
+        arithmetic: Arithmetic,
+        decoded: Element,
+        encoded: Element,
+    },
     /// The first bytes of all elements of this size, then all their second bytes, and so on.
     Shuffle(usize),
     /// A count of unused bits, then eight booleans to a byte.
     PackBits,
     /// A CRC-32 of the rest, at the start or the end.
-    Crc32 { at_end: bool },
+    Crc32 {
+        at_end: bool,
+    },
 }
 
 impl Filter {
@@ -50,8 +56,12 @@ impl Filter {
             "delta" => (Arithmetic::Delta, ["dtype", "astype"]),
             "quantize" => (Arithmetic::Cast, ["dtype", "astype"]),
             "astype" => (Arithmetic::Cast, ["decode_dtype", "encode_dtype"]),
-            "fixedscaleoffset" => (Arithmetic::Scaled { scale: number("scale")?, offset: number("offset")? }, ["dtype", "astype"]),
-            "shuffle" => return Ok(Some(Self::Shuffle(configuration["elementsize"].as_u64().unwrap_or(4).max(1) as usize))),
+            "fixedscaleoffset" => {
+                (Arithmetic::Scaled { scale: number("scale")?, offset: number("offset")? }, ["dtype", "astype"])
+            }
+            "shuffle" => {
+                return Ok(Some(Self::Shuffle(configuration["elementsize"].as_u64().unwrap_or(4).max(1) as usize)));
+            }
             // Zarr v3 has another codec of this name, which zarrs decodes. Its settings are about padding and bits.
             "packbits" if configuration.as_object().is_some_and(|settings| settings.keys().all(|key| key == "id")) => {
                 return Ok(Some(Self::PackBits));
@@ -103,7 +113,8 @@ impl Filter {
                 target.truncate(target.len().saturating_sub(usize::from(*unused)));
             }
             Self::Crc32 { at_end } => {
-                let parts = if at_end { source.split_last_chunk() } else { source.split_first_chunk().map(|(a, b)| (b, a)) };
+                let parts =
+                    if at_end { source.split_last_chunk() } else { source.split_first_chunk().map(|(a, b)| (b, a)) };
                 let (data, stored) = parts.ok_or("it is cut short")?;
                 let mut checksum = flate2::Crc::new();
                 checksum.update(data);

@@ -118,7 +118,9 @@ impl Decoder {
                 self.order = order.iter().map(|&axis| self.order[axis as usize]).collect();
                 return Ok(true);
             }
-            "bytes" | "endian" if configuration["endian"] == "big" && element.size() > 1 => (Step::Swap(element.size()), len),
+            "bytes" | "endian" if configuration["endian"] == "big" && element.size() > 1 => {
+                (Step::Swap(element.size()), len)
+            }
             // Rounding loses bits when writing, and leaves nothing to undo.
             "bytes" | "endian" | "bitround" => return Ok(true),
             "crc32c" | "adler32" | "fletcher32" => {
@@ -126,7 +128,9 @@ impl Decoder {
                 let description = match (name, location) {
                     ("crc32c", _) if location != Some("start") => json!({"name": name}),
                     (_, None) => json!({"name": format!("numcodecs.{name}"), "configuration": {}}),
-                    (_, Some(location)) => json!({"name": format!("numcodecs.{name}"), "configuration": {"location": location}}),
+                    (_, Some(location)) => {
+                        json!({"name": format!("numcodecs.{name}"), "configuration": {"location": location}})
+                    }
                 };
                 (Step::Checksum(zarrs_byte_codec(description)?), len + 4)
             }
@@ -185,7 +189,8 @@ impl Decoder {
         // `into` is large already, so the first step that needs a target writes there.
         let mut is_in_target = false;
         for (step, limit) in self.steps.iter().rev() {
-            let (source, target) = if is_in_target { (&mut *into, &mut buffers.between) } else { (&mut *encoded, &mut *into) };
+            let (source, target) =
+                if is_in_target { (&mut *into, &mut buffers.between) } else { (&mut *encoded, &mut *into) };
             match step {
                 Step::Swap(size) => {
                     swap(source, *size);
@@ -194,7 +199,8 @@ impl Decoder {
                 Step::Decompress(compressor) => compressor.decompress(source, *limit, &mut buffers.zstd, target)?,
                 Step::Filter(filter) => filter.undo(source, *limit, target)?,
                 Step::Checksum(codec) => {
-                    let decoded = codec.decode(Cow::Borrowed(source), &BytesRepresentation::UnboundedSize, &serial())?;
+                    let decoded =
+                        codec.decode(Cow::Borrowed(source), &BytesRepresentation::UnboundedSize, &serial())?;
                     *target = decoded.into_owned();
                 }
                 Step::Chain(chain, shape, dtype, fill) => {

@@ -61,7 +61,10 @@ fn viewer_convention(attributes: &Value, factors: &[f64]) -> Option<Placement> {
     let finest = json::numbers(resolution).or_else(|| json::numbers(&resolution["dimensions"]))?;
     let scale = downsampled(&finest, factors);
     let origin = scale.iter().zip(&finest).map(|(scale, finest)| (scale - finest) / 2.0).collect();
-    Some(Placement { units: units(&resolution["unit"], scale.len()), scale, origin, names: Vec::new() }.reversed_if(true))
+    Some(
+        Placement { units: units(&resolution["unit"], scale.len()), scale, origin, names: Vec::new() }
+            .reversed_if(true),
+    )
 }
 
 fn downsampled(finest: &[f64], factors: &[f64]) -> Vec<f64> {
@@ -85,7 +88,9 @@ pub(super) fn place(node: &Node, document: &Document, axes: &mut Vec<Axis>, warn
         let factors = factors.clone().or_else(listed);
         let placement = find(&group, factors.as_deref().unwrap_or_default())?;
         if level > 0 && (factors.is_none() || !group["transform"].is_null()) {
-            warnings.push(format!("{node} does not say how it was downsampled, so it has no voxel size; pass --voxel-size"));
+            warnings.push(format!(
+                "{node} does not say how it was downsampled, so it has no voxel size; pass --voxel-size"
+            ));
             return None;
         }
         Some(placement)

@@ -16,7 +16,10 @@ pub(super) fn kind_of_name(name: &str) -> Option<AxisKind> {
 }
 
 /// Axes without coordinates. Those whose kind is not given follow from their name, or else from their place in `tczyx`.
-pub(crate) fn name_axes(shape: &[u64], mut named: impl FnMut(usize) -> (Option<String>, Option<AxisKind>)) -> Vec<Axis> {
+pub(crate) fn name_axes(
+    shape: &[u64],
+    mut named: impl FnMut(usize) -> (Option<String>, Option<AxisKind>),
+) -> Vec<Axis> {
     let given: Vec<_> = (0..shape.len())
         .map(&mut named)
         .map(|(name, kind)| (name.filter(|name| !name.is_empty()), kind))
@@ -55,7 +58,11 @@ pub(crate) fn name_axes(shape: &[u64], mut named: impl FnMut(usize) -> (Option<S
 /// The axes as the array's own metadata names them.
 pub(super) fn of_array(document: &Document, shape: &[u64]) -> Vec<Axis> {
     let (array, attributes) = (document.array.as_ref(), &document.attributes);
-    let lists = [array.and_then(|array| array.get("dimension_names")), attributes.get("_ARRAY_DIMENSIONS"), attributes.get("axis_names")];
+    let lists = [
+        array.and_then(|array| array.get("dimension_names")),
+        attributes.get("_ARRAY_DIMENSIONS"),
+        attributes.get("axis_names"),
+    ];
     let names = lists.into_iter().flatten().map(json::items).find(|names| names.len() == shape.len());
     name_axes(shape, |axis| (names.and_then(|names| json::text(&names[axis])), None))
 }

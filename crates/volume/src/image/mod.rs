@@ -50,7 +50,8 @@ impl Image {
             let count = multiscale.levels.len();
             ensure!(level < count, Usage, "{node} has no level {level}; --level can be 0 to {}", count - 1);
             let array = node.child(&multiscale.levels[level]);
-            let missing = || error!(Input, "{node} lists the level {array}, but there is no array; try another --level");
+            let missing =
+                || error!(Input, "{node} lists the level {array}, but there is no array; try another --level");
             let document = Document::read(&array)?.ok_or_else(missing)?;
             return Self::describe(array, &document, Some((multiscale, level)), Vec::new());
         }
@@ -67,7 +68,9 @@ impl Image {
         let shape = &array.layout().shape;
         let mut axes = axes::of_array(document, shape);
         let placed = match &parent {
-            Some((multiscale, level)) => multiscale.place(*level, &mut axes).map_err(|cause| cause.about(&multiscale.node))?,
+            Some((multiscale, level)) => {
+                multiscale.place(*level, &mut axes).map_err(|cause| cause.about(&multiscale.node))?
+            }
             None => false,
         };
         if !placed {

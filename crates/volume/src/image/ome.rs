@@ -25,7 +25,9 @@ impl Multiscale {
     /// If its levels are missing or malformed.
     pub fn parse(node: &Node, document: &Document) -> Result<Option<Self>> {
         let Some(entry) = document.ome().get("multiscales") else { return Ok(None) };
-        let inside = |path: &String| !path.split('/').any(|part| part == "..") && node.child(path).to_string() != node.to_string();
+        let inside = |path: &String| {
+            !path.split('/').any(|part| part == "..") && node.child(path).to_string() != node.to_string()
+        };
         let paths = json::items(&entry[0]["datasets"]).iter().map(|level| json::text(&level["path"]).filter(inside));
         let levels = paths.collect::<Option<Vec<_>>>().filter(|levels| !levels.is_empty());
         let levels = levels.ok_or_else(|| {
@@ -71,13 +73,22 @@ impl Multiscale {
         let (entry, rank) = (self.entry(), axes.len());
         let listed = json::items(&entry["axes"]);
         if !listed.is_empty() {
-            ensure!(listed.len() == rank, Input, "the image lists {} axes, but its array has {rank}; repair it", listed.len());
+            ensure!(
+                listed.len() == rank,
+                Input,
+                "the image lists {} axes, but its array has {rank}; repair it",
+                listed.len()
+            );
             let shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
             *axes = name_axes(&shape, |axis| {
                 let kind = listed[axis]["type"].as_str().and_then(|kind| serde_json::from_value(kind.into()).ok());
                 // An axis of a custom type is not spatial, whatever its place.
                 let custom = listed[axis]["type"].is_string().then(|| {
-                    if listed.iter().any(|other| other["type"] == "channel") { AxisKind::Time } else { AxisKind::Channel }
+                    if listed.iter().any(|other| other["type"] == "channel") {
+                        AxisKind::Time
+                    } else {
+                        AxisKind::Channel
+                    }
                 });
                 (json::text(&listed[axis]).or_else(|| json::text(&listed[axis]["name"])), kind.or(custom))
             });

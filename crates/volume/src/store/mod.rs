@@ -118,7 +118,8 @@ impl Node {
     /// If the path is not text.
     pub fn local(root: &Path, path: &Path) -> Result<Self> {
         let key = path.to_str().and(path.strip_prefix(root).ok()).and_then(Path::to_str);
-        let key = key.ok_or_else(|| segtools_grid::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
+        let key =
+            key.ok_or_else(|| segtools_grid::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
         Ok(Self { store: Arc::new(local::Local::new(root)), key: key.to_owned() })
     }
 

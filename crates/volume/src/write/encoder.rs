@@ -1,7 +1,6 @@
 //! Turning runs or voxels into a chunk's stored bytes.
 
-use super::run_frames::RunFrames;
-use super::{ArraySpec, Codec, metadata};
+use super::{ArraySpec, Codec, RunCodec, Tuning, metadata};
 use crate::codec::{serial, zarrs_byte_codec};
 use segtools_grid::{DataType, Result, Runs, Voxels, error, with_size};
 use std::array::from_fn;
@@ -11,7 +10,7 @@ use zarrs::array::BytesToBytesCodecTraits;
 enum Compression {
     None,
     /// Driven directly, since zarrs makes a new context and buffer for each chunk.
-    Zstd(zstd::bulk::Compressor<'static>, RunFrames),
+    Zstd(zstd::bulk::Compressor<'static>, RunCodec),
     Other(Arc<dyn BytesToBytesCodecTraits>),
 }
 
@@ -35,13 +34,18 @@ impl Encoder {
         2 * spec.chunks.iter().product::<u64>() * spec.dtype.size() as u64 + (2 << 20)
     }
 
+    /// The same, for an encoder that is given only runs, without the bytes that follow their number.
+    pub fn memory_for_runs(spec: &ArraySpec) -> u64 {
+        if spec.codec == Codec::Zstd { 3 << 20 } else { Self::memory(spec) }
+    }
+
     /// An encoder for an array.
     ///
     /// # Errors
     /// If the codec cannot be set up.
     pub fn new(spec: &ArraySpec) -> Result<Self> {
         let compression = match (spec.codec, metadata::codec(spec.codec, spec.dtype)) {
-            (Codec::Zstd, _) => Compression::Zstd(zstd::bulk::Compressor::new(1).map_err(failed)?, RunFrames::default()),
+            (Codec::Zstd, _) => Compression::Zstd(zstd::bulk::Compressor::new(1).map_err(failed)?, RunCodec::default()),
             (_, Some((description, _))) => Compression::Other(zarrs_byte_codec(description)?),
             (_, None) => Compression::None,
         };
@@ -58,12 +62,13 @@ impl Encoder {
         let [depth, height, width] = from_fn(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
         let rows = || (0..depth).flat_map(|z| (0..height).map(move |y| (z, y)));
         let span = offset[2] as u32..(offset[2] + width) as u32;
-        if runs.is_empty() || rows().all(|(z, y)| runs.clipped(z + offset[0], y + offset[1], span.clone()).next().is_none()) {
+        if runs.is_empty()
+            || rows().all(|(z, y)| runs.clipped(z + offset[0], y + offset[1], span.clone()).next().is_none())
+        {
             return Ok(None);
         }
-        if let Compression::Zstd(_, frames) = &mut self.compression
-            && frames.encode(runs, offset, chunk, size, &mut self.encoded)
-        {
+        if let Compression::Zstd(_, codec) = &mut self.compression {
+            codec.encode(runs, offset, chunk, size, Tuning::Size, &mut self.encoded);
             return Ok(Some(&self.encoded));
         }
         self.dense.clear();

@@ -154,12 +154,15 @@ pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKi
         object
     };
     edit_group(node, *zarr_format, |ome| {
-        ome["multiscales"] = json!([versioned(json!({"name": name, "axes": Vec::from_iter(axes), "datasets": datasets}))]);
+        ome["multiscales"] =
+            json!([versioned(json!({"name": name, "axes": Vec::from_iter(axes), "datasets": datasets}))]);
         if kind.is_labels {
-            ome["image-label"] = versioned(if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) });
+            ome["image-label"] =
+                versioned(if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) });
         }
         if !kind.channels.is_empty() {
-            ome["omero"] = json!({"channels": Vec::from_iter(kind.channels.iter().map(|given| channel(given, *dtype)))});
+            ome["omero"] =
+                json!({"channels": Vec::from_iter(kind.channels.iter().map(|given| channel(given, *dtype)))});
         }
     })
 }

@@ -2,7 +2,7 @@
 
 mod encoder;
 pub mod metadata;
-mod run_frames;
+mod run_codec;
 
 use crate::array::{ChunkKeys, Document, Format};
 use crate::codec::{serial, zarrs_byte_codec};
@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 pub use encoder::Encoder;
+pub use run_codec::{RunCodec, Tuning};
 
 /// How an output's chunks are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,13 +77,29 @@ impl ArraySpec {
         Document { format, array: Some(metadata::array(self)), attributes: serde_json::Value::Null }
     }
 
+    /// Checks the description against the limits on arrays.
+    ///
+    /// # Errors
+    /// If it is beyond them.
+    pub fn check(&self) -> Result<()> {
+        let in_shard =
+            (0..3).fold(1_u64, |count, axis| count.saturating_mul(self.files().cell[axis] / self.chunks[axis].max(1)));
+        segtools_grid::ensure!(
+            in_shard <= crate::array::MAX_CHUNKS_IN_SHARD,
+            Usage,
+            "a shard would hold {in_shard} chunks, and the limit is 2^24; use larger --chunks or smaller --shards"
+        );
+        Ok(())
+    }
+
     /// Reads what has been written at `node`, whose metadata need not be there yet.
     ///
     /// # Errors
     /// If the description is beyond the limits on arrays.
     pub fn open(&self, node: &Node) -> Result<Volume<'static>> {
         let (array, axes) = (self.document().open(node)?, self.space.axes().to_vec());
-        let image = Image { array, node: node.clone(), axes, multiscale: None, channels: Vec::new(), warnings: Vec::new() };
+        let image =
+            Image { array, node: node.clone(), axes, multiscale: None, channels: Vec::new(), warnings: Vec::new() };
         Volume::new(image, &Selection::default())
     }
 }
@@ -105,6 +122,16 @@ impl ArrayWriter {
         Ok(Self { keys: spec.document().chunk_keys(&node)?, spec, node })
     }
 
+    /// The memory that writing a file takes, beside its chunks.
+    pub fn memory(&self) -> u64 {
+        32 * (0..3).map(|axis| self.spec.files().cell[axis] / self.spec.chunks[axis]).product::<u64>()
+    }
+
+    /// Whether writing spends most of its time waiting.
+    pub fn is_slow(&self) -> bool {
+        self.node.is_slow()
+    }
+
     /// The file that holds the first voxel of a region.
     pub fn file(&self, region: &Region) -> Node {
         let position = region.cells(self.spec.files().cell).start;
@@ -113,8 +140,15 @@ impl ArrayWriter {
 
     /// Starts the file, a shard or a chunk, that holds the first voxel of a region. It must have no other writer's chunks.
     pub fn begin(&self, region: &Region) -> FileWriter<'_> {
-        let in_shard = self.spec.shards.map_or(0, |shard| (0..3).map(|axis| shard[axis] / self.spec.chunks[axis]).product());
-        FileWriter { spec: &self.spec, file: self.file(region), upload: None, len: 0, index: vec![[u64::MAX; 2]; in_shard as usize] }
+        let in_shard =
+            self.spec.shards.map_or(0, |shard| (0..3).map(|axis| shard[axis] / self.spec.chunks[axis]).product());
+        FileWriter {
+            spec: &self.spec,
+            file: self.file(region),
+            upload: None,
+            len: 0,
+            index: vec![[u64::MAX; 2]; in_shard as usize],
+        }
     }
 }
 
@@ -143,6 +177,11 @@ impl FileWriter<'_> {
             Some(upload) => upload.write(encoded),
             none => none.insert(self.file.create()?).write(encoded),
         }
+    }
+
+    /// Whether any chunk has been added.
+    pub fn has_chunks(&self) -> bool {
+        self.upload.is_some()
     }
 
     /// Stores the file, or deletes an earlier one if no chunk was added. Returns a path that still has to be synced.

@@ -1,0 +1,67 @@
+//! Bytes that are read and written by offset: in a file, or in memory for runs without a work folder.
+
+use segtools_grid::wire::damaged;
+use segtools_grid::{IoContext, Result};
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
+
+/// Bytes that several threads may read and write at once.
+#[derive(Debug)]
+pub enum Blob {
+    /// An open file, and its path for messages.
+    File(File, PathBuf),
+    /// A buffer that grows as needed.
+    Memory(RwLock<Vec<u8>>),
+}
+
+impl Blob {
+    /// Opens a file for reading.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self::File(File::open(path).cannot("read", path)?, path.to_owned()))
+    }
+
+    /// An empty buffer.
+    pub fn in_memory() -> Self {
+        Self::Memory(RwLock::default())
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> Result<u64> {
+        match self {
+            Self::File(file, path) => Ok(file.metadata().cannot("read", path)?.len()),
+            Self::Memory(bytes) => Ok(bytes.read().unwrap_or_else(PoisonError::into_inner).len() as u64),
+        }
+    }
+
+    /// Fills `into` from `offset` on.
+    pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        match self {
+            Self::File(file, path) => match file.read_exact_at(into, offset) {
+                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Err(damaged().about(path.display())),
+                other => other.cannot("read", path),
+            },
+            Self::Memory(bytes) => {
+                let bytes = bytes.read().unwrap_or_else(PoisonError::into_inner);
+                into.copy_from_slice(bytes.get(offset as usize..offset as usize + into.len()).ok_or_else(damaged)?);
+                Ok(())
+            }
+        }
+    }
+
+    /// Writes `bytes` from `offset` on.
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::File(file, path) => file.write_all_at(bytes, offset).cannot("write", path),
+            Self::Memory(all) => {
+                let mut all = all.write().unwrap_or_else(PoisonError::into_inner);
+                let len = all.len().max(offset as usize + bytes.len());
+                all.resize(len, 0);
+                all[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Deleting many files at once.
+
+use super::Survey;
+use crate::{Progress, Resources};
+use rayon::prelude::*;
+use segtools_grid::files::random_name;
+use segtools_grid::{IoContext, Result};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// Deleting is mostly waiting, so it takes many more threads than there are cores.
+pub(super) fn threads(is_slow: bool, files: u64) -> usize {
+    if is_slow { files.clamp(1, 128) as usize } else { (files / 64).clamp(2, 16) as usize }
+}
+
+/// Deletes something, waiting out the passing refusals of network file systems. Returns whether it was there.
+pub(super) fn retrying(delete: impl Fn() -> io::Result<()>) -> io::Result<bool> {
+    use ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy, StaleNetworkFileHandle};
+    let mut pauses = [10, 50, 200, 800].map(Duration::from_millis).into_iter();
+    loop {
+        let Err(cause) = delete() else { return Ok(true) };
+        match (cause.kind(), pauses.next()) {
+            (NotFound, _) => return Ok(false),
+            (ResourceBusy | StaleNetworkFileHandle | DirectoryNotEmpty, Some(pause)) => std::thread::sleep(pause),
+            _ => return Err(cause),
+        }
+    }
+}
+
+/// Deletes the paths that each of `groups` gives, one thread to a group, and counts those that were there.
+fn delete_groups<G: Sync, P: Iterator<Item = PathBuf>>(
+    threads: usize,
+    groups: &[G],
+    paths: impl Fn(&G) -> P + Sync,
+    progress: Option<&Progress>,
+) -> Result<u64> {
+    let delete_group = |group| {
+        paths(group).try_fold(0, |count, path| {
+            let was_there = retrying(|| fs::remove_file(&path)).cannot("delete", &path)?;
+            progress.map_or(Ok(()), |progress| progress.advance(1))?;
+            Ok(count + u64::from(was_there))
+        })
+    };
+    if groups.is_empty() {
+        return Ok(0);
+    }
+    // Bridging hands the groups out in order, which keeps neighbouring threads in different folders.
+    Resources::pool(threads.min(groups.len()))?.install(|| groups.iter().par_bridge().map(delete_group).sum())
+}
+
+/// Deletes the chunks by their keys.
+pub(super) fn chunks(survey: &Survey, progress: &Progress) -> Result<u64> {
+    let batch = if survey.is_slow { 8 } else { 256 };
+    let batches = survey.chunk_folders.iter().flat_map(|folder| {
+        folder.chunks.chunks(batch).enumerate().map(move |(round, chunks)| (round, &folder.array, chunks))
+    });
+    let mut batches: Vec<_> = batches.collect();
+    batches.sort_by_key(|&(round, ..)| round);
+    let threads = threads(survey.is_slow, survey.chunks());
+    delete_groups(
+        threads,
+        &batches,
+        |&(_, array, chunks)| chunks.iter().map(|&chunk| array.path.join(array.keys.key(chunk))),
+        Some(progress),
+    )
+}
+
+pub(super) fn files(survey: &Survey, paths: &[PathBuf], progress: &Progress) -> Result<u64> {
+    delete_groups(threads(survey.is_slow, paths.len() as u64), paths, |path| [path.clone()].into_iter(), Some(progress))
+}
+
+/// Deletes the folders that are empty by now, deepest first. The sweep takes the others, and reports any failure.
+pub(super) fn folders(survey: &Survey) -> Result<()> {
+    let mut folders: Vec<_> = survey.folders.iter().map(|folder| (folder.components().count(), folder)).collect();
+    folders.sort_unstable_by(|a, b| b.cmp(a));
+    let pool = Resources::pool(threads(survey.is_slow, folders.len() as u64))?;
+    for level in folders.chunk_by(|a, b| a.0 == b.0) {
+        pool.install(|| level.par_iter().with_max_len(1).for_each(|(_, folder)| drop(fs::remove_dir(folder))));
+    }
+    Ok(())
+}
+
+/// Measures the time that deleting takes for each file, with as many threads and folders as the real deletion has.
+/// The probe's files are its own, in a folder of its own under the root.
+pub fn seconds_per_file(survey: &Survey) -> Result<f64> {
+    let threads = threads(survey.is_slow, survey.files());
+    let (folders, each) = (threads.min(survey.chunk_folders.len()).max(1), 4 * threads);
+    let root = survey.root.join(format!("probe-{}", random_name()));
+    let groups: Vec<Vec<PathBuf>> = (0..threads)
+        .map(|thread| {
+            (0..each / threads).map(|file| root.join(format!("{}/{thread}.{file}", thread % folders))).collect()
+        })
+        .collect();
+    let measure = || {
+        Resources::pool(threads)?.install(|| {
+            groups.par_iter().flatten().try_for_each(|path| {
+                fs::create_dir_all(path.parent().unwrap_or(path))
+                    .and_then(|()| File::create(path))
+                    .cannot("create", path)
+                    .map(drop)
+            })
+        })?;
+        let started = Instant::now();
+        let count = delete_groups(threads, &groups, |paths| paths.clone().into_iter(), None)?;
+        Ok(started.elapsed().as_secs_f64() / count.max(1) as f64)
+    };
+    let seconds = measure();
+    super::remove_tree(&root).and(seconds)
+}

@@ -1,0 +1,191 @@
+//! Runs a stage: finds what an earlier run finished, and hands the rest to an executor.
+
+use crate::folder::{read_json, write_json};
+use crate::records::RecordWriter;
+use crate::{Monitor, Records, Resources, Stage, WorkFolder, cleanup, local};
+use rayon::prelude::*;
+use segtools_grid::files::{if_present, names_in};
+use segtools_grid::wire::checksum;
+use segtools_grid::{IoContext, Result, error};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Earlier results are checked by this many threads, since that is mostly waiting for storage.
+const CHECKING_THREADS: usize = 16;
+
+/// What a stage's folder says about it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StagePlan {
+    /// What a task does, as the operation describes it.
+    pub spec: Value,
+    /// The number of tasks.
+    pub tasks: u64,
+    /// A checksum of the tasks' numbers, which are in the file `tasks`.
+    pub tasks_checksum: u64,
+    /// Whether every task had a current record when the stage last ran.
+    pub is_complete: bool,
+}
+
+/// The folder of one stage with one description: `stages/NAME-KEY`.
+#[derive(Clone, Debug)]
+pub struct StageFolder(pub PathBuf);
+
+impl StageFolder {
+    /// A name for a description. Results are reused only under the same key.
+    pub fn key(spec: &Value) -> String {
+        format!("{:016x}", checksum(spec.to_string().as_bytes()))
+    }
+
+    /// The folder that a stage has in a work folder.
+    pub fn of(work: &Path, name: &str, spec: &Value) -> Self {
+        Self(work.join("stages").join(format!("{name}-{}", Self::key(spec))))
+    }
+
+    /// Every stage in a work folder, by name.
+    pub fn all(work: &Path) -> Result<Vec<(String, Self)>> {
+        let stages = work.join("stages");
+        let named = |folder: String| Some((folder.rsplit_once('-')?.0.to_owned(), Self(stages.join(&folder))));
+        Ok(names_in(&stages)?.into_iter().filter_map(named).collect())
+    }
+
+    /// Whether any task has been done in a work folder.
+    pub fn any_records(work: &Path) -> Result<bool> {
+        Self::all(work)?
+            .iter()
+            .try_fold(false, |any, (_, stage)| Ok(any || !names_in(&stage.records_folder())?.is_empty()))
+    }
+
+    pub(crate) fn plan_file(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub(crate) fn records_folder(&self) -> PathBuf {
+        self.0.join("records")
+    }
+
+    /// The stage's description, its number of tasks, and the records of those that are done.
+    /// With `only_complete`, `None` unless the stage last ran to its end and every record is still there.
+    pub fn load(&self, only_complete: bool) -> Result<Option<(Value, u64, Records)>> {
+        let Some(plan) = read_json::<StagePlan>(&self.plan_file())? else { return Ok(None) };
+        let path = self.0.join("tasks");
+        let bytes = if_present(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
+        let tasks: Vec<u64> = bytes.as_chunks().0.iter().map(|&task| u64::from_le_bytes(task)).collect();
+        let mut records = Records::default();
+        records.scan(&self.records_folder(), 0)?;
+        records.retain(&Vec::from_iter(records.iter().map(|record| tasks.binary_search(&record.task()).is_ok())));
+        records.reused = records.count() as u64;
+        let is_complete = plan.is_complete && checksum(&bytes) == plan.tasks_checksum && records.count() == tasks.len();
+        Ok((is_complete || !only_complete).then_some((plan.spec, plan.tasks, records)))
+    }
+}
+
+/// Runs the stages of one operation.
+pub struct Engine {
+    /// What this process may use.
+    pub resources: Resources,
+    /// Who is told of progress.
+    pub monitor: Monitor,
+    /// Where results are kept. Without one they stay in memory.
+    pub folder: Option<WorkFolder>,
+}
+
+impl Engine {
+    /// An engine that runs on this process's threads, and has no work folder yet.
+    pub fn new(resources: Resources, monitor: Monitor) -> Self {
+        Self { resources, monitor, folder: None }
+    }
+
+    /// The work folder's path.
+    pub fn work(&self) -> Option<&Path> {
+        self.folder.as_ref().map(WorkFolder::path)
+    }
+
+    /// What the process that runs a stage's tasks may use.
+    pub fn task_resources(&self) -> Resources {
+        self.resources
+    }
+
+    /// The most tasks that a stage can have within the memory limit.
+    pub fn most_tasks(&self) -> usize {
+        (self.resources.usable() / 2 / Records::BYTES_PER_TASK) as usize
+    }
+
+    /// All the tasks `0..count`. Fails if there are too many to keep track of.
+    pub fn all_tasks(&self, count: u64) -> Result<Vec<u64>> {
+        let what = format!("keeping track of {} blocks", segtools_grid::text::count(count));
+        self.resources.require(
+            &what,
+            count.saturating_mul(2 * Records::BYTES_PER_TASK),
+            "use a larger --block-shape",
+        )?;
+        Ok((0..count).collect())
+    }
+
+    /// Runs those of the ascending `tasks` that have no current record, and returns the records of all.
+    ///
+    /// `spec` describes the stage to other processes and later runs. Records made under another are discarded.
+    pub fn run(&self, name: &str, spec: &Value, tasks: &[u64], stage: &dyn Stage) -> Result<Records> {
+        let tasks_bytes = bytemuck::cast_slice(tasks);
+        let mut plan = StagePlan {
+            spec: spec.clone(),
+            tasks: tasks.len() as u64,
+            tasks_checksum: checksum(tasks_bytes),
+            is_complete: false,
+        };
+        let mut records = Records::default();
+        let folder = self.work().map(|work| StageFolder::of(work, name, spec));
+        if let Some(folder) = &folder {
+            self.discard(name, Some(folder))?;
+            fs::create_dir_all(folder.records_folder()).cannot("create", &folder.0)?;
+            write_json(&folder.plan_file(), &plan)?;
+            segtools_grid::files::write_whole(&folder.0.join("tasks"), tasks_bytes)?;
+            records.scan(&folder.records_folder(), 0)?;
+            self.drop_outdated(&mut records, tasks, stage)?;
+        }
+        let mut pending: Vec<u64> = tasks.iter().copied().filter(|&task| records.find(task).is_none()).collect();
+        stage.schedule(&mut pending);
+
+        let progress = self.monitor.stage(name, Some(pending.len() as u64));
+        if !pending.is_empty() {
+            let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
+            let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
+            local::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
+            records.absorb(writer);
+        }
+        if records.count() != tasks.len() {
+            return Err(error!(Io, "the records of the stage '{name}' are incomplete; run the command again"));
+        }
+        if let Some((folder, work)) = folder.as_ref().zip(self.folder.as_ref()) {
+            work.lease.check()?;
+            plan.is_complete = true;
+            write_json(&folder.plan_file(), &plan)?;
+        }
+        Ok(records)
+    }
+
+    /// Deletes the records of a stage, other than those in `keep`.
+    pub fn discard(&self, name: &str, keep: Option<&StageFolder>) -> Result<()> {
+        let all = self.work().map(StageFolder::all).transpose()?.unwrap_or_default();
+        let outdated = all.iter().filter(|(other, folder)| other == name && keep.is_none_or(|keep| keep.0 != folder.0));
+        outdated.into_iter().try_for_each(|(_, folder)| cleanup::remove_tree(&folder.0))
+    }
+
+    fn drop_outdated(&self, records: &mut Records, tasks: &[u64], stage: &dyn Stage) -> Result<()> {
+        if records.count() == 0 {
+            return Ok(());
+        }
+        let progress = self.monitor.stage("check", Some(records.count() as u64));
+        let is_current = |place| {
+            let record = records.at(place);
+            progress.advance(1)?;
+            Ok(tasks.binary_search(&record.task()).is_ok() && stage.is_current(record)?)
+        };
+        let pool = Resources::pool(CHECKING_THREADS.min(records.count()))?;
+        let keep = pool.install(|| (0..records.count()).into_par_iter().map(is_current).collect::<Result<Vec<_>>>())?;
+        records.retain(&keep);
+        records.reused = records.count() as u64;
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Keeps two live runs from sharing a folder, without `flock`, which is not safe on NFS.
+//!
+//! A run first makes a lease file of its own, and then looks for others. Of two that start together at least one
+//! sees the other, so at most one goes on. The holder rewrites its file as a heartbeat.
+
+use segtools_grid::files::{if_present, names_in, random_name};
+use segtools_grid::wire::checksum;
+use segtools_grid::{IoContext, Result, bail, ensure};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
+
+/// How the name of a lease file begins. The rest is `MACHINE_PID_STARTED_RANDOM_HOST`.
+pub(crate) const PREFIX: &str = "segtools-lease_";
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// A lease from another machine lapses after this long without a heartbeat. NFS may cache times for a minute.
+const LAPSE: Duration = Duration::from_secs(90);
+
+/// The right to change a folder, until dropped.
+#[derive(Debug)]
+pub(crate) struct Lease {
+    path: PathBuf,
+    heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Lease {
+    /// Takes the lease on a folder. Fails if a live run holds it.
+    pub fn take(folder: &Path) -> Result<Self> {
+        let pid = std::process::id();
+        let host: String =
+            host().chars().filter(|letter| letter.is_ascii_alphanumeric() || ".-".contains(*letter)).collect();
+        let name = format!("{PREFIX}{}_{pid}_{}_{}_{host}", machine(), start_time(pid).unwrap_or(0), random_name());
+        let path = folder.join(&name);
+        let mut tries_left = 3;
+        loop {
+            let mut lease = Self { path: path.clone(), heartbeat: None };
+            let now =
+                File::create_new(&path).and_then(|file| file.metadata()?.modified()).cannot("write in", folder)?;
+            let mut holder = None;
+            for other in names_in(folder)?.iter().filter(|other| other.starts_with(PREFIX) && **other != name) {
+                match describe_if_live(folder, other, now) {
+                    Some(live) => holder = Some(live),
+                    None => drop(if_present(fs::remove_file(folder.join(other))).cannot("write in", folder)?),
+                }
+            }
+            let Some(holder) = holder else {
+                lease.start_heartbeat()?;
+                return Ok(lease);
+            };
+            drop(lease);
+            if tries_left == 0 {
+                bail!(
+                    Refused,
+                    "{} is in use by another run ({holder}); wait for it to end, or stop it",
+                    folder.display()
+                );
+            }
+            // Two runs that saw each other have both stepped back. A random pause lets one through.
+            std::thread::sleep(Duration::from_millis(fastrand::u64(1..40)));
+            tries_left -= 1;
+        }
+    }
+
+    fn start_heartbeat(&mut self) -> Result<()> {
+        let (stop, stopped) = mpsc::channel();
+        let path = self.path.clone();
+        let thread = std::thread::Builder::new().spawn(move || {
+            while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                // Writing takes the file server's time, which all machines agree on.
+                let _ = File::options().write(true).open(&path).and_then(|mut file| file.write_all(b"\n"));
+            }
+        });
+        self.heartbeat = Some((stop, thread.cannot("start a thread for", &self.path)?));
+        Ok(())
+    }
+
+    /// Fails if the lease has lapsed and another run has taken over.
+    pub fn check(&self) -> Result<()> {
+        let folder = self.path.parent().unwrap_or(&self.path).display();
+        ensure!(
+            self.path.exists(),
+            Refused,
+            "{folder} was taken over or deleted by another run while this one used it"
+        );
+        Ok(())
+    }
+
+    /// Describes the live run that holds a folder, if any.
+    pub fn holder(folder: &Path) -> Result<Option<String>> {
+        let leases = names_in(folder)?.into_iter().filter(|name| name.starts_with(PREFIX));
+        Ok(leases.filter_map(|name| describe_if_live(folder, &name, SystemTime::now())).next())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.heartbeat.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn describe_if_live(folder: &Path, name: &str, now: SystemTime) -> Option<String> {
+    let [on_machine, pid, started, _, host] = name[PREFIX.len()..].splitn(5, '_').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    if on_machine == machine() {
+        return (start_time(pid.parse().ok()?)? == started.parse::<u64>().ok()?)
+            .then(|| format!("process {pid} on this host"));
+    }
+    let beat = File::open(folder.join(name)).and_then(|file| file.metadata()?.modified()).ok()?;
+    let left = LAPSE.checked_sub(now.duration_since(beat).unwrap_or_default())?;
+    Some(format!("process {pid} on {host}; if that is dead, its hold ends in {} s", left.as_secs() + 1))
+}
+
+fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Is the same for processes that can see each other's ids.
+fn machine() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    format!("{:016x}", checksum(format!("{} {boot} {}", host(), namespace.display()).as_bytes()))
+}
+
+/// When a live process began, which tells it from a later one with the same id. 0 where that cannot be known.
+fn start_time(pid: u32) -> Option<u64> {
+    let Ok(stat) = fs::read_to_string(format!("/proc/{pid}/stat")) else {
+        let pid = rustix::process::Pid::from_raw(i32::try_from(pid).ok()?)?;
+        return (rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)).then_some(0);
+    };
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    fields.first().filter(|state| !matches!(**state, "Z" | "X")).and_then(|_| fields.get(19)?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_live_holder_keeps_others_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let held = Lease::take(folder.path()).unwrap();
+        assert!(Lease::take(folder.path()).unwrap_err().to_string().contains("in use"));
+        held.check().unwrap();
+        drop(held);
+
+        let same_id_reused = format!("{PREFIX}{}_{}_1_0_here", machine(), std::process::id());
+        File::create(folder.path().join(same_id_reused)).unwrap();
+        let elsewhere = File::create(folder.path().join(format!("{PREFIX}0_1_1_0_node7"))).unwrap();
+        assert!(Lease::take(folder.path()).unwrap_err().to_string().contains("node7"));
+        elsewhere.set_modified(SystemTime::now() - 2 * LAPSE).unwrap();
+        let _taken = Lease::take(folder.path()).unwrap();
+        assert_eq!(names_in(folder.path()).unwrap().len(), 1);
+    }
+}

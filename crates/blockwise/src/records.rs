@@ -1,0 +1,287 @@
+//! The results of a stage's tasks.
+//!
+//! Each process appends to a file of its own, named `GENERATION-RANDOM.records`, since appends to a shared file are
+//! not safe on NFS. A record is three little-endian `u64`s (task, length, checksum) and then its bytes. Readers stop
+//! at the first record that is torn or damaged. Of several records for a task, one of the latest generation counts.
+
+use crate::Blob;
+use segtools_grid::wire::{Checksum, damaged, mix};
+use segtools_grid::{IoContext, Result, files};
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+const HEADER_LEN: u64 = 24;
+const EXTENSION: &str = ".records";
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    task: u64,
+    offset: u64,
+    len: u32,
+    file: u32,
+    checksum: u64,
+}
+
+#[derive(Debug)]
+struct RecordFile {
+    name: String,
+    generation: u64,
+    blob: Blob,
+    /// How far it has been read.
+    scanned: u64,
+}
+
+/// One record for each finished task, in the order of the tasks. The bytes stay in their files until asked for.
+#[derive(Debug, Default)]
+pub struct Records {
+    files: Vec<RecordFile>,
+    entries: Vec<Entry>,
+    /// How many records came from an earlier run.
+    pub reused: u64,
+}
+
+/// A task's result.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    blob: &'a Blob,
+    entry: &'a Entry,
+}
+
+impl Record<'_> {
+    /// The task's number.
+    pub fn task(&self) -> u64 {
+        self.entry.task
+    }
+
+    /// The number of bytes.
+    pub fn size(&self) -> u64 {
+        self.entry.len.into()
+    }
+
+    /// Replaces `into` by some of the bytes. Fails if the record is shorter.
+    pub fn read(&self, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
+        if range.start > range.end || range.end > self.size() {
+            return Err(damaged());
+        }
+        into.resize((range.end - range.start) as usize, 0);
+        self.blob.read(self.entry.offset + range.start, into)
+    }
+
+    /// The `N` fixed-size numbers that the record begins with.
+    pub fn header<const N: usize>(&self) -> Result<[u64; N]> {
+        let mut numbers = [0; N];
+        if 8 * N as u64 > self.size() {
+            return Err(damaged());
+        }
+        self.blob.read(self.entry.offset, bytemuck::cast_slice_mut(&mut numbers))?;
+        Ok(numbers)
+    }
+}
+
+impl Records {
+    /// The memory that each task takes in the driver: its entry here, and its place in the lists of tasks.
+    pub const BYTES_PER_TASK: u64 = 96;
+
+    /// The number of records.
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The record at a place in the order of the tasks.
+    pub fn at(&self, place: usize) -> Record<'_> {
+        let entry = &self.entries[place];
+        Record { blob: &self.files[entry.file as usize].blob, entry }
+    }
+
+    /// The place of a task's record.
+    pub fn find(&self, task: u64) -> Option<usize> {
+        self.entries.binary_search_by_key(&task, |entry| entry.task).ok()
+    }
+
+    /// Every record, in the order of the tasks.
+    pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
+        (0..self.count()).map(|place| self.at(place))
+    }
+
+    /// A checksum of all the records.
+    pub fn digest(&self) -> u64 {
+        self.entries.iter().fold(0, |digest, entry| mix([digest, entry.checksum]))
+    }
+
+    /// A generation later than that of every file seen.
+    pub(crate) fn next_generation(&self) -> u64 {
+        self.files.iter().map(|file| file.generation.saturating_add(1)).max().unwrap_or(0)
+    }
+
+    /// Reads whatever has been added to the files of `first_generation` and later in a folder.
+    pub(crate) fn scan(&mut self, folder: &Path, first_generation: u64) -> Result<()> {
+        let names = files::names_in(folder)?;
+        if names.len() > 200 {
+            allow_many_open_files();
+        }
+        let mut buffer = Vec::new();
+        for name in names {
+            let generation = name.strip_suffix(EXTENSION).and_then(|stem| stem.split('-').next()?.parse().ok());
+            let Some(generation) = generation.filter(|&generation| generation >= first_generation) else { continue };
+            // Opening anew is what makes NFS show another host's writes.
+            let blob = Blob::open(&folder.join(&name))?;
+            let place = self.files.iter().position(|file| file.name == name).unwrap_or(self.files.len());
+            match self.files.get_mut(place) {
+                Some(file) => file.blob = blob,
+                None => self.files.push(RecordFile { name, generation, blob, scanned: 0 }),
+            }
+            let file = &mut self.files[place];
+            let size = file.blob.size()?;
+            while let Some(entry) = read_entry(&file.blob, file.scanned, size, place as u32, &mut buffer)? {
+                file.scanned = entry.offset + u64::from(entry.len);
+                self.entries.push(entry);
+            }
+        }
+        self.settle();
+        Ok(())
+    }
+
+    /// Takes over what a writer has stored.
+    pub(crate) fn absorb(&mut self, writer: RecordWriter) {
+        let (scanned, entries) = writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if let Some(Ok(blob)) = writer.blob.into_inner() {
+            let file = self.files.len() as u32;
+            self.entries.extend(entries.into_iter().map(|entry| Entry { file, ..entry }));
+            self.files.push(RecordFile { name: writer.name, generation: writer.generation, blob, scanned });
+            self.settle();
+        }
+    }
+
+    /// Keeps the records whose places pass.
+    pub(crate) fn retain(&mut self, keep: &[bool]) {
+        let mut keep = keep.iter();
+        self.entries.retain(|_| keep.next() == Some(&true));
+    }
+
+    fn settle(&mut self) {
+        let files = &self.files;
+        self.entries.sort_unstable_by_key(|entry| (entry.task, !files[entry.file as usize].generation, entry.checksum));
+        self.entries.dedup_by_key(|entry| entry.task);
+    }
+}
+
+/// A stage has a record file for each worker, and a thousand workers would exceed the usual soft limit.
+fn allow_many_open_files() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = setrlimit(Resource::Nofile, limit);
+}
+
+fn read_entry(blob: &Blob, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) -> Result<Option<Entry>> {
+    let offset = at + HEADER_LEN;
+    if offset > size {
+        return Ok(None);
+    }
+    let mut header = [0_u64; 3];
+    blob.read(at, bytemuck::cast_slice_mut(&mut header))?;
+    let [task, len, checksum] = header;
+    if len > (size - offset).min(u32::MAX.into()) {
+        return Ok(None);
+    }
+    let mut found = Checksum::new();
+    for start in (0..len).step_by(1 << 20) {
+        buffer.resize((len - start).min(1 << 20) as usize, 0);
+        blob.read(offset + start, buffer)?;
+        found.update(buffer);
+    }
+    Ok((mix([task, len, found.digest()]) == checksum).then_some(Entry {
+        task,
+        offset,
+        len: len as u32,
+        file,
+        checksum,
+    }))
+}
+
+/// Appends records to a new file, from any thread.
+pub(crate) struct RecordWriter {
+    /// `None` keeps the records in memory.
+    folder: Option<PathBuf>,
+    name: String,
+    generation: u64,
+    blob: OnceLock<Result<Blob>>,
+    /// The file's length, and its records.
+    appended: Mutex<(u64, Vec<Entry>)>,
+}
+
+impl RecordWriter {
+    pub fn new(folder: Option<PathBuf>, generation: u64) -> Self {
+        let name = format!("{generation}-{}{EXTENSION}", files::random_name());
+        Self { folder, name, generation, blob: OnceLock::new(), appended: Mutex::default() }
+    }
+
+    pub fn append(&self, task: u64, record: &[u8]) -> Result<()> {
+        let blob = self.blob.get_or_init(|| {
+            let Some(path) = self.folder.as_ref().map(|folder| folder.join(&self.name)) else {
+                return Ok(Blob::in_memory());
+            };
+            let file = File::options().read(true).write(true).create_new(true).open(&path).cannot("create", &path)?;
+            Ok(Blob::File(file, path))
+        });
+        let blob = blob.as_ref().map_err(Clone::clone)?;
+        let len = u32::try_from(record.len())
+            .map_err(|_| segtools_grid::error!(Usage, "a block's result exceeds 4 GiB; use a smaller --block-shape"))?;
+        let checksum = mix([task, len.into(), segtools_grid::wire::checksum(record)]);
+        // Held while writing, so that a killed process leaves no gap before a whole record.
+        let (end, entries) = &mut *self.appended.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = *end + HEADER_LEN;
+        blob.write(*end, bytemuck::cast_slice(&[task, len.into(), checksum]))?;
+        blob.write(offset, record)?;
+        *end = offset + u64::from(len);
+        entries.push(Entry { task, offset, len, file: 0, checksum });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+
+    fn contents(folder: &Path) -> Vec<(u64, Vec<u8>)> {
+        let mut records = Records::default();
+        records.scan(folder, 0).unwrap();
+        let read = |record: Record| {
+            let mut bytes = Vec::new();
+            record.read(0..record.size(), &mut bytes).unwrap();
+            (record.task(), bytes)
+        };
+        records.iter().map(read).collect()
+    }
+
+    #[test]
+    fn the_latest_generation_counts() {
+        let folder = tempfile::tempdir().unwrap();
+        for (generation, task, bytes) in [(10, 7, b"new"), (2, 7, b"old"), (2, 3, b"one")] {
+            RecordWriter::new(Some(folder.path().into()), generation).append(task, bytes).unwrap();
+        }
+        assert_eq!(contents(folder.path()), [(3, b"one".to_vec()), (7, b"new".to_vec())]);
+    }
+
+    #[test]
+    fn a_damaged_file_gives_only_records_that_were_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let writer = RecordWriter::new(Some(folder.path().into()), 0);
+        let written: Vec<_> = (0..6).map(|task| (task, vec![task as u8; task as usize * 3])).collect();
+        written.iter().for_each(|(task, bytes)| writer.append(*task, bytes).unwrap());
+        let path = folder.path().join(&writer.name);
+        let whole = fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1 << (at % 8);
+            for damaged in [&whole[..at], &flipped] {
+                fs::write(&path, damaged).unwrap();
+                let found = contents(folder.path());
+                assert!(found.len() < written.len() && written.starts_with(&found));
+            }
+        }
+    }
+}

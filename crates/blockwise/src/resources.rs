@@ -1,0 +1,118 @@
+//! Threads and memory.
+
+use crate::Needs;
+use segtools_grid::{Error, Result, error, text};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::Path;
+
+/// What the program, its libraries and its small allocations take.
+const BASE_BYTES: u64 = 14 << 20;
+/// What a thread's stack and allocator arena take.
+const THREAD_BYTES: u64 = 256 << 10;
+/// How many tasks run for each thread, where they mostly wait for storage.
+const TASKS_FOR_SLOW_STORAGE: usize = 4;
+
+/// What one process may use.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Resources {
+    /// The number of threads that compute.
+    pub threads: usize,
+    /// The ceiling on peak resident memory, in bytes.
+    pub memory: u64,
+    /// The part of that which is taken already.
+    #[serde(skip)]
+    taken: u64,
+}
+
+impl Resources {
+    /// The given limits, and for the others all the CPUs and half the memory that this process is allowed.
+    pub fn or_detected(threads: Option<usize>, memory: Option<u64>) -> Self {
+        let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        Self { threads, memory: memory.unwrap_or_else(|| allowed_memory().unwrap_or(8 << 30) / 2), taken: 0 }
+    }
+
+    /// What is left once `bytes` more are taken.
+    pub fn without(self, bytes: u64) -> Self {
+        Self { taken: self.taken.saturating_add(bytes), ..self }
+    }
+
+    /// The error for a task that finds that it needs `bytes` more than it was given.
+    pub fn shortfall(what: &str, bytes: u64) -> Error {
+        Error::short_of_memory(what, bytes)
+    }
+
+    /// Restates a task's [`Self::shortfall`] in terms of `--memory`.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let Some(bytes) = error.missing_bytes() else { return error };
+        // Shares of the memory grow with it, so ask for somewhat more than is missing.
+        self.too_little(&error.to_string(), self.usable() + bytes + bytes / 2, "another --block-shape with --restart")
+    }
+
+    /// The bytes that planned buffers may take. A tenth is left for what the allocator wastes.
+    pub fn usable(&self) -> u64 {
+        self.memory.saturating_sub(BASE_BYTES + self.taken) / 10 * 9
+    }
+
+    /// The error for `what`, which needs `bytes` of planned buffers. `remedy` is an alternative to more memory.
+    pub fn too_little(&self, what: &str, bytes: u64, remedy: &str) -> Error {
+        let needed =
+            text::size((bytes / 9 + 1).saturating_mul(10).saturating_add(BASE_BYTES + self.taken + THREAD_BYTES * 2));
+        let or = if remedy.is_empty() { "" } else { ", or " };
+        let limit = text::size(self.memory);
+        error!(
+            Memory,
+            "{what} needs about {needed} of memory, and the limit is {limit}; pass --memory {needed}{or}{remedy}"
+        )
+    }
+
+    /// Fails unless `bytes` of planned buffers fit.
+    pub fn require(&self, what: &str, bytes: u64, remedy: &str) -> Result<()> {
+        if bytes.saturating_add(THREAD_BYTES) <= self.usable() {
+            Ok(())
+        } else {
+            Err(self.too_little(what, bytes, remedy))
+        }
+    }
+
+    /// How many of a stage's tasks run at once, and the bytes that each may take. Fails if not even one fits.
+    pub fn share(&self, stage: &str, needs: Needs, tasks: usize) -> Result<(usize, u64)> {
+        let what = format!("one task of the stage '{stage}'");
+        self.require(&what, needs.shared.saturating_add(needs.per_task), "use smaller chunks or blocks")?;
+        let available = self.usable() - needs.shared;
+        let wanted = if needs.is_slow { (self.threads * TASKS_FOR_SLOW_STORAGE).max(16) } else { self.threads };
+        let count = wanted.min((available / (needs.per_task + THREAD_BYTES)) as usize).min(tasks).max(1);
+        Ok((count, available / count as u64 - THREAD_BYTES))
+    }
+
+    /// A pool of this many threads.
+    pub fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|cause| error!(Io, "cannot start {threads} threads: {cause}; pass a lower --threads"))
+    }
+}
+
+/// The least of the machine's memory and the limits of this process's control groups.
+fn allowed_memory() -> Option<u64> {
+    let Ok(machine) = fs::read_to_string("/proc/meminfo") else {
+        let output = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output().ok()?;
+        return String::from_utf8(output.stdout).ok()?.trim().parse().ok();
+    };
+    let kibibytes: u64 =
+        machine.lines().find_map(|line| line.strip_prefix("MemTotal:"))?.split_whitespace().next()?.parse().ok()?;
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
+        [_, controllers, group] if controllers.split(',').any(|name| name == "memory") => {
+            Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"))
+        }
+        _ => None,
+    });
+    let limits = limits.flat_map(|(mount, group, file)| {
+        let groups = Path::new(group).ancestors();
+        groups.filter_map(move |group| {
+            fs::read_to_string(format!("{mount}{}/{file}", group.display())).ok()?.trim().parse().ok()
+        })
+    });
+    limits.chain([kibibytes * 1024]).min()
+}

@@ -1,0 +1,126 @@
+//! Finite state entropy tables (RFC 8878, section 4.1).
+
+use super::bits::BitWriter;
+
+const MAX_LOG: u32 = 9;
+pub(super) const MAX_STATES: usize = 1 << MAX_LOG;
+const MAX_SYMBOLS: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Symbol {
+    /// Added to a state, the upper half of this is how many bits the symbol takes from it.
+    bits_offset: u32,
+    /// Added to what is left of the state, this is a place in `states`.
+    states_offset: u32,
+    first_state: u32,
+}
+
+pub(super) struct Fse {
+    pub log: u32,
+    /// Each symbol's share of the states.
+    shares: Vec<u32>,
+    /// The symbol of each state.
+    spread: [u8; MAX_STATES],
+    /// Each symbol's states, ascending, plus the table's size.
+    states: [u16; MAX_STATES],
+    symbols: [Symbol; MAX_SYMBOLS],
+}
+
+impl Fse {
+    /// A table of `2^log` states, for symbols that occur this often. There may be no more symbols than states.
+    pub fn new(counts: &[u32], log: u32) -> Self {
+        let size = 1 << log;
+        let mut counts = counts.to_vec();
+        // With two symbols at least, every symbol has a state that takes a bit, which the end of a stream relies on.
+        if counts.iter().filter(|&&count| count > 0).count() < 2 {
+            counts[..2].iter_mut().for_each(|count| *count += 1);
+        }
+        counts.truncate(counts.iter().rposition(|&count| count > 0).map_or(0, |last| last + 1));
+        let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
+        let spare = size - counts.iter().filter(|&&count| count > 0).count() as u64;
+        let mut shares: Vec<u32> =
+            counts.iter().map(|&count| u32::from(count > 0) + (u64::from(count) * spare / total) as u32).collect();
+        let commonest = (0..counts.len()).max_by_key(|&symbol| counts[symbol]).unwrap_or(0);
+        shares[commonest] += size as u32 - shares.iter().sum::<u32>();
+
+        let size = size as usize;
+        let mut table = Self { log, shares, spread: [0; _], states: [0; _], symbols: [Symbol::default(); _] };
+        let (mut state, mut next, mut start) = (0, [0; MAX_SYMBOLS], 0_u32);
+        for (symbol, &share) in table.shares.iter().enumerate().filter(|(_, share)| **share > 0) {
+            for _ in 0..share {
+                table.spread[state] = symbol as u8;
+                state = (state + size / 2 + size / 8 + 3) % size;
+            }
+            let most_bits = log - (share - 1).max(1).ilog2();
+            let bits_offset = (most_bits << 16) - (share << most_bits);
+            table.symbols[symbol] =
+                Symbol { bits_offset, states_offset: start.wrapping_sub(share), first_state: start };
+            (next[symbol], start) = (start as usize, start + share);
+        }
+        for (state, &symbol) in table.spread[..size].iter().enumerate() {
+            table.states[next[symbol as usize]] = (size + state) as u16;
+            next[symbol as usize] += 1;
+        }
+        table
+    }
+
+    /// Appends the table's description.
+    pub fn describe(&self, target: &mut Vec<u8>) {
+        let mut bytes = [0; 128];
+        let mut bits = BitWriter::new(&mut bytes);
+        bits.add(self.log - 5, 4);
+        let (mut left, mut shares) = (1_u32 << self.log, &self.shares[..]);
+        while let Some(&share) = shares.split_off_first() {
+            // A value from 0 to left + 1. The lowest ones take a bit less.
+            let (value, width) = (share + 1, (left + 1).ilog2() + 1);
+            let short_values = (1 << width) - 1 - (left + 1);
+            match value {
+                _ if value < short_values => bits.add(value, width - 1),
+                _ if value < 1 << (width - 1) => bits.add(value, width),
+                _ => bits.add(value + short_values, width),
+            }
+            left -= share;
+            if share == 0 {
+                let zeros = shares.iter().take_while(|&&share| share == 0).count();
+                (0..zeros / 3).for_each(|_| bits.add(3, 2));
+                bits.add(zeros as u32 % 3, 2);
+                shares = &shares[zeros..];
+            }
+            bits.flush();
+        }
+        let len = bits.pad();
+        target.extend(&bytes[..len]);
+    }
+
+    /// The state to start from, for the last symbol of a stream.
+    #[inline]
+    pub fn start(&self, symbol: u8) -> u32 {
+        self.states[self.symbols[symbol as usize % MAX_SYMBOLS].first_state as usize].into()
+    }
+
+    /// Encodes the symbol before those that led to `state`, and returns the next state.
+    #[inline(always)]
+    pub fn encode(&self, state: u32, symbol: u8, bits: &mut BitWriter) -> u32 {
+        let symbol = self.symbols[symbol as usize % MAX_SYMBOLS];
+        let count = (state + symbol.bits_offset) >> 16;
+        bits.add(state & ((1 << count) - 1), count);
+        self.states[(state >> count).wrapping_add(symbol.states_offset) as usize % MAX_STATES].into()
+    }
+
+    /// Writes the state that a reader starts from.
+    #[inline]
+    pub fn finish(&self, state: u32, bits: &mut BitWriter) {
+        bits.add(state - (1 << self.log), self.log);
+    }
+
+    /// For each state, a reader's view: its symbol, how many bits to read, and what to add them to for the next state.
+    pub fn transitions(&self) -> impl Iterator<Item = (u8, u8, u16)> {
+        let mut seen = self.shares.clone();
+        self.spread[..1 << self.log].iter().map(move |&symbol| {
+            let rank = seen[symbol as usize];
+            seen[symbol as usize] += 1;
+            let count = self.log - rank.ilog2();
+            (symbol, count as u8, ((rank << count) - (1 << self.log)) as u16)
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! Zstandard frames (RFC 8878) written straight from runs, and read back to runs, with no dense array between.
+//!
+//! A stretch of equal voxels is one *sequence*: the value's low bytes as literals, and a match that repeats the voxel
+//! before. The high bytes are 0 in every voxel, so the match supplies those too. A stretch too short for a match is
+//! all literals. Any zstd decoder reads the result. A general compressor spends its time searching for what the runs
+//! already say, and libzstd's own interface for sequences rebuilds its tables for every block.
+
+mod bits;
+mod decode;
+mod fse;
+mod huffman;
+mod sequences;
+#[cfg(test)]
+mod tests;
+
+use huffman::Huffman;
+use segtools_grid::Runs;
+use sequences::{Sequence, Tables};
+use std::array::from_fn;
+
+const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+/// An eight-byte content size follows, and the window is 128 KiB.
+const FRAME_FLAGS: [u8; 2] = [0xc0, 7 << 3];
+/// What a block decodes to. It is under zstd's 128 KiB by enough that even literals alone fit with their headers.
+const BLOCK_BYTES: usize = 124 << 10;
+const MIN_MATCH: usize = 3;
+/// Blocks share their entropy tables until they have this many literals, which still fit in the cache.
+const GROUP_LITERALS: usize = 96 << 10;
+
+/// What a frame is tuned for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tuning {
+    /// Fitted tables and coded literals: the smaller frame.
+    Size,
+    /// Fixed tables and plain literals: the frame that [`RunCodec::decode`] reads.
+    Reading,
+}
+
+/// Encodes and decodes chunks of labels, reusing its buffers.
+#[derive(Default)]
+pub struct RunCodec {
+    sequences: Vec<Sequence>,
+    literals: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+impl RunCodec {
+    /// Replaces `frame` by the chunk of extent `chunk` that starts at `offset` in `runs`, with voxels of `size` bytes.
+    pub fn encode(
+        &mut self,
+        runs: &Runs,
+        offset: [usize; 3],
+        chunk: [usize; 3],
+        size: usize,
+        tuning: Tuning,
+        frame: &mut Vec<u8>,
+    ) {
+        let total = chunk.iter().product::<usize>() * size;
+        frame.clear();
+        frame.extend(MAGIC.iter().chain(&FRAME_FLAGS).chain(&(total as u64).to_le_bytes()));
+        let [depth, height, width] = from_fn(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
+        let planes = (offset[0]..offset[0] + depth)
+            .map(|z| runs.row(z, offset[1]).start..runs.row(z, offset[1] + height - 1).end);
+        let all_bits = planes.fold(1, |all, plane| runs.values[plane].iter().fold(all, |all, value| all | value));
+
+        let most = total.min(GROUP_LITERALS + BLOCK_BYTES) + 16;
+        self.literals.resize(self.literals.len().max(most), 0);
+        self.sequences.resize(self.sequences.len().max(most), Sequence::default());
+        self.scratch.resize(2 * BLOCK_BYTES, 0);
+        let mut writer = FrameWriter {
+            codec: self,
+            frame,
+            tuning,
+            size,
+            low_bytes: all_bits.ilog2() as usize / 8 + 1,
+            repeat: u64::MAX / (u64::MAX >> (64 - 8 * size)),
+            blocks: Vec::new(),
+            unwritten: total,
+            block_len: 0,
+            has_sequences: false,
+        };
+        let mut cursor = Cursor::default();
+        let (span, mut done) = (offset[2] as u32..(offset[2] + width) as u32, 0);
+        for z in 0..depth {
+            for y in 0..height {
+                let row_start = (z * chunk[1] + y) * chunk[2];
+                for (start, end, value) in runs.clipped(z + offset[0], y + offset[1], span.clone()) {
+                    writer.put(&mut cursor, 0, (row_start + start as usize - done) * size);
+                    writer.put(&mut cursor, value, (end - start) as usize * size);
+                    done = row_start + end as usize;
+                }
+            }
+        }
+        writer.put(&mut cursor, 0, total - done * size);
+    }
+}
+
+/// How far the buffers are filled. It is apart from the writer so that it can stay in registers.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    sequences: usize,
+    literals: usize,
+    /// The literals since the last sequence.
+    pending: usize,
+    /// The bytes left in the block; 0 before the first.
+    room: usize,
+}
+
+struct FrameWriter<'a> {
+    codec: &'a mut RunCodec,
+    frame: &'a mut Vec<u8>,
+    tuning: Tuning,
+    size: usize,
+    /// The bytes of a voxel that may be other than 0.
+    low_bytes: usize,
+    /// Multiplying a voxel by this repeats it over eight bytes.
+    repeat: u64,
+    /// Where each block that waits to be written ends in the sequences and the literals.
+    blocks: Vec<(usize, usize)>,
+    /// The bytes that are in no finished block.
+    unwritten: usize,
+    block_len: usize,
+    /// Whether an earlier block has set the match distance, which later ones then only repeat.
+    has_sequences: bool,
+}
+
+impl FrameWriter<'_> {
+    #[inline(always)]
+    fn put(&mut self, cursor: &mut Cursor, value: u64, bytes: usize) {
+        *cursor = if bytes < cursor.room {
+            self.append(*cursor, value, bytes)
+        } else {
+            self.put_across_blocks(*cursor, value, bytes)
+        };
+    }
+
+    /// Adds a stretch, which may be empty, without a branch.
+    #[inline(always)]
+    fn append(&mut self, cursor: Cursor, value: u64, bytes: usize) -> Cursor {
+        let is_match = bytes >= self.low_bytes + MIN_MATCH;
+        self.codec.literals[cursor.literals..cursor.literals + 8]
+            .copy_from_slice(&value.wrapping_mul(self.repeat).to_le_bytes());
+        self.codec.sequences[cursor.sequences] = Sequence {
+            literals: (cursor.pending + self.low_bytes) as u32,
+            excess: bytes.wrapping_sub(self.low_bytes + MIN_MATCH) as u32,
+        };
+        Cursor {
+            sequences: cursor.sequences + usize::from(is_match),
+            literals: cursor.literals + std::hint::select_unpredictable(is_match, self.low_bytes, bytes),
+            pending: std::hint::select_unpredictable(is_match, 0, cursor.pending + bytes),
+            room: cursor.room - bytes,
+        }
+    }
+
+    #[cold]
+    fn put_across_blocks(&mut self, mut cursor: Cursor, value: u64, mut bytes: usize) -> Cursor {
+        if self.block_len == 0 && bytes > 0 {
+            // The first voxel has none before it to take its high bytes from.
+            self.block_len = self.unwritten.min(BLOCK_BYTES);
+            self.codec.literals[..8].copy_from_slice(&value.to_le_bytes());
+            cursor = Cursor { sequences: 0, literals: self.size, pending: self.size, room: self.block_len - self.size };
+            bytes -= self.size;
+        }
+        while self.block_len > 0 {
+            let part = bytes.min(cursor.room);
+            (cursor, bytes) = (self.append(cursor, value, part), bytes - part);
+            if cursor.room > 0 {
+                break;
+            }
+            self.blocks.push((cursor.sequences, cursor.literals));
+            self.unwritten -= self.block_len;
+            if cursor.literals >= GROUP_LITERALS || self.unwritten == 0 {
+                self.write_blocks(cursor);
+                cursor = Cursor::default();
+            }
+            self.block_len = self.unwritten.min(BLOCK_BYTES);
+            (cursor.pending, cursor.room) = (0, self.block_len);
+        }
+        cursor
+    }
+
+    fn write_blocks(&mut self, cursor: Cursor) {
+        let RunCodec { sequences, literals, scratch } = &mut *self.codec;
+        let fitted = (self.tuning == Tuning::Size).then(|| Tables::fitted(&sequences[..cursor.sequences]));
+        let tables = fitted.as_ref().unwrap_or_else(|| Tables::fixed());
+        let huffman = (self.tuning == Tuning::Size).then(|| Huffman::fitted(&literals[..cursor.literals])).flatten();
+        let (mut has_tables, mut has_tree, mut from) = (false, false, (0, 0));
+        for (block, &to) in self.blocks.iter().enumerate() {
+            let (sequences, literals, header_at) =
+                (&sequences[from.0..to.0], &literals[from.1..to.1], self.frame.len());
+            self.frame.extend([0; 3]);
+            if huffman.as_ref().is_some_and(|huffman| huffman.write(literals, has_tree, scratch, self.frame)) {
+                has_tree = true;
+            } else {
+                self.frame.extend(&((literals.len() as u32) << 4 | 0b1100).to_le_bytes()[..3]);
+                self.frame.extend(literals);
+            }
+            let distance = if self.has_sequences { None } else { Some(self.size) };
+            tables.write(sequences, has_tables, distance, scratch, self.frame);
+            has_tables |= !sequences.is_empty();
+            self.has_sequences |= has_tables;
+
+            let is_last = self.unwritten == 0 && block + 1 == self.blocks.len();
+            let header = ((self.frame.len() - header_at - 3) as u32) << 3 | 0b100 | u32::from(is_last);
+            self.frame[header_at..header_at + 3].copy_from_slice(&header.to_le_bytes()[..3]);
+            from = to;
+        }
+        self.blocks.clear();
+    }
+}

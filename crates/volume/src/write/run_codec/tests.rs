@@ -1,0 +1,73 @@
+use super::*;
+
+/// Runs in a box, with lengths and values of a random scale.
+fn random_runs(random: &mut fastrand::Rng, size: usize) -> Runs {
+    let largest = random.choice([[2, 3, 4], [6, 20, 40], [12, 70, 300], [1, 2, 200_000]]).unwrap();
+    let (longest, gap) = (random.choice([1, 2, 9, 500, 90_000]).unwrap(), random.choice([0, 1, 30, 3000]).unwrap());
+    let top = u64::MAX >> random.usize(64 - 8 * size..64);
+    let mut runs = Runs::default();
+    runs.reset(largest.map(|most| random.usize(1..=most)));
+    for _ in 0..runs.row_count() {
+        let mut x = random.u32(0..=gap);
+        while x < runs.dims[2] as u32 {
+            let end = (x + random.u32(1..=longest)).min(runs.dims[2] as u32);
+            // The shift makes some bytes far commoner than others, so that Huffman codes get long.
+            runs.push_joined(x, end, (random.u64(1..=top) >> random.u32(0..12)).max(1));
+            x = end + random.u32(0..=gap);
+        }
+        runs.end_row();
+    }
+    runs
+}
+
+fn dense(runs: &Runs, offset: [usize; 3], chunk: [usize; 3], size: usize) -> Vec<u8> {
+    let mut bytes = vec![0; chunk.iter().product::<usize>() * size];
+    for (z, y) in (offset[0]..runs.dims[0])
+        .take(chunk[0])
+        .flat_map(|z| (offset[1]..runs.dims[1]).take(chunk[1]).map(move |y| (z, y)))
+    {
+        for (start, end, value) in runs.slice(runs.row(z, y)) {
+            for x in (start as usize..end as usize).filter(|x| (offset[2]..offset[2] + chunk[2]).contains(x)) {
+                let at = ((z - offset[0]) * chunk[1] + y - offset[1]) * chunk[2] + x - offset[2];
+                bytes[at * size..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+            }
+        }
+    }
+    bytes
+}
+
+#[test]
+fn libzstd_decodes_every_frame_to_the_painted_chunk() {
+    let (mut random, mut codec, mut frame) = (fastrand::Rng::with_seed(5), RunCodec::default(), Vec::new());
+    for _ in 0..1200 {
+        let size = random.choice([1, 2, 4, 8]).unwrap();
+        let runs = random_runs(&mut random, size);
+        let offset = runs.dims.map(|len| if random.u8(0..4) == 0 { random.usize(0..len) } else { 0 });
+        let chunk = runs.dims.map(|len| if random.bool() { len } else { random.usize(1..len + 5) });
+        let expected = dense(&runs, offset, chunk, size);
+        for tuning in [Tuning::Size, Tuning::Reading] {
+            codec.encode(&runs, offset, chunk, size, tuning, &mut frame);
+            assert!(zstd::bulk::decompress(&frame, expected.len()).unwrap() == expected);
+            assert!(zstd::stream::decode_all(&frame[..]).unwrap() == expected);
+        }
+    }
+}
+
+#[test]
+fn frames_read_back_as_runs_and_damage_is_no_panic() {
+    let (mut random, mut codec, mut frame) = (fastrand::Rng::with_seed(6), RunCodec::default(), Vec::new());
+    let mut read = Runs::default();
+    for _ in 0..600 {
+        let runs = random_runs(&mut random, 4);
+        let chunk = runs.dims.map(|len| len + random.usize(0..3));
+        codec.encode(&runs, [0; 3], chunk, 4, Tuning::Reading, &mut frame);
+        RunCodec::decode(&frame, chunk, runs.dims, &mut read).unwrap();
+        assert!(dense(&read, [0; 3], chunk, 4) == dense(&runs, [0; 3], chunk, 4));
+
+        let at = random.usize(0..frame.len());
+        frame[at] ^= random.u8(1..);
+        if RunCodec::decode(&frame, chunk, runs.dims, &mut read).is_some() {
+            assert!(read.ends.iter().all(|&end| end as usize <= runs.dims[2]));
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The commands and their paths. Options are declared with the library's structs.
+
+use crate::options::RunOptions;
+use crate::{Cleanup, Info, Label, Merge};
+use clap::{Parser, Subcommand};
+use std::path::PathBuf;
+
+/// Exact, fast post-processing of Zarr and OME-Zarr segmentations that are too large for memory.
+#[derive(Parser)]
+#[command(name = "segtools", bin_name = "segtools", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  segtools demo
+  segtools label probs.zarr mito.zarr --threshold 0.7 --min-size 1e7nm3
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.")]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object instead of the summary.
+    #[arg(long, global = true, help_heading = "Printing")]
+    pub json: bool,
+    /// Print only warnings and errors.
+    #[arg(long, short, global = true, help_heading = "Printing")]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant)]
+pub(super) enum Command {
+    /// Find connected objects, numbered as scipy.ndimage.label numbers them.
+    #[command(after_help = "Examples:
+  segtools label probs.zarr mito.zarr --threshold 0.7 --min-size 1e7nm3
+  segtools label cells.zarr cells.zarr/labels/nuclei --channel Dapi --threshold 900
+  segtools label neurons.zarr pieces.zarr --multilabel --connectivity 6
+  segtools label probs.zarr --work job --no-merge --threshold 0.7
+
+Running an interrupted command again resumes it.")]
+    Label {
+        /// An array or OME-Zarr image.
+        #[arg(value_name = "IN")]
+        input: PathBuf,
+        /// The OME-Zarr label image to write.
+        #[arg(value_name = "OUT", required_unless_present = "no_merge")]
+        output: Option<PathBuf>,
+        /// Stop after the blocks, and leave them in --work for `segtools merge`.
+        #[arg(long, conflicts_with = "output", requires = "work")]
+        no_merge: bool,
+        #[command(flatten)]
+        options: Label,
+    },
+    /// Join the blocks in a work folder into a label image, without reading the input again.
+    #[command(after_help = "Examples:
+  segtools merge job mito.zarr --min-size 100
+  segtools merge job mito.zarr --min-size 500 --overwrite")]
+    Merge {
+        /// The work folder of `label --no-merge` or `label --keep-work`.
+        work: PathBuf,
+        /// The OME-Zarr label image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: Merge,
+    },
+    /// Delete a work folder, quickly and with progress.
+    #[command(after_help = "Examples:
+  segtools cleanup job --estimate
+  segtools cleanup job
+  segtools cleanup other_tool_tmp.zarr --force")]
+    Cleanup {
+        /// The folder to delete.
+        work: PathBuf,
+        #[command(flatten)]
+        options: Cleanup,
+    },
+    /// Show the shape, type, chunks, axes and coordinates of an array or image.
+    #[command(after_help = "Examples:
+  segtools info cells.zarr
+  segtools info cells.zarr --level 2 --stats --json")]
+    Info {
+        /// An array or OME-Zarr image.
+        path: PathBuf,
+        #[command(flatten)]
+        options: Info,
+    },
+    /// Make a sample volume, and run the main job on it.
+    #[command(after_help = "Example:\n  segtools demo")]
+    Demo {
+        /// A new folder for the sample and the results.
+        #[arg(value_name = "DIR", default_value = "segtools-demo")]
+        folder: PathBuf,
+        #[command(flatten)]
+        options: RunOptions,
+    },
+    /// Print a shell's completion script.
+    #[command(
+        after_help = "Example:\n  segtools completions bash > ~/.local/share/bash-completion/completions/segtools"
+    )]
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        super::Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,91 @@
+//! The command line: arguments, progress and printing, and nothing else.
+//!
+//! It is in the library so that the Python package can offer the same command. It is not public API.
+
+mod arguments;
+mod progress;
+mod summary;
+
+use crate::commands::demo;
+use crate::{ErrorKind, Observer, Result};
+use arguments::{Arguments, Command};
+use clap::{CommandFactory, Parser};
+use progress::Terminal;
+use serde_json::Value;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+/// What a command has to say, for people and for programs.
+struct Printed {
+    text: String,
+    json: Value,
+}
+
+impl Printed {
+    fn new<R: serde::Serialize>(report: &R, text: impl FnOnce(&R) -> String) -> Self {
+        Self { text: text(report), json: crate::session::to_json(report) }
+    }
+}
+
+/// Runs the command, and returns its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let terminal = Terminal::start(arguments.quiet);
+    let is_text_wanted =
+        !arguments.quiet || matches!(arguments.command, Command::Info { .. } | Command::Completions { .. });
+    let printed = execute(arguments.command, terminal.clone()).and_then(|Printed { text, json }| {
+        let text = if arguments.json && !json.is_null() {
+            json.to_string()
+        } else if is_text_wanted {
+            text
+        } else {
+            String::new()
+        };
+        match if text.is_empty() { Ok(()) } else { writeln!(io::stdout(), "{text}") } {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(segtools_grid::error!(Io, "cannot print: {cause}"))
+            }
+            _ => Ok(()),
+        }
+    });
+    let Err(error) = printed else { return 0 };
+    let _ = writeln!(io::stderr(), "error: {error}");
+    match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Interrupted => 130,
+        _ => 1,
+    }
+}
+
+fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
+    Ok(match command {
+        Command::Label { input, output, options, .. } => {
+            let label = options.observer(observer);
+            let report = match output {
+                Some(output) => label.run(input, output)?,
+                None => label.run_blocks(input)?,
+            };
+            Printed::new(&report, summary::label)
+        }
+        Command::Merge { work, output, options } => {
+            Printed::new(&options.observer(observer).run(work, output)?, summary::label)
+        }
+        Command::Cleanup { work, options } => Printed::new(&options.observer(observer).run(work)?, summary::cleanup),
+        Command::Info { path, options } => Printed::new(&options.observer(observer).run(path)?, summary::info),
+        Command::Demo { folder, options } => {
+            Printed::new(&demo::run(&folder, &options.observer(observer))?, |report| summary::demo(report, &folder))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "segtools", &mut script);
+            Printed { text: String::from_utf8_lossy(&script).into_owned(), json: Value::Null }
+        }
+    })
+}

@@ -1,0 +1,151 @@
+//! `info`: what an array or image holds.
+
+use crate::options::{RunOptions, SelectOptions};
+use clap::Args;
+use derive_setters::Setters;
+use rayon::prelude::*;
+use segtools_blockwise::{Engine, Needs, Resources};
+use segtools_grid::{AxisKind, DataType, Result, ensure};
+use segtools_kernels::summary::Summary;
+use segtools_volume::array::Array;
+use segtools_volume::image::Image;
+use segtools_volume::store::Node;
+use segtools_volume::{Survey, Volume};
+use serde::Serialize;
+use serde_json::{Number, Value};
+use std::ops::Range;
+use std::path::Path;
+
+/// Describes an array or image of any rank.
+#[derive(Args, Clone, Debug, Default, Setters)]
+#[command(about = None, long_about = None)]
+#[setters(generate_private = false)]
+pub struct Info {
+    /// Also read every voxel, for the minimum, maximum, mean and the count that are not 0.
+    #[arg(long)]
+    #[setters(generate)]
+    stats: bool,
+    #[command(flatten)]
+    pub(crate) select: SelectOptions,
+    #[command(flatten)]
+    pub(crate) run: RunOptions,
+}
+
+/// What [`Info`] found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InfoReport {
+    /// The absolute path or URL of the array.
+    pub path: String,
+    /// How it is stored, such as `zarr3`.
+    pub format: String,
+    /// The length of each axis.
+    pub shape: Vec<u64>,
+    /// The element type, such as `uint8`.
+    pub dtype: String,
+    /// The shape of a chunk.
+    pub chunks: Vec<u64>,
+    /// The shape of a shard, if chunks are stored in shards.
+    pub shards: Option<Vec<u64>>,
+    /// The codecs' names.
+    pub codecs: Vec<String>,
+    /// The name of each axis.
+    pub axes: Vec<String>,
+    /// The voxel size along each spatial axis.
+    pub voxel_size: Vec<f64>,
+    /// The first voxel's centre along each spatial axis.
+    pub origin: Vec<f64>,
+    /// The unit of each spatial axis.
+    pub unit: Vec<Option<String>>,
+    /// The number of levels in the image.
+    pub levels: usize,
+    /// The channels' names.
+    pub channels: Vec<String>,
+    /// The voxels' statistics, if they were asked for.
+    #[serde(flatten)]
+    pub statistics: Option<Statistics>,
+}
+
+/// Statistics of all voxels. NaN counts as not 0, and is left out of the rest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The smallest value, exact for integers; `None` if there is no finite one.
+    pub min: Option<Number>,
+    /// The largest value, likewise.
+    pub max: Option<Number>,
+    /// The mean.
+    pub mean: f64,
+    /// The number of voxels that are not 0.
+    pub nonzero: u64,
+}
+
+impl Info {
+    /// The default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Describes the array or image at a path or URL.
+    ///
+    /// # Errors
+    /// If there is none, or it cannot be read.
+    pub fn run(&self, path: impl AsRef<Path>) -> Result<InfoReport> {
+        let (engine, selection) = (self.run.engine()?, self.select.selection());
+        let image = Image::open(&Node::at(path.as_ref(), &self.run.access())?, selection.level)?;
+        image.warnings.iter().for_each(|warning| engine.monitor.warn(warning));
+        let (mut axes, layout) = (image.axes.clone(), image.array.layout());
+        selection.correct(&mut axes)?;
+        let mut starts = vec![0; axes.len()];
+        if selection.roi.is_some() || selection.channel.is_some() {
+            let Volume { space, offset: [t, c, z, y, x], .. } = Volume::new(image.clone(), &selection)?;
+            (axes, starts) = (space.axes().to_vec(), space.to_axes([t, c], [z, y, x]));
+        }
+        let bounds: Vec<_> = starts.iter().zip(&axes).map(|(start, axis)| *start..start + axis.len).collect();
+        let spatial = || axes.iter().filter(|axis| axis.kind == AxisKind::Space);
+        Ok(InfoReport {
+            path: image.node.to_string(),
+            format: format!("{:?}", layout.format).to_lowercase(),
+            shape: axes.iter().map(|axis| axis.len).collect(),
+            dtype: layout.dtype.to_string(),
+            chunks: layout.chunks.clone(),
+            shards: layout.shards.clone(),
+            codecs: layout.codecs.clone(),
+            axes: axes.iter().map(|axis| axis.name.clone()).collect(),
+            voxel_size: spatial().map(|axis| axis.scale).collect(),
+            origin: spatial().map(|axis| axis.origin).collect(),
+            unit: spatial().map(|axis| axis.unit.clone()).collect(),
+            levels: image.multiscale.as_ref().map_or(1, |multiscale| multiscale.levels.len()),
+            channels: image.channel_names(),
+            statistics: self.stats.then(|| statistics(&*image.array, &bounds, &engine)).transpose()?,
+        })
+    }
+}
+
+fn statistics(array: &dyn Array, bounds: &[Range<u64>], engine: &Engine) -> Result<Statistics> {
+    let (dtype, fill) = (array.layout().dtype, array.layout().fill);
+    let needs = Needs { per_task: Survey::memory(array), shared: 0, is_slow: array.is_slow() };
+    let pool = Resources::pool(engine.resources.share("statistics", needs, usize::MAX)?.0)?;
+    let survey = pool.install(|| Survey::new(array, bounds))?;
+    ensure!(survey.parts() < 1 << 40, Usage, "the array has too many chunks for --stats; pass a --roi");
+    let progress = engine.monitor.stage("statistics", Some(survey.parts()));
+    let parts = (0..survey.parts()).into_par_iter().map_init(Default::default, |buffers, part| {
+        let mut summary = Summary::default();
+        survey.visit(part, buffers, |voxels| summary.add(dtype, voxels))?;
+        progress.advance(1).map(|()| summary)
+    });
+    let mut summary = pool.install(|| parts.try_reduce(Summary::default, |a, b| Ok(a.combined(&b))))?;
+    let voxels: u64 = bounds.iter().map(|bounds| bounds.end - bounds.start).product();
+    summary.add_repeated(dtype, fill, voxels - summary.voxels);
+    let [min, max] = summary.range(dtype).map_or([None, None], |range| range.map(|bits| number(dtype, bits)));
+    Ok(Statistics { min, max, mean: summary.mean(), nonzero: summary.nonzero })
+}
+
+fn number(dtype: DataType, bits: u64) -> Option<Number> {
+    let value = match dtype.kind() {
+        'f' => Value::from(dtype.float(bits)),
+        'i' => Value::from(dtype.integer(bits) as i64),
+        _ => Value::from(bits),
+    };
+    value.as_number().cloned()
+}

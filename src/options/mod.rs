@@ -1,0 +1,33 @@
+//! The groups of options that several commands share.
+//!
+//! Each option is declared once. Its comment is its `--help` and its documentation, and its name is both a flag and
+//! a builder method of every command that has the group.
+
+mod foreground;
+mod output;
+mod run;
+mod select;
+mod size;
+
+pub(crate) use foreground::{ForegroundOptions, Threshold};
+pub(crate) use output::{OutputOptions, Template, check_ids_fit};
+pub(crate) use run::{RunOptions, WorkOptions};
+pub(crate) use select::SelectOptions;
+pub(crate) use size::{SizeOptions, SizeRange, split_unit};
+
+/// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting(pub(crate) String);
+
+macro_rules! settings_from {
+    ($format:literal: $($type:ty),+) => {$(
+        impl From<$type> for Setting {
+            fn from(value: $type) -> Self {
+                Self(format!($format, value))
+            }
+        }
+    )+};
+}
+
+settings_from!("{}": &str, String, u8, u16, u32, u64, usize, i32, i64);
+settings_from!("{:?}": f32, f64);

@@ -1,0 +1,121 @@
+//! The block stage: numbers each block's objects from 1, into the temporary array.
+
+use super::record::{BlockRecord, BlockResult, RecordBuilder};
+use super::temporary::Temporary;
+use super::{RunLimit, RunSource, RunSpec, blocks};
+use crate::session::to_json;
+use segtools_blockwise::{Engine, Needs, Record, Records, Stage, Worker};
+use segtools_grid::{Connectivity, Grid, Index, Result, Runs, Space};
+use segtools_kernels::label::{Labeller, Objects};
+use serde::{Deserialize, Serialize};
+
+/// A run, what labelling it takes, and its part of the record if it is an object of its own.
+const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + Labeller::BYTES_PER_RUN + 12;
+
+/// What makes an object.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Grouping {
+    /// Touching voxels of equal value.
+    Connected(Connectivity),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LocalSpec {
+    /// The stage's name, and the temporary array's.
+    pub name: String,
+    pub source: RunSpec,
+    pub grouping: Grouping,
+    pub space: Space,
+    pub block_shape: Index,
+}
+
+impl LocalSpec {
+    pub fn grid(&self) -> Grid {
+        self.space.grid(self.block_shape)
+    }
+}
+
+pub(crate) struct LocalStage<'a> {
+    pub spec: &'a LocalSpec,
+    pub source: &'a dyn RunSource,
+    pub temporary: &'a Temporary,
+}
+
+/// Every block's objects.
+pub(crate) struct LocalLabels {
+    pub spec: LocalSpec,
+    pub records: Records,
+    pub temporary: Temporary,
+}
+
+impl LocalLabels {
+    /// Runs the block stage.
+    pub fn compute(
+        name: &str,
+        source: &dyn RunSource,
+        grouping: Grouping,
+        block_shape: Index,
+        engine: &Engine,
+    ) -> Result<Self> {
+        let spec = LocalSpec {
+            name: name.to_owned(),
+            source: source.spec(),
+            grouping,
+            space: source.space().clone(),
+            block_shape,
+        };
+        let tasks = blocks::tasks(source, &spec.grid(), engine)?;
+        let temporary = Temporary::create(engine.work(), &spec)?;
+        let stage = LocalStage { spec: &spec, source, temporary: &temporary };
+        let records = engine.run(name, &to_json(&crate::pipeline::StageSpec::Local(spec.clone())), &tasks, &stage)?;
+        Ok(Self { spec, records, temporary })
+    }
+}
+
+impl LocalStage<'_> {
+    /// What a task takes beside its runs.
+    fn fixed_needs(&self) -> Needs {
+        let [depth, height, _] = self.spec.block_shape;
+        let reading = self.source.needs(self.spec.block_shape);
+        Needs { per_task: reading.per_task + 4 * depth * height + Temporary::WORKING_BYTES, ..reading }
+    }
+}
+
+impl Stage for LocalStage<'_> {
+    fn needs(&self) -> Needs {
+        let fixed = self.fixed_needs();
+        // Enough for a run at every sixteenth voxel. A block that has more is done alone.
+        Needs { per_task: fixed.per_task + self.spec.grid().cell_voxels().div_ceil(16) * BYTES_PER_RUN, ..fixed }
+    }
+
+    fn worker(&self, memory: u64) -> Result<Worker<'_>> {
+        let grid = self.spec.grid();
+        let mut read = self.source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
+        let (mut runs, mut objects, mut labeller) = (Runs::default(), Objects::default(), Labeller::default());
+        let (mut writer, mut builder) = (self.temporary.chunks(), RecordBuilder::default());
+        Ok(Box::new(move |block, outcome| {
+            let region = grid.region(block);
+            // Taken before reading, so that a change during the read shows later.
+            let stamp = self.source.stamp(&region)?;
+            read(&region, &mut runs)?;
+            match self.spec.grouping {
+                Grouping::Connected(connectivity) => labeller.label(&mut runs, connectivity, &mut objects),
+            }
+            let chunk = writer.store(block, &runs)?;
+            let result = BlockResult { stamp, chunk, runs: &runs, objects: &objects, link_all: false, notes: &[] };
+            builder.build(result, &grid, block, &mut outcome.record);
+            Ok(())
+        }))
+    }
+
+    fn is_current(&self, record: Record) -> Result<bool> {
+        let Ok(record) = BlockRecord::open(record) else { return Ok(false) };
+        let region = self.spec.grid().region(record.block());
+        Ok(record.stamp == self.source.stamp(&region)? && self.temporary.holds(record.block(), record.chunk)?)
+    }
+
+    fn schedule(&self, tasks: &mut [u64]) {
+        blocks::schedule(tasks, &self.spec.grid(), self.source.frames_in_chunk(), self.source.read_unit());
+    }
+}

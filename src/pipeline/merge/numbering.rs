@@ -1,0 +1,226 @@
+//! Numbers the objects from 1 in the C order of their first voxels, without ever sorting all of them.
+//!
+//! An object is *led* by its piece with the earliest voxel. A *strip* is a row of blocks along x; its part of each
+//! plane is one stretch of the array's C order. So counting the leaders in each such stretch gives every stretch its
+//! first id, and then each strip sorts and numbers its own leaders, in parallel.
+
+use super::Blocks;
+use crate::options::SizeRange;
+use crate::pipeline::record::RecordedObjects;
+use crate::pipeline::table::TableWriter;
+use rayon::prelude::*;
+use segtools_blockwise::Resources;
+use segtools_grid::wire::damaged;
+use segtools_grid::{Error, Result};
+use segtools_kernels::components::Flat;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// What an object of a strip takes while the strip is numbered.
+const BYTES_IN_STRIP: u64 = 40;
+/// The leader of a linked object whose component fails the size filter.
+const DROPPED: u32 = u32::MAX;
+
+/// Turns places in a block's C order into places in the array's.
+struct Placer {
+    corner: u64,
+    strides: [u64; 3],
+    width: u32,
+    height: u32,
+}
+
+impl Placer {
+    fn new(blocks: &Blocks, place: usize) -> Self {
+        let (region, [time, channel, strides @ ..]) =
+            (blocks.grid.region(blocks.number(place)), blocks.space.strides());
+        let corner = region.frame[0] * time
+            + region.frame[1] * channel
+            + (0..3).map(|axis| region.start[axis] * strides[axis]).sum::<u64>();
+        Self { corner, strides, width: region.shape()[2] as u32, height: region.shape()[1] as u32 }
+    }
+
+    #[inline]
+    fn place(&self, local: u32) -> u64 {
+        let (row, x) = (local / self.width, local % self.width);
+        let offsets = [row / self.height, row % self.height, x].map(u64::from);
+        (0..3).fold(self.corner, |place, axis| place.wrapping_add(offsets[axis].wrapping_mul(self.strides[axis])))
+    }
+}
+
+struct Numbering<'a> {
+    blocks: &'a Blocks<'a>,
+    sizes: SizeRange,
+    /// The leader of each linked object's component.
+    leaders: Vec<u32>,
+    /// The final id of each linked object that is a leader.
+    ids: Vec<AtomicU64>,
+}
+
+/// Writes the table, and returns the number of objects. Strips may take `memory` bytes.
+pub(super) fn number(
+    blocks: &Blocks,
+    components: Flat,
+    sizes: SizeRange,
+    memory: u64,
+    table: &TableWriter,
+) -> Result<u64> {
+    let numbering = Numbering::new(blocks, components, sizes)?;
+    let strips = strips(blocks);
+    let mut stretches = strips.par_iter().map(|strip| numbering.count_leaders(strip)).collect::<Result<Vec<_>>>()?;
+
+    let mut in_order: Vec<&mut Stretch> = stretches.iter_mut().flatten().collect();
+    in_order.par_sort_unstable_by_key(|stretch| stretch.start);
+    let mut objects = 0;
+    for stretch in in_order {
+        stretch.first_id = objects + 1;
+        objects += u64::from(stretch.leaders);
+    }
+
+    let bytes = |strip: &Vec<usize>| strip.iter().map(|&place| u64::from(blocks.objects[place]) * BYTES_IN_STRIP).sum();
+    let largest: u64 = strips.iter().map(bytes).max().unwrap_or(0);
+    if largest > memory {
+        return Err(Resources::shortfall("numbering a row of blocks", largest - memory));
+    }
+    let at_once = (memory / largest.max(1)).min(rayon::current_num_threads() as u64) as usize;
+    (0..at_once).into_par_iter().try_for_each(|lane| {
+        let mut buffers = StripBuffers::default();
+        let mut ours = strips.iter().zip(&stretches).skip(lane).step_by(at_once);
+        ours.try_for_each(|(strip, stretches)| numbering.number_strip(strip, stretches, table, &mut buffers))
+    })?;
+    numbering.follow_leaders(table)?;
+    Ok(objects)
+}
+
+/// The places of each strip's blocks. Frames share a strip if their axis comes after y in the array.
+fn strips(blocks: &Blocks) -> Vec<Vec<usize>> {
+    let strides = blocks.space.strides();
+    let strip_of = |&place: &usize| {
+        let (frame, [z, y, _]) = blocks.grid.locate(blocks.number(place));
+        ([0, 1].map(|slot| if strides[slot] >= strides[3] { frame[slot] } else { 0 }), z, y)
+    };
+    let mut places: Vec<usize> = (0..blocks.count()).collect();
+    places.sort_by_key(strip_of);
+    places.chunk_by(|a, b| strip_of(a) == strip_of(b)).map(<[_]>::to_vec).collect()
+}
+
+/// The part of a strip in one plane.
+struct Stretch {
+    /// The place of one of its voxels in the array's C order.
+    start: u64,
+    leaders: u32,
+    first_id: u64,
+}
+
+#[derive(Default)]
+struct StripBuffers {
+    objects: RecordedObjects,
+    is_leader: Vec<bool>,
+    /// Each leader's first voxel, and its place in `ids`.
+    leaders: Vec<(u64, u32)>,
+    ids: Vec<u64>,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Numbering<'a> {
+    fn new(blocks: &'a Blocks, components: Flat, sizes: SizeRange) -> Result<Self> {
+        let count = blocks.linked_count() as usize;
+        let (mut voxels, mut firsts) = (vec![0_u32; count], vec![0_u64; count]);
+        let parts = blocks.split(&mut voxels).into_par_iter().zip(blocks.split(&mut firsts)).enumerate();
+        parts.try_for_each_init(RecordedObjects::default, |objects, (place, (voxels, firsts))| {
+            blocks.record(place)?.read_objects(objects)?;
+            let placer = Placer::new(blocks, place);
+            for (linked, &(object, _)) in objects.linked.iter().enumerate() {
+                (voxels[linked], firsts[linked]) =
+                    (objects.sizes[object as usize], placer.place(objects.firsts[object as usize]));
+            }
+            Ok::<_, Error>(())
+        })?;
+        for members in components.iter() {
+            let size = members.iter().map(|&member| u64::from(voxels[member as usize])).sum();
+            let leader = members.iter().copied().min_by_key(|&member| firsts[member as usize]);
+            let leader = leader.filter(|_| sizes.contains(size)).unwrap_or(DROPPED);
+            members.iter().for_each(|&member| voxels[member as usize] = leader);
+        }
+        // Both lists are reused in place.
+        Ok(Self { blocks, sizes, leaders: voxels, ids: firsts.into_iter().map(|_| AtomicU64::new(0)).collect() })
+    }
+
+    /// Reads a block's objects, and marks those that lead an object of the result.
+    fn read(&self, place: usize, objects: &mut RecordedObjects, is_leader: &mut Vec<bool>) -> Result<()> {
+        self.blocks.record(place)?.read_objects(objects)?;
+        is_leader.clear();
+        is_leader.extend(objects.sizes.iter().map(|&size| self.sizes.contains(size.into())));
+        for (linked, &(object, _)) in (self.blocks.linked[place]..).zip(&objects.linked) {
+            is_leader[object as usize] = u64::from(self.leaders[linked as usize]) == linked;
+        }
+        Ok(())
+    }
+
+    fn count_leaders(&self, strip: &[usize]) -> Result<Vec<Stretch>> {
+        let (mut objects, mut is_leader) = Default::default();
+        let mut counts = vec![0; self.blocks.grid.cell[0] as usize];
+        for &place in strip {
+            self.read(place, &mut objects, &mut is_leader)?;
+            let placer = Placer::new(self.blocks, place);
+            for (first, &is_leader) in objects.firsts.iter().zip(&is_leader) {
+                *counts.get_mut((first / (placer.width * placer.height)) as usize).ok_or_else(damaged)? +=
+                    u32::from(is_leader);
+            }
+        }
+        let placer = Placer::new(self.blocks, strip[0]);
+        let stretch = |(z, leaders)| Stretch { start: placer.corner + z * placer.strides[0], leaders, first_id: 0 };
+        Ok((0..).zip(counts).filter(|&(_, leaders)| leaders > 0).map(stretch).collect())
+    }
+
+    fn number_strip(
+        &self,
+        strip: &[usize],
+        stretches: &[Stretch],
+        table: &TableWriter,
+        buffers: &mut StripBuffers,
+    ) -> Result<()> {
+        let StripBuffers { objects, is_leader, leaders, ids, bytes } = buffers;
+        leaders.clear();
+        ids.clear();
+        for &place in strip {
+            self.read(place, objects, is_leader)?;
+            let placer = Placer::new(self.blocks, place);
+            let all = (ids.len() as u32..).zip(&objects.firsts).zip(&*is_leader);
+            leaders.extend(
+                all.filter(|(_, is_leader)| **is_leader).map(|((slot, &first), _)| (placer.place(first), slot)),
+            );
+            ids.resize(ids.len() + objects.firsts.len(), 0);
+        }
+        // Each block's leaders are in order already, which the stable sort exploits.
+        leaders.sort_by_key(|leader| leader.0);
+        let in_order =
+            stretches.iter().flat_map(|stretch| stretch.first_id..stretch.first_id + u64::from(stretch.leaders));
+        leaders.iter().zip(in_order).for_each(|(leader, id)| ids[leader.1 as usize] = id);
+
+        let mut rest = &ids[..];
+        for &place in strip {
+            let record = self.blocks.record(place)?;
+            let ids = rest.split_off(..record.objects).ok_or_else(damaged)?;
+            record.read_linked(objects)?;
+            for (slot, &(object, _)) in self.ids[self.blocks.linked[place] as usize..].iter().zip(&objects.linked) {
+                slot.store(ids[object as usize], Relaxed);
+            }
+            table.write(place, &record, ids, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Gives each linked object its leader's id, now that every strip is numbered.
+    fn follow_leaders(&self, writer: &TableWriter) -> Result<()> {
+        (0..self.blocks.count()).into_par_iter().try_for_each_init(StripBuffers::default, |buffers, place| {
+            let (StripBuffers { objects, ids, bytes, .. }, record) = (buffers, self.blocks.record(place)?);
+            record.read_linked(objects)?;
+            writer.table.read(&writer.table.entry(place as u64)?, bytes, ids)?;
+            for (&leader, &(object, _)) in
+                self.leaders[self.blocks.linked[place] as usize..].iter().zip(&objects.linked)
+            {
+                ids[object as usize] = self.ids.get(leader as usize).map_or(0, |id| id.load(Relaxed));
+            }
+            writer.write(place, &record, ids, bytes)
+        })
+    }
+}

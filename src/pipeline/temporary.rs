@@ -1,0 +1,137 @@
+//! The temporary Zarr array of block-local ids. Each block is one chunk.
+
+use super::RunLimit;
+use super::local::LocalSpec;
+use rustc_hash::FxHashMap;
+use segtools_grid::wire::checksum;
+use segtools_grid::{DataType, Grid, IoContext, Result, Runs, error};
+use segtools_volume::store::{Node, Span};
+use segtools_volume::write::{ArraySpec, ArrayWriter, RunCodec, Tuning, metadata};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+/// What a block's chunk must be. Without this, a lost chunk would read as background.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct StoredChunk {
+    /// 0 for a block without objects, which has no chunk.
+    pub len: u64,
+    pub checksum: u64,
+}
+
+pub(crate) struct Temporary {
+    grid: Grid,
+    place: Place,
+}
+
+enum Place {
+    Array(Box<ArrayWriter>),
+    /// For a run without a work folder.
+    Memory(Mutex<FxHashMap<u64, Vec<u8>>>),
+}
+
+impl Temporary {
+    /// What writing or reading takes, beside the runs and their encoded bytes.
+    pub const WORKING_BYTES: u64 = 3 << 20;
+
+    /// Makes the array in a work folder, or else in memory.
+    pub fn create(work: Option<&Path>, spec: &LocalSpec) -> Result<Self> {
+        let Some(work) = work else { return Ok(Self { grid: spec.grid(), place: Place::Memory(Mutex::default()) }) };
+        let (node, array) = Self::describe(work, spec)?;
+        let path = std::path::PathBuf::from(node.to_string());
+        std::fs::create_dir_all(&path).cannot("create", &path)?;
+        metadata::write_array(&node, &array, false)?;
+        Self::open(work, spec)
+    }
+
+    pub fn open(work: &Path, spec: &LocalSpec) -> Result<Self> {
+        let (node, array) = Self::describe(work, spec)?;
+        Ok(Self { grid: spec.grid(), place: Place::Array(Box::new(ArrayWriter::new(array, node)?)) })
+    }
+
+    fn describe(work: &Path, spec: &LocalSpec) -> Result<(Node, ArraySpec)> {
+        super::blocks::check_shape(spec.block_shape)?;
+        let path = work.join(format!("{}.zarr", spec.name));
+        Ok((Node::local(&path, &path)?, ArraySpec::temporary(&spec.space, DataType::Uint32, spec.block_shape)))
+    }
+
+    fn chunk_shape(&self) -> [usize; 3] {
+        self.grid.cell.map(|len| len as usize)
+    }
+
+    /// Replaces `bytes` by a block's chunk. Returns whether that is as recorded.
+    fn fetch(&self, block: u64, expected: StoredChunk, bytes: &mut Vec<u8>) -> Result<bool> {
+        bytes.clear();
+        match &self.place {
+            _ if expected.len == 0 => return Ok(true),
+            Place::Memory(chunks) => {
+                bytes.extend(chunks.lock().unwrap_or_else(PoisonError::into_inner).get(&block).into_iter().flatten())
+            }
+            Place::Array(array) => {
+                match array.file(&self.grid.region(block)).read(Span::Whole { limit: expected.len }, bytes) {
+                    Err(cause) if cause.kind() != segtools_grid::ErrorKind::Input => return Err(cause),
+                    _ => {}
+                }
+            }
+        }
+        Ok(bytes.len() as u64 == expected.len && checksum(bytes) == expected.checksum)
+    }
+
+    /// Whether a block's chunk is as recorded.
+    pub fn holds(&self, block: u64, expected: StoredChunk) -> Result<bool> {
+        self.fetch(block, expected, &mut Vec::new())
+    }
+
+    pub fn chunks(&self) -> Chunks<'_> {
+        Chunks { temporary: self, codec: RunCodec::default(), bytes: Vec::new() }
+    }
+}
+
+/// One thread's access to the array.
+pub(crate) struct Chunks<'a> {
+    temporary: &'a Temporary,
+    codec: RunCodec,
+    bytes: Vec<u8>,
+}
+
+impl Chunks<'_> {
+    pub fn store(&mut self, block: u64, runs: &Runs) -> Result<StoredChunk> {
+        let (temporary, region) = (self.temporary, self.temporary.grid.region(block));
+        self.bytes.clear();
+        if !runs.is_empty() {
+            self.codec.encode(runs, [0; 3], temporary.chunk_shape(), 4, Tuning::Reading, &mut self.bytes);
+        }
+        match &temporary.place {
+            Place::Memory(chunks) => {
+                drop(chunks.lock().unwrap_or_else(PoisonError::into_inner).insert(block, self.bytes.clone()))
+            }
+            // It is not synced: after a crash the checksum tells whether it survived.
+            Place::Array(array) if runs.is_empty() => array.file(&region).remove()?,
+            Place::Array(array) => drop(array.file(&region).write(&self.bytes)?),
+        }
+        Ok(StoredChunk { len: self.bytes.len() as u64, checksum: checksum(&self.bytes) })
+    }
+
+    pub fn load(&mut self, block: u64, expected: StoredChunk, limit: RunLimit, runs: &mut Runs) -> Result<()> {
+        let (temporary, region) = (self.temporary, self.temporary.grid.region(block));
+        let lost = || {
+            let file = if let Place::Array(array) = &temporary.place {
+                array.file(&region).to_string()
+            } else {
+                String::new()
+            };
+            error!(
+                Input,
+                "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
+            )
+        };
+        if !temporary.fetch(block, expected, &mut self.bytes)? {
+            return Err(lost());
+        }
+        if self.bytes.is_empty() {
+            runs.reset_empty(region.dims());
+            return Ok(());
+        }
+        RunCodec::decode(&self.bytes, temporary.chunk_shape(), region.dims(), runs).ok_or_else(lost)?;
+        if runs.len() > limit.runs() { Err(limit.exceeded(&region, runs.len() as u64)) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,185 @@
+//! Where a result goes, and how it gets there whole.
+//!
+//! A result is written to a staging folder on its own file system, and renamed into place when it is complete.
+
+use super::guards;
+use crate::commands::cleanup;
+use segtools_blockwise::{Engine, WorkFolder};
+use segtools_grid::files::{self, if_present, names_in, with_suffix};
+use segtools_grid::wire::checksum;
+use segtools_grid::{IoContext, Result, bail, ensure};
+use segtools_volume::array::{Document, Format};
+use segtools_volume::image::ome::Multiscale;
+use segtools_volume::store::{Access, Node};
+use segtools_volume::write::metadata::edit_group;
+use serde_json::json;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Image,
+}
+
+pub(crate) struct Output {
+    kind: Kind,
+    node: Node,
+    pub overwrite: bool,
+    /// The image whose `labels/` this goes under.
+    pub labels_of: Option<Multiscale>,
+}
+
+impl Output {
+    /// An OME-Zarr image.
+    pub fn image(path: &Path, overwrite: bool, access: &Access) -> Result<Self> {
+        let node = Node::at(path, access)?;
+        let parent = node.parent().filter(|parent| parent.name() == "labels");
+        let labels_of =
+            parent.and_then(|labels| labels.parent()).map(|image| Multiscale::at(&image)).transpose()?.flatten();
+        if let Some((image, level)) = Multiscale::holding(&node).ok().flatten() {
+            bail!(Refused, "the output {node} is level {level} of the image {}; write elsewhere", image.node);
+        }
+        let output = Self { kind: Kind::Image, node, overwrite, labels_of };
+        if let Some((array, _)) = output.enclosing().find(|(_, document)| document.array.is_some()) {
+            bail!(Refused, "the output {} lies inside the array {array}; write elsewhere", output.node);
+        }
+        Ok(output)
+    }
+
+    pub fn node(&self) -> Option<&Node> {
+        Some(&self.node)
+    }
+
+    pub fn name(&self) -> &str {
+        self.node.name()
+    }
+
+    pub fn location(&self) -> String {
+        self.node.to_string()
+    }
+
+    /// The Zarr version of the image whose `labels/` this goes under.
+    pub fn image_format(&self) -> Option<u8> {
+        self.labels_of.as_ref().map(|image| if image.document.format == Format::Zarr2 { 2 } else { 3 })
+    }
+
+    /// The local Zarr groups and arrays that this lies in, from the innermost.
+    fn enclosing(&self) -> impl Iterator<Item = (Node, Document)> {
+        let ancestors =
+            std::iter::successors(self.node.parent().filter(|node| node.local_path().is_some()), Node::parent);
+        ancestors.filter_map(|node| Some((node.clone(), Document::read(&node).ok()??)))
+    }
+
+    /// A path with a name of this output's own, outside any Zarr group, where other tools would trip over it.
+    fn beside(&self, suffix: &str) -> Result<PathBuf> {
+        let unique = format!("{}-{:08x}{suffix}", self.node.name(), checksum(self.location().as_bytes()) as u32);
+        match (self.enclosing().last().and_then(|(group, _)| group.local_path()), self.node.local_path()) {
+            (Some(group), _) => Ok(with_suffix(&group, &format!(".{unique}"))),
+            (None, Some(path)) => Ok(with_suffix(&path, suffix)),
+            (None, None) => guards::work_path(unique.as_ref()),
+        }
+    }
+
+    pub(super) fn default_work(&self) -> Result<PathBuf> {
+        self.beside(".work")
+    }
+
+    /// A number that tells this very result from any other, also after it is renamed.
+    pub(super) fn stamp_at(&self, node: &Node) -> Result<Option<u64>> {
+        match self.kind {
+            Kind::Image => {
+                node.child("zarr.json").stamp()?.map_or_else(|| node.child(".zattrs").stamp(), |stamp| Ok(Some(stamp)))
+            }
+        }
+    }
+
+    pub(super) fn stamp(&self) -> Result<Option<u64>> {
+        self.stamp_at(&self.node)
+    }
+
+    fn path(&self) -> Result<PathBuf> {
+        self.node.local_path().ok_or_else(|| segtools_grid::error!(Usage, "{} is not a local path", self.node))
+    }
+
+    /// Fails if something is in the way that may not be replaced. `is_own` says that an unfinished run put it there.
+    pub(super) fn check_free(&self, is_own: bool) -> Result<()> {
+        let path = self.path()?;
+        if if_present(path.symlink_metadata()).cannot("write", &path)?.is_none() {
+            return Ok(());
+        }
+        ensure!(self.overwrite || is_own, Refused, "{} already exists; pass --overwrite to replace it", self.node);
+        guards::check_replaceable(&self.node, "overwrite")
+    }
+
+    pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, engine: &Engine) -> Result<Node> {
+        let path = self.path()?;
+        let mut holder = work.path().to_owned();
+        let landing = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
+        if !can_rename(&holder, landing)? {
+            holder = self.beside(".partial")?;
+            if !holder.parent().is_some_and(|parent| can_rename(parent, landing).unwrap_or(false)) {
+                holder = with_suffix(&path, ".partial");
+            }
+            work.annex(&holder)?;
+        }
+        let (staging, prefix) = (holder.join("staging"), format!("{:016x}-", checksum(self.location().as_bytes())));
+        let name = format!("{prefix}{key}");
+        for outdated in names_in(&staging)?.iter().filter(|other| other.starts_with(&prefix) && **other != name) {
+            cleanup::delete_folder(&staging.join(outdated), engine)?;
+        }
+        let root = staging.join(name);
+        fs::create_dir_all(&root).cannot("create", &root)?;
+        Node::local(&root, &root)
+    }
+
+    /// Moves an existing output beside the staged one, to be deleted with the work folder.
+    pub(super) fn make_way(&self, staged: &Node, is_own: bool) -> Result<()> {
+        // Hours may have passed since the first check.
+        self.check_free(is_own)?;
+        let (path, old) = (self.path()?, with_suffix(staged.to_string().as_ref(), "-replaced"));
+        if_present(fs::rename(&path, old)).map(drop).cannot("replace", &path)
+    }
+
+    pub(super) fn publish(&self, staged: &Node) -> Result<()> {
+        let (path, staged) = (self.path()?, PathBuf::from(staged.to_string()));
+        let parent = path.parent().unwrap_or(&path);
+        files::sync(&staged)?;
+        fs::create_dir_all(parent).cannot("create", parent)?;
+        fs::rename(&staged, &path).cannot("write", &path)?;
+        files::sync(parent)?;
+        self.register()
+    }
+
+    /// Adds the name to its image's list of labels.
+    pub(super) fn register(&self) -> Result<()> {
+        let Some((format, labels)) = self.image_format().zip(self.node.parent()) else { return Ok(()) };
+        edit_group(&labels, format, |ome| {
+            let mut names = ome["labels"].as_array().cloned().unwrap_or_default();
+            if !names.contains(&json!(self.node.name())) {
+                names.push(json!(self.node.name()));
+            }
+            ome["labels"] = names.into();
+        })
+    }
+}
+
+/// Whether a rename leads from one folder to another. Only trying tells, since mounts and quotas can forbid it.
+fn can_rename(from: &Path, to: &Path) -> Result<bool> {
+    let name = format!(".{}{}", files::random_name(), files::PARTIAL_SUFFIX);
+    if from.parent() == Some(to) || from == to {
+        return Ok(is_same_device(from, to));
+    }
+    let (source, target) = (from.join(&name), to.join(&name));
+    fs::create_dir(&source).cannot("write in", from)?;
+    let renamed = fs::rename(&source, &target);
+    let _ = fs::remove_dir(if renamed.is_ok() { &target } else { &source });
+    match renamed {
+        Err(cause) if cause.kind() == std::io::ErrorKind::CrossesDevices => Ok(false),
+        other => other.map(|()| true).cannot("write in", to),
+    }
+}
+
+fn is_same_device(a: &Path, b: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    a.metadata().ok().map(|found| found.dev()) == b.metadata().ok().map(|found| found.dev())
+}
