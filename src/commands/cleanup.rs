@@ -19,6 +19,7 @@ use std::time::Instant;
 /// It refuses any folder that segtools did not mark as a work folder, and never follows a link.
 #[derive(Args, Clone, Debug, Default, Setters)]
 #[command(about = None, long_about = None)]
+#[group(skip)]
 #[setters(strip_option, generate_private = false)]
 pub struct Cleanup {
     /// Only report the plan, and remove nothing.

@@ -19,6 +19,7 @@ use std::path::Path;
 /// Describes an array or image of any rank.
 #[derive(Args, Clone, Debug, Default, Setters)]
 #[command(about = None, long_about = None)]
+#[group(skip)]
 #[setters(generate_private = false)]
 pub struct Info {
     /// Also read every voxel, for the minimum, maximum, mean and the count that are not 0.

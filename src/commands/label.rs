@@ -24,6 +24,7 @@ use std::path::Path;
 /// connects across time points or channels.
 #[derive(Args, Clone, Debug, Default, Setters)]
 #[command(about = None, long_about = None)]
+#[group(skip)]
 #[setters(strip_option, generate_private = false)]
 pub struct Label {
     /// Connect neighbours only where their values are equal, to split an existing segmentation.

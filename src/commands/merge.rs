@@ -20,6 +20,7 @@ use std::path::Path;
 /// It does not read the input and leaves the folder, so it can be run again with other sizes.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
+#[group(skip)]
 pub struct Merge {
     #[command(flatten)]
     pub(crate) size: SizeOptions,

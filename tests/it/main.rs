@@ -1,0 +1,11 @@
+//! Drives the real command and the public library, against plain in-memory oracles.
+
+mod cleanup;
+mod command_line;
+mod components;
+mod guards;
+mod label_cases;
+mod label_properties;
+mod merge;
+mod oracle;
+mod support;

@@ -1,0 +1,30 @@
+"""Runs the release binary, in a temporary folder, for comparison with other tools."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BINARY = Path(os.environ.get("SEGTOOLS", ROOT / "target/release/segtools"))
+DATA = Path(os.environ.get("SEGTOOLS_DATA", ROOT / "../shared/data")).resolve()
+
+
+@pytest.fixture(autouse=True)
+def in_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def attempt(*arguments, **options):
+    done = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert "panicked" not in done.stderr, done.stderr
+    return done
+
+
+def segtools(*arguments, **options):
+    """The JSON of a command that must succeed."""
+    done = attempt(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
