@@ -34,7 +34,7 @@ pub(crate) fn dtype_of<T: Element>() -> DataType {
     T::DTYPE
 }
 
-/// A volume to read. It is made from a path, a URL, or a reference to an [`ndarray`] array.
+/// A volume to read. It is made from a path, a URL, or an [`ndarray`] array or a reference to one.
 ///
 /// An array's axes follow from its rank (`yx`, `zyx`, `czyx`, `tczyx`) unless the `axes` option names them. One that
 /// is not in standard layout is copied.
@@ -69,7 +69,22 @@ impl<'a, T: Element, S: Data<Elem = T>, D: Dimension> From<&'a ArrayBase<S, D>> 
     }
 }
 
+impl<T: Element, D: Dimension> From<ndarray::Array<T, D>> for Input<'_> {
+    fn from(array: ndarray::Array<T, D>) -> Self {
+        match Input::from(&array).0 {
+            Place::Memory { bytes, dtype, shape } => {
+                Self(Place::Memory { bytes: bytes.into_owned().into(), dtype, shape })
+            }
+            Place::Path(path) => Self(Place::Path(path)),
+        }
+    }
+}
+
 impl Input<'_> {
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Place::Path(path) = &self.0 { Some(path) } else { None }
+    }
+
     /// Opens a part of the input. Also returns what another process needs to open the same.
     pub(crate) fn open(&self, selection: &Selection, access: &Access) -> Result<(Volume<'_>, Source)> {
         let mut source = Source { path: None, selection: selection.clone(), access: access.clone() };

@@ -1,7 +1,7 @@
 //! The commands and their paths. Options are declared with the library's structs.
 
 use crate::options::RunOptions;
-use crate::{Cleanup, Info, Label, Merge};
+use crate::{Cleanup, Filter, Info, Label, Measure, Merge, Preview};
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
@@ -28,6 +28,7 @@ pub(super) struct Arguments {
 #[allow(clippy::large_enum_variant)]
 pub(super) enum Command {
     /// Find connected objects, numbered as scipy.ndimage.label numbers them.
+    #[command(mut_arg("condition", |argument| argument.hide(true)))]
     #[command(after_help = "Examples:
   segtools label probs.zarr mito.zarr --threshold 0.7 --min-size 1e7nm3
   segtools label cells.zarr cells.zarr/labels/nuclei --channel Dapi --threshold 900
@@ -49,17 +50,58 @@ Running an interrupted command again resumes it.")]
         options: Label,
     },
     /// Join the blocks in a work folder into a label image, without reading the input again.
+    #[command(mut_arg("condition", |argument| argument.hide(true)))]
     #[command(after_help = "Examples:
   segtools merge job mito.zarr --min-size 100
   segtools merge job mito.zarr --min-size 500 --overwrite")]
     Merge {
         /// The work folder of `label --no-merge` or `label --keep-work`.
+        #[arg(id = "folder", value_name = "WORK")]
         work: PathBuf,
         /// The OME-Zarr label image to write.
         #[arg(value_name = "OUT")]
         output: PathBuf,
         #[command(flatten)]
         options: Merge,
+    },
+    /// Write a table with one row for each object.
+    #[command(after_help = "Examples:
+  segtools measure mito.zarr mito.parquet
+  segtools measure nuclei.zarr nuclei.csv --intensity cells.zarr --properties all
+  segtools measure mito.zarr - --properties volume --where 'volume >= 0.05um3 and not touches_border'")]
+    Measure {
+        /// A volume of integer ids.
+        labels: PathBuf,
+        /// A file that ends in .csv, .tsv or .parquet, or - for CSV on stdout.
+        table: PathBuf,
+        #[command(flatten)]
+        options: Measure,
+    },
+    /// Keep only the objects that pass every given test.
+    #[command(after_help = "Examples:
+  segtools filter mito.zarr round.zarr --where 'sphericity > 0.8'
+  segtools filter mito.zarr checked.zarr --drop-ids false_positives.csv --renumber")]
+    Filter {
+        /// A volume of integer ids.
+        labels: PathBuf,
+        /// The OME-Zarr label image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: Filter,
+    },
+    /// Draw three orthogonal slices in label colours.
+    #[command(after_help = "Examples:
+  segtools preview mito.zarr mito.png
+  segtools preview mito.zarr mito.png --image em.zarr --roi :,0:2000,0:2000")]
+    Preview {
+        /// A volume of integer ids.
+        labels: PathBuf,
+        /// The picture to write.
+        #[arg(value_name = "OUT.png")]
+        picture: PathBuf,
+        #[command(flatten)]
+        options: Preview,
     },
     /// Delete a work folder, quickly and with progress.
     #[command(after_help = "Examples:
@@ -99,6 +141,19 @@ Running an interrupted command again resumes it.")]
         /// The shell.
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// Whether stdout carries a table, and so nothing else.
+    pub fn prints_table(&self) -> bool {
+        let table = match self {
+            Self::Measure { table, .. } => Some(table),
+            Self::Label { options, .. } => options.table.table.as_ref(),
+            Self::Merge { options, .. } => options.table.table.as_ref(),
+            _ => None,
+        };
+        table.is_some_and(|table| table.as_os_str() == "-")
+    }
 }
 
 #[cfg(test)]

@@ -40,7 +40,16 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let terminal = Terminal::start(arguments.quiet);
     let is_text_wanted =
         !arguments.quiet || matches!(arguments.command, Command::Info { .. } | Command::Completions { .. });
-    let printed = execute(arguments.command, terminal.clone()).and_then(|Printed { text, json }| {
+    let prints_table = arguments.command.prints_table();
+    let printed = match prints_table && arguments.json {
+        true => Err(segtools_grid::error!(
+            Usage,
+            "the table and --json cannot both go to stdout; name a file for the table"
+        )),
+        false => execute(arguments.command, terminal.clone()),
+    };
+    let mut stream: Box<dyn Write> = if prints_table { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+    let printed = printed.and_then(|Printed { text, json }| {
         let text = if arguments.json && !json.is_null() {
             json.to_string()
         } else if is_text_wanted {
@@ -48,7 +57,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         } else {
             String::new()
         };
-        match if text.is_empty() { Ok(()) } else { writeln!(io::stdout(), "{text}") } {
+        match if text.is_empty() { Ok(()) } else { writeln!(stream, "{text}") } {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
                 Err(segtools_grid::error!(Io, "cannot print: {cause}"))
             }
@@ -76,6 +85,17 @@ fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
         }
         Command::Merge { work, output, options } => {
             Printed::new(&options.observer(observer).run(work, output)?, summary::label)
+        }
+        Command::Measure { labels, table, options } => {
+            Printed::new(&options.observer(observer).run(labels, table)?, summary::measure)
+        }
+        Command::Filter { labels, output, options } => {
+            Printed::new(&options.observer(observer).run(labels, output)?, summary::filter)
+        }
+        Command::Preview { labels, picture, options } => {
+            Printed::new(&options.observer(observer).run(labels, picture)?, |report| {
+                format!("{} x {} pixels in {}", report.width, report.height, report.output)
+            })
         }
         Command::Cleanup { work, options } => Printed::new(&options.observer(observer).run(work)?, summary::cleanup),
         Command::Info { path, options } => Printed::new(&options.observer(observer).run(path)?, summary::info),

@@ -1,7 +1,7 @@
 //! Reports as a few lines for people.
 
 use crate::commands::demo;
-use crate::{BlockCounts, CleanupReport, InfoReport, LabelReport, Seconds};
+use crate::{BlockCounts, CleanupReport, FilterReport, InfoReport, LabelReport, MeasureReport, Seconds};
 use segtools_grid::text::{count, join, plural, shell_quote};
 use std::path::Path;
 
@@ -31,6 +31,7 @@ pub(super) fn label(report: &LabelReport) -> String {
         Some((objects, output)) => vec![format!("{} in {output}", plural(objects, "object"))],
         None => vec![format!("the blocks are labelled; next: segtools merge {} OUT", work.clone().unwrap_or_default())],
     };
+    lines.extend(report.table.iter().map(|table| format!("their table in {table}")));
     lines.push(coordinates(report.voxel_size.as_deref(), report.unit.as_deref()));
     lines.push(effort(report.blocks, &report.seconds));
     lines.extend(work.map(|work| format!("the work folder is kept; delete it with: segtools cleanup {work}")));
@@ -104,11 +105,28 @@ pub(super) fn info(report: &InfoReport) -> String {
 pub(super) fn demo(report: &LabelReport, folder: &Path) -> String {
     let path = |name: &str| shell_quote(&folder.join(name).to_string_lossy());
     let (input, labels) = (path(demo::INPUT), path(demo::LABELS));
+    let (table, picture, large) = (path(demo::TABLE), path(demo::PICTURE), path("large.zarr"));
     format!(
-        "made a sample prediction, and ran:\n  segtools label {input} {labels} --threshold 128 --min-size 1e5nm3\n{}\n\n\
-         try next:\n  segtools info {labels} --stats\n  segtools label {input} {} --threshold 200 --connectivity 6\n  \
-         segtools label --help",
-        label(report),
-        path("cores.zarr")
+        "made a sample prediction, and ran:
+  segtools label {input} {labels} --threshold 128 --min-size 1e5nm3 --table {table}
+  segtools preview {labels} {picture} --image {input}
+{}
+
+look at {picture}, and try next:
+  segtools measure {labels} - --properties volume,surface --where 'not touches_border'
+  segtools filter {labels} {large} --min-size 0.005um3
+  segtools label --help",
+        label(report)
     )
+}
+
+pub(super) fn measure(report: &MeasureReport) -> String {
+    let (objects, columns) = (plural(report.objects, "object"), plural(report.columns.len() as u64, "column"));
+    let coordinates = coordinates(report.voxel_size.as_deref(), report.unit.as_deref());
+    format!("{objects} and {columns} in {}\n{coordinates}\n{}", report.table, effort(report.blocks, &report.seconds))
+}
+
+pub(super) fn filter(report: &FilterReport) -> String {
+    let (kept, dropped) = (plural(report.objects, "object"), count(report.dropped));
+    format!("{kept} kept in {}, {dropped} dropped\n{}", report.output, effort(report.blocks, &report.seconds))
 }

@@ -1,7 +1,7 @@
 //! `demo`: a sample volume, and the main job run on it.
 
 use crate::options::RunOptions;
-use crate::{Label, LabelReport};
+use crate::{Label, LabelReport, Preview};
 use segtools_grid::files::names_in;
 use segtools_grid::{Axis, AxisKind, DataType, Index, IoContext, Region, Result, Space, Voxels, ensure};
 use segtools_volume::store::{Node, absolute};
@@ -12,6 +12,8 @@ use std::path::Path;
 
 pub(crate) const INPUT: &str = "probabilities.zarr";
 pub(crate) const LABELS: &str = "objects.zarr";
+pub(crate) const TABLE: &str = "objects.csv";
+pub(crate) const PICTURE: &str = "objects.png";
 /// Marks a folder as the demo's, so that running it again may replace its files.
 const MARKER: &str = "segtools-demo.txt";
 const SHAPE: Index = [96, 256, 256];
@@ -33,7 +35,11 @@ pub(crate) fn run(folder: &Path, options: &RunOptions) -> Result<LabelReport> {
     drop(progress);
     let mut label = Label::new().threshold(128).min_size("1e5nm3").overwrite(true).restart(true);
     label.run = options.clone();
-    label.run(folder.join(INPUT), folder.join(LABELS))
+    let report = label.table(folder.join(TABLE)).run(folder.join(INPUT), folder.join(LABELS))?;
+    let mut preview = Preview::new().image(folder.join(INPUT)).overwrite(true);
+    preview.run = options.clone();
+    preview.run(folder.join(LABELS), folder.join(PICTURE))?;
+    Ok(report)
 }
 
 fn write_sample(image: &Node) -> Result<()> {

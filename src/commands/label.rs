@@ -3,19 +3,24 @@
 use super::merge::Finishing;
 use crate::input::{Element, Input, dtype_of};
 use crate::options::{
-    ForegroundOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions, Template, WorkOptions, check_ids_fit,
+    ExtraTableOptions, ForegroundOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions, TableOptions,
+    Template, WorkOptions, check_ids_fit,
 };
 use crate::pipeline::local::{Grouping, LocalLabels};
+use crate::pipeline::mask::{Mask, MaskRule, MaskSpec};
 use crate::pipeline::relabelled::Relabelled;
 use crate::pipeline::scan::{Scan, ScanSpec};
+use crate::pipeline::second::{Second, parse_align};
 use crate::pipeline::{RunSource, blocks, paint};
 use crate::session::{BlockCounts, Request, Seconds, Session, describe_job, to_json};
 use clap::Args;
 use derive_setters::Setters;
 use ndarray::ArrayD;
 use segtools_grid::{Connectivity, Index, Result, Space, bail, ensure};
+use segtools_volume::Placement;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Finds connected objects, and numbers them as `scipy.ndimage.label` does.
@@ -37,8 +42,21 @@ pub struct Label {
     connectivity: Option<u8>,
     #[command(flatten)]
     pub(crate) foreground: ForegroundOptions,
+    /// Foreground only where this volume is not 0. It may have another resolution. Repeatable.
+    #[arg(long, value_name = "M")]
+    mask: Vec<Input<'static>>,
+    /// Foreground only where the masks have one of these values.
+    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "mask", allow_hyphen_values = true)]
+    mask_ids: Vec<i128>,
+    /// Foreground only where this volume is 0. Repeatable.
+    #[arg(long, value_name = "M")]
+    exclude_mask: Vec<Input<'static>>,
     #[command(flatten)]
     pub(crate) size: SizeOptions,
+    #[command(flatten)]
+    pub(crate) table: ExtraTableOptions,
+    #[command(flatten)]
+    pub(crate) measuring: TableOptions,
     #[command(flatten)]
     pub(crate) select: SelectOptions,
     #[command(flatten)]
@@ -61,6 +79,8 @@ pub struct LabelReport {
     pub seconds: Seconds,
     /// The absolute path or URL of the label image.
     pub output: Option<String>,
+    /// The absolute path or URL of the table, if one was written.
+    pub table: Option<String>,
     /// The work folder, if it was kept.
     pub work: Option<String>,
     /// The voxel size along each spatial axis, in `unit`; `None` if the input has no coordinates.
@@ -71,8 +91,7 @@ pub struct LabelReport {
 
 impl LabelReport {
     pub(crate) fn new(space: &Space, blocks: BlockCounts) -> Self {
-        let voxel_size = space.has_coordinates().then(|| space.voxel_size()[3 - space.ndim()..].to_vec());
-        Self { blocks, voxel_size, unit: space.unit().map(str::to_owned), ..Self::default() }
+        Self { blocks, voxel_size: space.stated_voxel_size(), unit: space.unit().map(str::to_owned), ..Self::default() }
     }
 }
 
@@ -87,6 +106,27 @@ impl Label {
     /// The default options.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Allows foreground only where a volume, of any resolution, is not 0. It may be called again for more.
+    #[must_use]
+    pub fn mask(mut self, mask: impl Into<Input<'static>>) -> Self {
+        self.mask.push(mask.into());
+        self
+    }
+
+    /// Allows foreground only where the masks have one of these values.
+    #[must_use]
+    pub fn mask_ids(mut self, ids: impl IntoIterator<Item = impl Into<i128>>) -> Self {
+        self.mask_ids = ids.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Allows foreground only where a volume is 0. It may be called again for more.
+    #[must_use]
+    pub fn exclude_mask(mut self, mask: impl Into<Input<'static>>) -> Self {
+        self.exclude_mask.push(mask.into());
+        self
     }
 
     /// Labels `input` into an OME-Zarr image at `output`. Running it again after an interruption resumes it.
@@ -122,23 +162,21 @@ impl Label {
         ensure!(!dtype.is_float(), Usage, "{dtype} cannot hold labels; use an integer type");
         let mut session = Session::new(&self.run)?;
         let prepared = self.prepare(&input, &mut session)?;
-        let (space, sizes) = (prepared.scan.space().clone(), self.size.range(prepared.scan.space())?);
+        let sizes = self.size.range(prepared.scan.space())?;
         let labels = Relabelled::merge(self.label_blocks(prepared, None, &mut session)?, sizes, &session.engine)?;
         check_ids_fit(dtype, labels.spec.merged.objects)?;
-        paint::to_ndarray(&space, |voxels| {
-            paint::paint(&labels, labels.read_unit(), voxels, dtype.size(), &session.engine)
-        })
+        paint::labels_to_ndarray(&labels, labels.read_unit(), &session.engine)
     }
 
     fn finishing(&self) -> Finishing<'_> {
-        Finishing { size: &self.size, output: &self.output }
+        Finishing { size: &self.size, output: &self.output, table: &self.table, measuring: &self.measuring }
     }
 
     fn run_to(&self, input: &Input, output: Option<&Path>) -> Result<LabelReport> {
         let mut session = Session::new(&self.run)?;
         let prepared = self.prepare(input, &mut session)?;
         let (template, finishing) = (Template::of(&prepared.scan.volume), self.finishing());
-        let plan = output.map(|output| finishing.plan(output, &template, &session)).transpose()?;
+        let plan = output.map(|output| finishing.plan(output, &template, &mut session)).transpose()?;
         let work = WorkOptions { keep_work: self.work.keep_work || plan.is_none(), ..self.work.clone() };
         let outputs = plan.as_ref().map_or(&[][..], |plan| &plan.outputs);
         let request = Request { job: prepared.job.clone(), finishing: finishing.describe(), outputs, work: &work };
@@ -159,7 +197,7 @@ impl Label {
         }
     }
 
-    fn prepare<'a>(&self, input: &'a Input, session: &mut Session) -> Result<Prepared<'a>> {
+    fn prepare<'a>(&'a self, input: &'a Input, session: &mut Session) -> Result<Prepared<'a>> {
         let threshold = self.foreground.parse()?;
         ensure!(
             !(self.multilabel && threshold.invert && threshold.is_unset()),
@@ -172,10 +210,51 @@ impl Label {
         if !(self.multilabel && threshold.is_unset()) || volume.dtype().is_float() {
             threshold.warn_if_unsuited(volume.dtype(), &session.engine.monitor);
         }
-        let options = [to_json(&threshold), json!({"multilabel": self.multilabel, "connectivity": connectivity})];
+        let masks = self.open_masks(&volume.placement(), session)?;
+        let paths = |inside| {
+            Vec::from_iter(
+                masks.iter().filter(|mask| mask.rule.inside == inside).map(|mask| &mask.second.spec.source.path),
+            )
+        };
+        let masking = json!({
+            "mask": paths(true),
+            "exclude_mask": paths(false),
+            "mask_ids": segtools_grid::text::join(&self.mask_ids, ","),
+            "align": masks.first().map(|mask| mask.second.spec.align),
+        });
+        let options =
+            [to_json(&threshold), json!({"multilabel": self.multilabel, "connectivity": connectivity}), masking];
         let job = describe_job("label", &source, &volume, &options);
-        let spec = ScanSpec { source, threshold, keep_values: self.multilabel };
-        Ok(Prepared { scan: Scan::new(spec, volume, session.engine.task_resources()), connectivity, job })
+        let specs =
+            masks.iter().map(|mask| MaskSpec { second: mask.second.spec.clone(), rule: mask.rule.clone() }).collect();
+        let spec = ScanSpec { source, threshold, keep_values: self.multilabel, masks: specs };
+        Ok(Prepared { scan: Scan::new(spec, volume, masks, session.engine.task_resources()), connectivity, job })
+    }
+
+    fn open_masks(&self, first: &Placement, session: &mut Session) -> Result<Vec<Mask<'_>>> {
+        ensure!(self.mask_ids.is_empty() || !self.mask.is_empty(), Usage, "--mask-ids needs --mask");
+        ensure!(
+            !self.mask_ids.contains(&0),
+            Usage,
+            "--mask-ids cannot hold 0; use --exclude-mask for where a mask is 0"
+        );
+        let (align, count) = (parse_align(self.measuring.align.as_deref())?, self.mask.len() + self.exclude_mask.len());
+        let inputs =
+            self.mask.iter().map(|mask| (mask, true)).chain(self.exclude_mask.iter().map(|mask| (mask, false)));
+        let open = |(input, inside): (_, bool)| {
+            let second = Second::open(input, first, align, true, count, session)?;
+            let (dtype, ids) = (second.aligned.volume.dtype(), if inside { &self.mask_ids[..] } else { &[] });
+            if let Some(id) = ids.iter().find(|&&id| !dtype.is_float() && dtype.integer(dtype.integer_bits(id)) != id) {
+                bail!(
+                    Usage,
+                    "--mask-ids has {id}, which the {dtype} mask {} cannot hold",
+                    second.aligned.volume.name()
+                );
+            }
+            let values = BTreeSet::from_iter(ids.iter().map(|&id| dtype.integer_bits(id)));
+            Ok(Mask { second, rule: MaskRule { inside, values: (!ids.is_empty()).then(|| Vec::from_iter(values)) } })
+        };
+        inputs.map(open).collect()
     }
 
     fn label_blocks(

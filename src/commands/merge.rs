@@ -1,15 +1,19 @@
 //! `merge`: from labelled blocks to a label image. `label` ends the same way.
 
-use crate::LabelReport;
-use crate::options::{OutputOptions, RunOptions, SizeOptions, SizeRange, Template, WorkOptions};
+use crate::options::{
+    ExtraTableOptions, OutputOptions, RunOptions, SizeOptions, SizeRange, TableOptions, Template, WorkOptions,
+};
 use crate::pipeline::local::LocalLabels;
 use crate::pipeline::relabelled::Relabelled;
 use crate::pipeline::temporary::Temporary;
 use crate::pipeline::{RunSource, StageSpec, write};
 use crate::session::{BlockCounts, Output, Request, Session, from_json, guards};
+use crate::table::files::{self, Format};
+use crate::table::plan::TablePlan;
+use crate::{Input, LabelReport};
 use clap::Args;
 use segtools_blockwise::{Marker, StageFolder};
-use segtools_grid::{Result, bail, ensure, error};
+use segtools_grid::{DataType, Result, bail, ensure, error};
 use segtools_volume::store::Node;
 use segtools_volume::write::ArraySpec;
 use serde_json::{Value, json};
@@ -24,6 +28,10 @@ use std::path::Path;
 pub struct Merge {
     #[command(flatten)]
     pub(crate) size: SizeOptions,
+    #[command(flatten)]
+    pub(crate) table: ExtraTableOptions,
+    #[command(flatten)]
+    pub(crate) measuring: TableOptions,
     #[command(flatten)]
     pub(crate) output: OutputOptions,
     #[command(flatten)]
@@ -62,8 +70,9 @@ impl Merge {
             session.inputs.extend(Node::at(input.as_ref(), &session.access).ok());
         }
         let template: Template = from_json(&job["template"])?;
-        let finishing = Finishing { size: &self.size, output: &self.output };
-        let plan = finishing.plan(output.as_ref(), &template, &session)?;
+        let finishing =
+            Finishing { size: &self.size, output: &self.output, table: &self.table, measuring: &self.measuring };
+        let plan = finishing.plan(output.as_ref(), &template, &mut session)?;
         let options = WorkOptions { work: Some(work.clone()), keep_work: true, ..WorkOptions::default() };
         let request = Request {
             job: job["options"].clone(),
@@ -97,26 +106,46 @@ impl Merge {
 pub(super) struct Finishing<'a> {
     pub size: &'a SizeOptions,
     pub output: &'a OutputOptions,
+    pub table: &'a ExtraTableOptions,
+    pub measuring: &'a TableOptions,
 }
 
 /// Those options, checked against the input.
-pub(super) struct Plan {
+pub(super) struct Plan<'a> {
+    /// The image, and then the table if there is one.
     pub outputs: Vec<Output>,
-    /// The output, whose type may still widen.
+    /// The image's array, whose type may still widen.
     pub array: ArraySpec,
     sizes: SizeRange,
+    table: Option<(TablePlan<'a>, Format)>,
 }
 
-impl Finishing<'_> {
+impl<'a> Finishing<'a> {
     pub fn describe(&self) -> Value {
-        json!([format!("{:?}", self.size), self.output])
+        let TableOptions { condition, intensity, intensity_channel, .. } = self.measuring;
+        let intensity = intensity.as_ref().map(Input::path);
+        json!([format!("{:?} {:?}", self.size, self.table), self.output, condition, intensity, intensity_channel])
     }
 
-    pub fn plan(&self, output: &Path, template: &Template, session: &Session) -> Result<Plan> {
+    pub fn plan(&self, output: &Path, template: &Template, session: &mut Session) -> Result<Plan<'a>> {
         let sizes = self.size.range(&template.space)?;
-        let output = Output::image(output, self.output.overwrite, &session.access)?;
-        let array = self.output.array(template, self.output.label_dtype(0)?, output.image_format())?;
-        Ok(Plan { outputs: vec![output], array, sizes })
+        let mut outputs = vec![Output::image(output, self.output.overwrite, &session.access)?];
+        let array = self.output.array(template, self.output.label_dtype(0)?, &outputs[0])?;
+        ensure!(
+            self.measuring.condition.is_none(),
+            Usage,
+            "--where is not for labelling; use `segtools filter` or `measure` on the result"
+        );
+        let Some(path) = &self.table.table else {
+            let is_unused = self.table.properties.is_none() && self.measuring.intensity.is_none();
+            ensure!(is_unused, Usage, "--properties and --intensity describe a table; pass --table FILE");
+            return Ok(Plan { outputs, array, sizes, table: None });
+        };
+        let (format, place) = (Format::of(path)?, (&template.space, &template.placement));
+        outputs.push(Output::table(path, self.output.overwrite, &session.access)?);
+        // Ids from 1 sort and print alike in every type.
+        let plan = TablePlan::new(self.measuring, self.table.properties.as_slice(), place, DataType::Int64, session)?;
+        Ok(Plan { outputs, array, sizes, table: Some((plan, format)) })
     }
 
     pub fn run(
@@ -127,14 +156,18 @@ impl Finishing<'_> {
         session: &mut Session,
     ) -> Result<LabelReport> {
         let labels = Relabelled::merge(blocks, plan.sizes, &session.engine)?;
-        let objects = labels.spec.merged.objects;
+        let (objects, block) = (labels.spec.merged.objects, labels.read_unit());
         let array = ArraySpec { dtype: self.output.label_dtype(objects)?, ..plan.array };
-        let output = &plan.outputs[0];
-        let (staged, _) = write::write_labels(session, &labels, labels.read_unit(), array, output)?;
+        let mut staged = vec![write::write_labels(session, &labels, block, array, &plan.outputs[0])?.0];
+        if let Some((table, format)) = &plan.table {
+            let measured = table.measure(&labels, block, &session.engine)?;
+            staged.extend(files::write(&table.columns, &measured, *format, &plan.outputs[1], session)?.0);
+        }
         // Network file systems cannot delete files that are still open.
         drop(labels);
-        (report.objects, report.output) = (Some(objects), Some(output.location()));
-        session.finish(&[(output, staged)], &report)?;
+        (report.objects, report.output) = (Some(objects), Some(plan.outputs[0].location()));
+        report.table = plan.outputs.get(1).map(Output::location);
+        session.finish(&Vec::from_iter(plan.outputs.iter().zip(staged)), &report)?;
         Ok(LabelReport { seconds: session.seconds(), ..report })
     }
 }

@@ -1,7 +1,11 @@
 //! One module for each command: options in, report out.
 
 pub(crate) mod cleanup;
+pub(crate) mod custom;
 pub(crate) mod demo;
+pub(crate) mod filter;
 pub(crate) mod info;
 pub(crate) mod label;
+pub(crate) mod measure;
 pub(crate) mod merge;
+pub(crate) mod preview;

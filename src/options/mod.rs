@@ -3,17 +3,21 @@
 //! Each option is declared once. Its comment is its `--help` and its documentation, and its name is both a flag and
 //! a builder method of every command that has the group.
 
+#![allow(clippy::duplicated_attributes)] // Each command that has a group repeats the name of its field.
+
 mod foreground;
 mod output;
 mod run;
 mod select;
 mod size;
+mod table;
 
 pub(crate) use foreground::{ForegroundOptions, Threshold};
 pub(crate) use output::{OutputOptions, Template, check_ids_fit};
 pub(crate) use run::{RunOptions, WorkOptions};
 pub(crate) use select::SelectOptions;
 pub(crate) use size::{SizeOptions, SizeRange, split_unit};
+pub(crate) use table::{ExtraTableOptions, TableOptions};
 
 /// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
 #[derive(Clone, Debug, PartialEq, Eq)]

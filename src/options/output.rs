@@ -1,11 +1,12 @@
 //! How an output volume is stored.
 
+use crate::session::Output;
 use crate::{Label, Merge};
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
 use segtools_grid::{DataType, Index, Result, Space, ensure, text};
-use segtools_volume::Volume;
 use segtools_volume::write::{ArraySpec, Codec};
+use segtools_volume::{Placement, Volume};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 
@@ -23,6 +24,7 @@ const USUAL_CHUNK: u64 = 1 << 21;
 #[command(next_help_heading = "Output")]
 #[setters(strip_option)]
 #[setters(generate_delegates(ty = "Label", field = "output"), generate_delegates(ty = "Merge", field = "output"))]
+#[setters(generate_delegates(ty = "crate::Filter", field = "output"))]
 pub(crate) struct OutputOptions {
     /// Replace an existing output, once the new one is complete.
     #[arg(long)]
@@ -53,6 +55,7 @@ pub(crate) struct OutputOptions {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Template {
     pub space: Space,
+    pub placement: Placement,
     pub zarr_format: u8,
     pub chunks: Index,
     pub shards: Option<Index>,
@@ -75,7 +78,13 @@ impl Template {
             }
         }
         let shards = shards.filter(|&shards| voxels(shards) <= LARGE_SHARD);
-        Self { space, zarr_format: volume.image().map_or(3, |image| image.zarr_format()), chunks, shards }
+        Self {
+            space,
+            placement: volume.placement(),
+            zarr_format: volume.image().map_or(3, |image| image.zarr_format()),
+            chunks,
+            shards,
+        }
     }
 }
 
@@ -93,9 +102,17 @@ impl OutputOptions {
         Ok(dtype)
     }
 
-    /// The output's array. `image_format` is the Zarr version of the image whose `labels/` it goes under.
-    pub(crate) fn array(&self, template: &Template, dtype: DataType, image_format: Option<u8>) -> Result<ArraySpec> {
-        let space = template.space.clone();
+    /// The type for ids that had the type `input`.
+    pub(crate) fn id_dtype(&self, input: DataType) -> Result<DataType> {
+        match self.dtype {
+            Some(_) => self.label_dtype(0),
+            None => Ok(if input == DataType::Bool { DataType::Uint8 } else { input }),
+        }
+    }
+
+    /// The output's array.
+    pub(crate) fn array(&self, template: &Template, dtype: DataType, output: &Output) -> Result<ArraySpec> {
+        let (space, image_format) = (template.space.clone(), output.image_format());
         let given = |flag, list: &[u64]| (!list.is_empty()).then(|| space.spatial_shape(flag, list)).transpose();
         let (chunks, shards) = (given("--chunks", &self.chunks)?, given("--shards", &self.shards)?);
         let zarr_format =

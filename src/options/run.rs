@@ -18,6 +18,9 @@ const MOST_THREADS: usize = 4096;
 #[setters(strip_option)]
 #[setters(generate_delegates(ty = "Label", field = "run"), generate_delegates(ty = "Merge", field = "run"))]
 #[setters(generate_delegates(ty = "Cleanup", field = "run"), generate_delegates(ty = "Info", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Measure", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Filter", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Preview", field = "run"))]
 pub(crate) struct RunOptions {
     /// The number of threads. Default: the CPUs that this process may use.
     #[arg(long, value_name = "N")]
@@ -48,6 +51,8 @@ impl RunOptions {
 #[derive(Args, Clone, Debug, Default, Setters)]
 #[command(next_help_heading = "Work folder")]
 #[setters(strip_option, generate_delegates(ty = "Label", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Measure", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Filter", field = "work"))]
 pub(crate) struct WorkOptions {
     /// The folder for temporary data: absent, empty or an earlier run's. Default: `OUT.work`.
     #[arg(long, value_name = "DIR")]

@@ -13,6 +13,9 @@ use segtools_volume::Selection;
     generate_delegates(ty = "Label", field = "select"),
     generate_delegates(ty = "Info", field = "select")
 )]
+#[setters(generate_delegates(ty = "crate::Measure", field = "select"))]
+#[setters(generate_delegates(ty = "crate::Filter", field = "select"))]
+#[setters(generate_delegates(ty = "crate::Preview", field = "select"))]
 pub(crate) struct SelectOptions {
     /// The level of a multiscale image; 0 is the finest.
     #[arg(long, value_name = "N", default_value_t = 0)]

@@ -14,6 +14,7 @@ const TOLERANCE: f64 = 1e-9;
 #[command(next_help_heading = "Size filter")]
 #[setters(strip_option, into)]
 #[setters(generate_delegates(ty = "Label", field = "size"), generate_delegates(ty = "Merge", field = "size"))]
+#[setters(generate_delegates(ty = "crate::Filter", field = "size"))]
 pub(crate) struct SizeOptions {
     /// Drop smaller objects. In voxels (`100`) or physical (`1e7nm3`, `0.5um3`, `20um2`).
     #[arg(long, value_name = "SIZE")]

@@ -5,12 +5,16 @@
 //! [`write`] stores any source.
 
 pub(crate) mod blocks;
+pub(crate) mod kept;
 pub(crate) mod local;
+pub(crate) mod mask;
+pub(crate) mod measure;
 pub(crate) mod merge;
 pub(crate) mod paint;
 pub(crate) mod record;
 pub(crate) mod relabelled;
 pub(crate) mod scan;
+pub(crate) mod second;
 pub(crate) mod table;
 pub(crate) mod temporary;
 pub(crate) mod write;
@@ -26,7 +30,8 @@ pub(crate) type RunReader<'a> = Box<dyn FnMut(&Region, &mut Runs) -> Result<()> 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunSpec {
-    Scan(scan::ScanSpec),
+    Scan(Box<scan::ScanSpec>),
+    Kept(Box<kept::KeptSpec>),
     Relabelled(Box<relabelled::RelabelledSpec>),
 }
 
@@ -90,8 +95,10 @@ impl RunLimit {
 /// What a stage's tasks do, as its plan records it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant)]
 pub(crate) enum StageSpec {
     Local(local::LocalSpec),
     Merge(merge::MergeSpec),
     Write(write::WriteSpec),
+    Measure(measure::MeasureSpec),
 }

@@ -18,13 +18,7 @@ struct PaintStage<'a> {
 }
 
 /// Paints over zeroed `voxels`, whose axes are time, channel, z, y and x.
-pub(crate) fn paint(
-    source: &dyn RunSource,
-    block: Index,
-    voxels: &mut [u8],
-    voxel_bytes: usize,
-    engine: &Engine,
-) -> Result<()> {
+fn paint(source: &dyn RunSource, block: Index, voxels: &mut [u8], voxel_bytes: usize, engine: &Engine) -> Result<()> {
     if voxels.is_empty() {
         return Ok(());
     }
@@ -41,6 +35,15 @@ pub(crate) fn paint(
     let stage =
         PaintStage { source, block, strips, voxel_bytes, targets: targets.into_iter().map(Mutex::new).collect() };
     engine.run("write", &Value::Null, &engine.all_tasks(strips.count())?, &stage).map(drop)
+}
+
+/// Paints a source into a new array, which must be able to hold its ids.
+pub(crate) fn labels_to_ndarray<T: bytemuck::Pod>(
+    source: &dyn RunSource,
+    block: Index,
+    engine: &Engine,
+) -> Result<ArrayD<T>> {
+    to_ndarray(source.space(), |voxels| paint(source, block, voxels, size_of::<T>(), engine))
 }
 
 /// Makes an array with the axes of `space`, from voxels that `fill` writes in the order time, channel, z, y and x.

@@ -1,9 +1,11 @@
 //! A volume as a source of runs.
 
+use super::mask::{self, Mask, MaskBuffers, MaskSpec};
 use super::{RunLimit, RunReader, RunSource, RunSpec};
 use crate::input::Source;
 use crate::options::Threshold;
 use segtools_blockwise::{Needs, Resources};
+use segtools_grid::wire::mix;
 use segtools_grid::{Grid, Index, Region, Result, Runs, Space};
 use segtools_kernels::Instructions;
 use segtools_kernels::foreground::Foreground;
@@ -20,12 +22,14 @@ pub(crate) struct ScanSpec {
     pub threshold: Threshold,
     /// Whether runs keep their values. Otherwise all foreground is 1.
     pub keep_values: bool,
+    pub masks: Vec<MaskSpec>,
 }
 
 pub(crate) struct Scan<'a> {
     spec: ScanSpec,
     pub volume: Volume<'a>,
     foreground: Foreground,
+    masks: Vec<Mask<'a>>,
     shared_bytes: u64,
 }
 
@@ -35,14 +39,23 @@ pub(crate) fn share_chunks(volume: &mut Volume, resources: Resources, part: u64)
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(spec: ScanSpec, mut volume: Volume<'a>, resources: Resources) -> Self {
+    pub fn new(spec: ScanSpec, mut volume: Volume<'a>, masks: Vec<Mask<'a>>, resources: Resources) -> Self {
         let shared_bytes = share_chunks(&mut volume, resources, 4);
-        Self { foreground: spec.threshold.foreground(volume.dtype()), spec, volume, shared_bytes }
+        Self { foreground: spec.threshold.foreground(volume.dtype()), spec, volume, masks, shared_bytes }
     }
 
     /// A volume's non-zero values, as they are.
     pub fn labels(source: Source, volume: Volume<'a>, resources: Resources) -> Self {
-        Self::new(ScanSpec { source, threshold: Threshold::default(), keep_values: true }, volume, resources)
+        Self::new(
+            ScanSpec { source, threshold: Threshold::default(), keep_values: true, masks: Vec::new() },
+            volume,
+            Vec::new(),
+            resources,
+        )
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.spec.source
     }
 
     fn read(&self, region: &Region, limit: RunLimit, buffers: &mut ReadBuffers, runs: &mut Runs) -> Result<()> {
@@ -66,7 +79,7 @@ impl<'a> Scan<'a> {
 
 impl RunSource for Scan<'_> {
     fn spec(&self) -> RunSpec {
-        RunSpec::Scan(self.spec.clone())
+        RunSpec::Scan(Box::new(self.spec.clone()))
     }
 
     fn space(&self) -> &Space {
@@ -79,16 +92,32 @@ impl RunSource for Scan<'_> {
 
     fn needs(&self, shape: Index) -> Needs {
         let shared = if self.volume.is_aligned(shape) { 0 } else { self.shared_bytes };
-        Needs { per_task: self.volume.layer_memory(shape), shared, is_slow: self.volume.is_slow() }
+        let own = Needs { per_task: self.volume.layer_memory(shape), shared, is_slow: self.volume.is_slow() };
+        self.masks.iter().fold(own, |needs, mask| needs + mask.second.needs(shape))
     }
 
     fn reader(&self, limit: RunLimit) -> RunReader<'_> {
         let mut buffers = ReadBuffers::default();
-        Box::new(move |region, runs| self.read(region, limit, &mut buffers, runs))
+        if self.masks.is_empty() {
+            return Box::new(move |region, runs| self.read(region, limit, &mut buffers, runs));
+        }
+        let (limit, mut masking) = (limit.with_more_per_run(mask::BYTES_PER_RUN), MaskBuffers::default());
+        Box::new(move |region, runs| {
+            masking.read(&self.masks, region, limit)?;
+            // What the masks rule out is not read.
+            runs.reset_empty(region.dims());
+            if !masking.allowed.is_empty() {
+                self.read(region, limit, &mut buffers, runs)?;
+                masking.apply(runs);
+            }
+            Ok(())
+        })
     }
 
     fn stamp(&self, region: &Region) -> Result<u64> {
-        self.volume.stamp(region)
+        self.masks.iter().try_fold(self.volume.stamp(region)?, |stamp, mask| {
+            Ok(mix([stamp, mask.second.aligned.stamp(region, None)?]))
+        })
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {

@@ -20,6 +20,7 @@ pub(crate) fn work_path(work: &Path) -> Result<PathBuf> {
 /// Fails if the work folder, the inputs and the outputs overlap in a way that could lose data.
 pub(crate) fn check_places(work: &Path, inputs: &[Node], outputs: &[Output]) -> Result<()> {
     let work = Node::local("/".as_ref(), work)?;
+    check_outputs(inputs, outputs)?;
     let outputs: Vec<&Node> = outputs.iter().filter_map(Output::node).collect();
     for (role, other) in
         inputs.iter().map(|input| ("input", input)).chain(outputs.iter().map(|&output| ("output", output)))
@@ -31,6 +32,12 @@ pub(crate) fn check_places(work: &Path, inputs: &[Node], outputs: &[Output]) -> 
             "the work folder {work} lies in the {role} {other}; pass another --work"
         );
     }
+    Ok(())
+}
+
+/// Fails if an output overlaps an input or another output.
+pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
+    let outputs: Vec<&Node> = outputs.iter().filter_map(Output::node).collect();
     for (place, &output) in outputs.iter().enumerate() {
         for input in inputs {
             ensure!(

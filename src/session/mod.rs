@@ -80,6 +80,8 @@ pub(crate) struct Session {
     reads_memory: bool,
     request: String,
     keep_work: bool,
+    /// Whether no later run could find the work folder.
+    is_throwaway: bool,
     started: Instant,
 }
 
@@ -92,6 +94,7 @@ impl Session {
             reads_memory: false,
             request: String::new(),
             keep_work: false,
+            is_throwaway: false,
             started: Instant::now(),
         })
     }
@@ -121,6 +124,7 @@ impl Session {
         guards::check_places(&work, &self.inputs, outputs)?;
         WorkFolder::check_usable(&work)?;
         self.keep_work = options.keep_work;
+        self.is_throwaway = options.work.is_none() && outputs.iter().all(|output| output.node().is_none());
         self.request = StageFolder::key(&json!([job, finishing, Vec::from_iter(outputs.iter().map(Output::location))]));
 
         let marker = Marker::read(&work).ok().flatten();
@@ -259,6 +263,15 @@ impl Session {
                 Ok(())
             }
             other => other,
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if self.is_throwaway {
+            self.engine.monitor = segtools_blockwise::Monitor::new(None);
+            let _ = cleanup::delete_work_folder(&mut self.engine);
         }
     }
 }

@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Image,
+    File,
+    Stdout,
 }
 
 pub(crate) struct Output {
@@ -46,8 +48,23 @@ impl Output {
         Ok(output)
     }
 
+    /// A table or another single file; stdout for `-`.
+    pub fn table(path: &Path, overwrite: bool, access: &Access) -> Result<Self> {
+        if path == Path::new("-") {
+            // The name only places the work folder. No later run can resume it, so it is a temporary one.
+            let node = Node::at(&std::env::temp_dir().join(format!("segtools-{}", files::random_name())), access)?;
+            return Ok(Self { kind: Kind::Stdout, node, overwrite, labels_of: None });
+        }
+        Ok(Self { kind: Kind::File, node: Node::at(path, access)?, overwrite, labels_of: None })
+    }
+
     pub fn node(&self) -> Option<&Node> {
-        Some(&self.node)
+        (self.kind != Kind::Stdout).then_some(&self.node)
+    }
+
+    /// Where a file is staged in its staging folder.
+    pub fn staged_file(&self, folder: Node) -> Node {
+        folder.child("file")
     }
 
     pub fn name(&self) -> &str {
@@ -55,7 +72,7 @@ impl Output {
     }
 
     pub fn location(&self) -> String {
-        self.node.to_string()
+        self.node().map_or_else(|| "-".to_owned(), Node::to_string)
     }
 
     /// The Zarr version of the image whose `labels/` this goes under.
@@ -87,6 +104,7 @@ impl Output {
     /// A number that tells this very result from any other, also after it is renamed.
     pub(super) fn stamp_at(&self, node: &Node) -> Result<Option<u64>> {
         match self.kind {
+            Kind::File | Kind::Stdout => node.stamp(),
             Kind::Image => {
                 node.child("zarr.json").stamp()?.map_or_else(|| node.child(".zattrs").stamp(), |stamp| Ok(Some(stamp)))
             }
@@ -102,13 +120,17 @@ impl Output {
     }
 
     /// Fails if something is in the way that may not be replaced. `is_own` says that an unfinished run put it there.
-    pub(super) fn check_free(&self, is_own: bool) -> Result<()> {
+    pub fn check_free(&self, is_own: bool) -> Result<()> {
         let path = self.path()?;
         if if_present(path.symlink_metadata()).cannot("write", &path)?.is_none() {
             return Ok(());
         }
         ensure!(self.overwrite || is_own, Refused, "{} already exists; pass --overwrite to replace it", self.node);
-        guards::check_replaceable(&self.node, "overwrite")
+        if self.kind == Kind::Image {
+            return guards::check_replaceable(&self.node, "overwrite");
+        }
+        ensure!(path.is_file(), Refused, "refusing to overwrite {}: it is not a plain file", self.node);
+        Ok(())
     }
 
     pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, engine: &Engine) -> Result<Node> {
@@ -136,6 +158,9 @@ impl Output {
     pub(super) fn make_way(&self, staged: &Node, is_own: bool) -> Result<()> {
         // Hours may have passed since the first check.
         self.check_free(is_own)?;
+        if self.kind != Kind::Image {
+            return Ok(());
+        }
         let (path, old) = (self.path()?, with_suffix(staged.to_string().as_ref(), "-replaced"));
         if_present(fs::rename(&path, old)).map(drop).cannot("replace", &path)
     }

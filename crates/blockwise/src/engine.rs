@@ -127,6 +127,11 @@ impl Engine {
     ///
     /// `spec` describes the stage to other processes and later runs. Records made under another are discarded.
     pub fn run(&self, name: &str, spec: &Value, tasks: &[u64], stage: &dyn Stage) -> Result<Records> {
+        self.run_here(name, spec, tasks, stage)
+    }
+
+    /// Likewise, always on this process's threads.
+    pub fn run_here(&self, name: &str, spec: &Value, tasks: &[u64], stage: &dyn Stage) -> Result<Records> {
         let tasks_bytes = bytemuck::cast_slice(tasks);
         let mut plan = StagePlan {
             spec: spec.clone(),

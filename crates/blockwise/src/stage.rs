@@ -15,6 +15,18 @@ pub struct Needs {
     pub is_slow: bool,
 }
 
+impl std::ops::Add for Needs {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            per_task: self.per_task + other.per_task,
+            shared: self.shared + other.shared,
+            is_slow: self.is_slow || other.is_slow,
+        }
+    }
+}
+
 /// What a finished task leaves.
 #[derive(Debug, Default)]
 pub struct Outcome {

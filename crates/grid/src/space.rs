@@ -99,6 +99,21 @@ impl Space {
         }
     }
 
+    /// The same axes, with each spatial one in the slot where `other` has its namesake. Where the two share no name,
+    /// they are matched in order. `None` if the names match only in part.
+    pub fn with_slots_of(&self, other: &Self) -> Option<Self> {
+        let namesake = |axis: &Axis| other.spatial().find(|(_, theirs)| theirs.name.eq_ignore_ascii_case(&axis.name));
+        if self.spatial().all(|(_, axis)| namesake(axis).is_none()) {
+            return Some(self.clone());
+        }
+        let mut slots = [self.slots[0], self.slots[1], None, None, None];
+        for (place, axis) in self.spatial() {
+            let slot = namesake(axis).map(|(place, _)| place).or((other.ndim() == 2).then_some(0))?;
+            slots[slot + 2].replace(self.slots[place + 2]?).is_none().then_some(())?;
+        }
+        Some(Self { axes: self.axes.clone(), slots })
+    }
+
     /// The spatial axes, each with its place in `[z, y, x]`.
     pub fn spatial(&self) -> impl Iterator<Item = (usize, &Axis)> {
         (0..3).filter_map(|axis| Some((axis, self.slot(axis + 2)?)))
@@ -165,6 +180,11 @@ impl Space {
     /// The voxel size in [`Self::unit`]. It is 1 along the z of a 2D image.
     pub fn voxel_size(&self) -> [f64; 3] {
         self.in_common_unit(1.0, |axis| axis.scale)
+    }
+
+    /// The voxel size along each spatial axis, unless there are no coordinates.
+    pub fn stated_voxel_size(&self) -> Option<Vec<f64>> {
+        self.has_coordinates().then(|| self.voxel_size()[3 - self.ndim()..].to_vec())
     }
 
     /// The first voxel's centre in [`Self::unit`].

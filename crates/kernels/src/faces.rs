@@ -4,6 +4,7 @@
 
 use segtools_grid::wire::{Put, Take, damaged};
 use segtools_grid::{Connectivity, Result, Runs};
+use std::ops::Range;
 
 /// The axes of the rows and columns of a face across `axis`.
 pub fn spanned(axis: usize) -> [usize; 2] {
@@ -111,11 +112,6 @@ pub fn for_each_contact(
     connectivity: Connectivity,
     mut visit: impl FnMut(Stretch, Stretch, i64),
 ) {
-    let stretch = |face: &Runs, run: usize, shift: i64| Stretch {
-        start: i64::from(face.starts[run]) + shift,
-        end: i64::from(face.ends[run]) + shift,
-        value: face.values[run],
-    };
     for row_step in (-1..=1).filter(|&row_step| connectivity.allows([1, row_step, 0])) {
         let reach = i64::from(connectivity.allows([1, row_step, 1]));
         let shift = offset[0] - row_step;
@@ -127,19 +123,38 @@ pub fn for_each_contact(
                 -1 => theirs.start = theirs.start.max(theirs.end.saturating_sub(1)),
                 _ => {}
             }
-            for ours in ours.map(|run| stretch(near, run, 0)) {
-                if theirs.is_empty() {
-                    break;
-                }
-                for theirs_now in theirs.clone().map(|run| stretch(far, run, offset[1])) {
-                    if theirs_now.start >= ours.end + reach {
-                        break;
-                    }
-                    theirs.start += usize::from(theirs_now.end < ours.end);
-                    if theirs_now.end + reach > ours.start {
-                        visit(ours, theirs_now, row_step);
-                    }
-                }
+            for_each_touching(near, ours, far, theirs, offset[1], reach, |_, ours, theirs| {
+                visit(ours, theirs, row_step)
+            });
+        }
+    }
+}
+
+/// Calls `visit` for each run of one row and run of another that overlap once widened by `reach`, with the first's
+/// number. The other row starts `shift` columns on.
+#[inline]
+pub fn for_each_touching(
+    near: &Runs,
+    ours: Range<usize>,
+    far: &Runs,
+    mut theirs: Range<usize>,
+    shift: i64,
+    reach: i64,
+    mut visit: impl FnMut(usize, Stretch, Stretch),
+) {
+    let stretch = |runs: &Runs, run: usize, shift: i64| Stretch {
+        start: i64::from(runs.starts[run]) + shift,
+        end: i64::from(runs.ends[run]) + shift,
+        value: runs.values[run],
+    };
+    for run in ours {
+        let own = stretch(near, run, 0);
+        for other in
+            theirs.clone().map(|run| stretch(far, run, shift)).take_while(|other| other.start < own.end + reach)
+        {
+            theirs.start += usize::from(other.end < own.end);
+            if other.end + reach > own.start {
+                visit(run, own, other);
             }
         }
     }

@@ -6,6 +6,7 @@ pub mod components;
 pub mod faces;
 pub mod foreground;
 pub mod label;
+pub mod measure;
 pub mod scan;
 pub mod sum;
 pub mod summary;

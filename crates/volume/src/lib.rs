@@ -3,6 +3,7 @@
 //! The layers, from the bottom: a [`store`] holds bytes under keys; an [`array`] turns them into decoded chunks; an
 //! [`image`] adds axes and coordinates; a [`Volume`] reads boxes from a selected part of one. [`write`] goes back.
 
+mod aligned;
 pub mod array;
 mod cache;
 mod codec;
@@ -15,6 +16,7 @@ mod survey;
 mod volume;
 pub mod write;
 
+pub use aligned::{Align, Aligned, AxisMap, Placement, SampleBuffers};
 pub use selection::Selection;
 pub use survey::Survey;
 pub use volume::{ReadBuffers, Volume};

@@ -119,6 +119,13 @@ impl<'a> Volume<'a> {
         })
     }
 
+    /// Puts the axes of an uncropped volume in other slots.
+    pub(crate) fn use_slots(&mut self, space: Space) {
+        (self.chunk, self.strides) =
+            (space.to_slots(&self.layout.chunks, 1), space.to_slots(&self.layout.strides(), 0));
+        (self.uncropped, self.space) = (space.clone(), space);
+    }
+
     /// The image that this is a part of, unless it is in memory.
     pub fn image(&self) -> Option<&Image> {
         match &self.backing {
@@ -173,7 +180,7 @@ impl<'a> Volume<'a> {
     }
 
     /// Whether any box can be read without decoding more than it holds.
-    fn is_read_in_pieces(&self) -> bool {
+    pub(crate) fn is_read_in_pieces(&self) -> bool {
         self.image().is_none_or(|image| image.array.is_plain() && self.layout.chunk_bytes() > LARGEST_WHOLE_PLAIN_CHUNK)
     }
 

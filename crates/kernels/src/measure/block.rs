@@ -1,0 +1,179 @@
+//! The pieces of one block. Each run adds to its object's sums in closed form.
+
+use super::{Intensity, MOMENT_AXES, Wanted};
+use crate::faces::{Stretch, for_each_touching};
+use rustc_hash::FxHashMap;
+use segtools_grid::wire::Put;
+use segtools_grid::{Connectivity, Index, Runs, Voxels, with_scalar};
+
+/// In the block's own indices.
+#[derive(Clone, Copy)]
+struct Piece {
+    voxels: u64,
+    sums: [u64; 3],
+    min: [u32; 3],
+    max: [u32; 3],
+}
+
+/// Measures blocks, reusing its buffers.
+#[derive(Default)]
+pub struct BlockMeasurer {
+    wanted: Wanted,
+    /// Each piece's id.
+    pub ids: Vec<u64>,
+    places: FxHashMap<u64, u32>,
+    /// Each run's piece.
+    owners: Vec<u32>,
+    pieces: Vec<Piece>,
+    moments: Vec<[u64; 6]>,
+    pairs: Vec<[u64; 13]>,
+    intensities: Vec<Intensity>,
+}
+
+impl BlockMeasurer {
+    /// The bytes that each piece takes, here and encoded.
+    pub fn bytes_per_piece(wanted: Wanted) -> u64 {
+        let intensities = (2 * size_of::<Intensity>() * wanted.channels) as u64;
+        140 + 64 * u64::from(wanted.moments) + 128 * u64::from(wanted.pairs) + intensities
+    }
+
+    /// Starts a block, without pieces.
+    pub fn reset(&mut self, wanted: Wanted) {
+        self.wanted = wanted;
+        self.places.clear();
+        self.ids.clear();
+        self.owners.clear();
+        self.pieces.clear();
+        self.moments.clear();
+        self.pairs.clear();
+        self.intensities.clear();
+    }
+
+    #[inline]
+    fn place(&mut self, id: u64) -> u32 {
+        *self.places.entry(id).or_insert_with(|| {
+            self.ids.push(id);
+            self.ids.len() as u32 - 1
+        })
+    }
+
+    fn make_room(&mut self) {
+        let (count, wanted) = (self.ids.len(), self.wanted);
+        self.pieces.resize(count, Piece { voxels: 0, sums: [0; 3], min: [u32::MAX; 3], max: [0; 3] });
+        self.moments.resize(count * usize::from(wanted.moments), [0; 6]);
+        self.pairs.resize(count * usize::from(wanted.pairs), [0; 13]);
+        self.intensities.resize(count * wanted.channels, Intensity::default());
+    }
+
+    /// Finds the block's ids. Gives up, returning how many it expects, if there are more than `most`.
+    pub fn find_pieces(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
+        for ids in runs.values.chunks(1024) {
+            for &id in ids {
+                let place = self.place(id);
+                self.owners.push(place);
+            }
+            if self.ids.len() > most {
+                return Err((self.ids.len() * runs.len() / self.owners.len()) as u64);
+            }
+        }
+        self.make_room();
+        Ok(())
+    }
+
+    /// Takes the geometric sums, after [`Self::find_pieces`].
+    pub fn add_geometry(&mut self, runs: &Runs) {
+        for (z, y) in (0..runs.dims[0]).flat_map(|z| (0..runs.dims[1]).map(move |y| (z, y))) {
+            let row = runs.row(z, y);
+            for ((start, end, _), &owner) in runs.slice(row.clone()).zip(&self.owners[row]) {
+                let (piece, len) = (&mut self.pieces[owner as usize], u64::from(end - start));
+                let (first, beyond) = ([z as u32, y as u32, start], [z as u32 + 1, y as u32 + 1, end]);
+                let (z, y, start) = (z as u64, y as u64, u64::from(start));
+                let sums = [len * z, len * y, len * (2 * start + len - 1) / 2];
+                piece.voxels += len;
+                for axis in 0..3 {
+                    piece.sums[axis] += sums[axis];
+                    (piece.min[axis], piece.max[axis]) =
+                        (piece.min[axis].min(first[axis]), piece.max[axis].max(beyond[axis]));
+                }
+                if let Some(moments) = self.moments.get_mut(owner as usize) {
+                    let squares = len * start * (start + len - 1) + (len - 1) * len * (2 * len - 1) / 6;
+                    let added = [sums[0] * z, sums[1] * y, squares, sums[1] * z, sums[2] * z, sums[2] * y];
+                    moments.iter_mut().zip(added).for_each(|(moment, added)| *moment += added);
+                }
+            }
+            if self.wanted.pairs {
+                self.add_pairs_from(runs, z, y);
+            }
+        }
+    }
+
+    fn add_pairs_from(&mut self, runs: &Runs, z: usize, y: usize) {
+        for [dz, dy] in [[0, 0], [0, 1], [1, -1], [1, 0], [1, 1]] {
+            let (next_z, next_y) = (z + dz as usize, y.wrapping_add(dy as usize));
+            if next_z >= runs.dims[0] || next_y >= runs.dims[1] {
+                continue;
+            }
+            for_each_touching(runs, runs.row(z, y), runs, runs.row(next_z, next_y), 0, 1, |run, ours, theirs| {
+                for dx in (-1..=1).filter(|&dx| ours.value == theirs.value && [dz, dy, dx] > [0; 3]) {
+                    self.pairs[self.owners[run] as usize][Connectivity::step_number([dz, dy, dx])] +=
+                        ours.overlap(&theirs, dx);
+                }
+            });
+        }
+    }
+
+    /// Counts the pairs between two runs on the faces beside a seam across `axis`, `row_step` rows apart.
+    pub fn add_seam_pairs(&mut self, near: Stretch, far: Stretch, axis: usize, row_step: i64) {
+        if near.value != far.value {
+            return;
+        }
+        let (place, [rows, columns]) = (self.place(near.value) as usize, crate::faces::spanned(axis));
+        self.make_room();
+        for column_step in -1..=1 {
+            let mut step = [1; 3];
+            (step[rows], step[columns]) = (row_step, column_step);
+            let forward = if step > [0; 3] { step } else { step.map(|along| -along) };
+            self.pairs[place][Connectivity::step_number(forward)] += near.overlap(&far, column_step);
+        }
+    }
+
+    /// Adds one channel's voxels, which start at `offset` in the block that starts at `corner`.
+    pub fn add_intensity(&mut self, runs: &Runs, channel: usize, voxels: Voxels, offset: [usize; 3], corner: Index) {
+        let (from, to) = (offset[2] as u32, (offset[2] + voxels.dims[2]) as u32);
+        with_scalar!(voxels.dtype, T => for (z, y) in (0..voxels.dims[0]).flat_map(|z| (0..voxels.dims[1]).map(move |y| (z, y))) {
+            let (row, bytes) = (runs.row(z + offset[0], y + offset[1]), voxels.row(z, y));
+            for ((start, end, _), &owner) in runs.slice(row.clone()).zip(&self.owners[row]) {
+                let (start, end) = (start.max(from), end.min(to));
+                if start < end {
+                    let at = [corner[0] + (z + offset[0]) as u64, corner[1] + (y + offset[1]) as u64, corner[2] + u64::from(start)];
+                    let stretch = &bytes[(start - from) as usize * size_of::<T>()..(end - from) as usize * size_of::<T>()];
+                    self.intensities[owner as usize * self.wanted.channels + channel].add::<T>(voxels.dtype, stretch, at);
+                }
+            }
+        })
+    }
+
+    /// Appends a piece. Its sums count from the corner of its box, which keeps them short.
+    #[inline]
+    pub fn encode(&self, place: usize, record: &mut Vec<u8>) {
+        self.pairs.get(place).into_iter().flatten().for_each(|&pairs| record.varint(pairs));
+        let Piece { voxels, sums, min, max } = self.pieces[place];
+        record.varint(voxels);
+        if voxels == 0 {
+            return;
+        }
+        let min = min.map(u64::from);
+        let shifted: [u64; 3] = std::array::from_fn(|axis| sums[axis] - voxels * min[axis]);
+        for axis in 0..3 {
+            [min[axis], u64::from(max[axis]) - min[axis], shifted[axis]]
+                .into_iter()
+                .for_each(|number| record.varint(number));
+        }
+        for (moment, [a, b]) in self.moments.get(place).into_iter().flatten().zip(MOMENT_AXES) {
+            record.varint(moment - min[a] * sums[b] - min[b] * shifted[a]);
+        }
+        self.intensities[place * self.wanted.channels..][..self.wanted.channels]
+            .iter()
+            .for_each(|sums| sums.encode(record));
+    }
+}
