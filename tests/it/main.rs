@@ -3,9 +3,12 @@
 mod cleanup;
 mod command_line;
 mod components;
+mod filter;
 mod guards;
 mod label_cases;
 mod label_properties;
+mod masks;
+mod measure;
 mod merge;
 mod oracle;
 mod support;

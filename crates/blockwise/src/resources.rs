@@ -85,6 +85,31 @@ impl Resources {
         Ok((count, available / count as u64 - THREAD_BYTES))
     }
 
+    /// Maps up to `at_once` items at a time on a pool, and consumes the results in order on this thread.
+    pub fn map_in_order<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        at_once: usize,
+        map: impl Fn(&T) -> Result<R> + Sync,
+        mut consume: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        let map = &map;
+        Self::pool(self.threads)?.in_place_scope_fifo(|scope| {
+            let mut started = items.iter().map(|item| {
+                let (sender, receiver) = std::sync::mpsc::channel();
+                scope.spawn_fifo(move |_| drop(sender.send(map(item))));
+                receiver
+            });
+            let mut waiting = std::collections::VecDeque::from_iter(started.by_ref().take(at_once));
+            // A sender is dropped unused only by a panic, which the scope passes on.
+            while let Some(Ok(result)) = waiting.pop_front().map(|receiver| receiver.recv()) {
+                consume(result?)?;
+                waiting.extend(started.next());
+            }
+            Ok(())
+        })
+    }
+
     /// A pool of this many threads.
     pub fn pool(threads: usize) -> Result<rayon::ThreadPool> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();

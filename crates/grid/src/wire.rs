@@ -51,8 +51,12 @@ pub struct Take<'a>(pub &'a [u8]);
 
 impl<'a> Take<'a> {
     /// Takes what [`Put::varint`] wrote.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*byte).into());
+        }
         let mut number = 0;
         for (place, &byte) in self.0.iter().take(10).enumerate() {
             number |= u64::from(byte & 0x7f) << (7 * place);

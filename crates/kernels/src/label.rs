@@ -146,7 +146,8 @@ pub(crate) fn link_with(
     let touch = STEPS.map(|[dz, dy]| connectivity.allows([dz, dy, 0]));
     let reach = STEPS.map(|[dz, dy]| u32::from(connectivity.allows([dz, dy, 1])));
     let [depth, height, _] = runs.dims;
-    let mut count = 0;
+    // A row's labels are held back until its end. A window that overlapped one just stored would stall on it.
+    let (mut count, mut fresh) = (0, Vec::new());
     for z in 0..depth {
         for y in 0..height {
             let row = runs.row(z, y);
@@ -161,14 +162,18 @@ pub(crate) fn link_with(
                     neighbours[side] = Neighbours { next: row.start, end: row.end, reach: reach[side] };
                 }
             }
-            for run in row {
+            fresh.resize(fresh.len().max(row.len().div_ceil(WINDOW)), [0; WINDOW]);
+            for (run, label) in row.clone().zip(fresh.as_flattened_mut()) {
                 let found = match shortcut(&visited, run, &mut neighbours) {
                     Some(label) => label,
                     None => join_touching(&visited, run, &mut neighbours, parents),
                 };
                 parents[count as usize] = count;
-                visited.labels[run] = found.min(count);
+                *label = found.min(count);
                 count += u32::from(found == NO_LABEL);
+            }
+            for (run, labels) in row.step_by(WINDOW).zip(&fresh) {
+                visited.labels[run..run + WINDOW].copy_from_slice(labels);
             }
         }
     }

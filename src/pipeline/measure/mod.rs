@@ -122,7 +122,7 @@ fn read_section(record: Record, section: usize, into: &mut Vec<u8>) -> Result<()
 impl MeasureStage<'_> {
     fn fixed_needs(&self) -> Needs {
         let block = self.spec.grid().cell;
-        let rows = Needs { per_task: 4 * block[0] * block[1], ..Needs::default() };
+        let rows = Needs { per_task: 4 * block[0] * block[1] + (2 << 20), ..Needs::default() };
         self.source.needs(block) + self.intensity.map(|second| second.needs(block)).unwrap_or_default() + rows
     }
 

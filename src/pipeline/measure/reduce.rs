@@ -1,8 +1,7 @@
 //! Adds the blocks' pieces up to objects, one range of ids at a time, so that they are never all in memory.
 
 use super::{HEADER_BYTES, Measured, read_section};
-use rayon::prelude::*;
-use segtools_blockwise::{Engine, Record, Resources};
+use segtools_blockwise::{Engine, Record};
 use segtools_grid::wire::{Take, damaged};
 use segtools_grid::{Frame, Index, Result};
 use segtools_kernels::measure::Totals;
@@ -57,19 +56,9 @@ impl Measured {
         // The batches, and so a Parquet file's row groups, do not depend on the threads.
         let batches = cut(&pages, (memory / per_piece / 4).max(256));
         let at_once = (2 * resources.threads).min((memory / per_piece / BATCH_PIECES).max(4) as usize);
-        let (pool, progress) =
-            (Resources::pool(resources.threads)?, engine.monitor.stage("table", Some(batches.len() as u64)));
-        let mut finished: Vec<C::Output> = Vec::new();
-        for wave in batches.chunks(at_once.div_ceil(2)).chain([&[][..]]) {
-            // The last wave's results are consumed here while the pool works on the next.
-            let mut next = Ok(Vec::new());
-            pool.in_place_scope(|scope| {
-                scope.spawn(|_| next = wave.par_iter().map(|batch| self.collect(batch, collector())).collect());
-                finished.drain(..).try_for_each(|output| consume(output).and_then(|()| progress.advance(1)))
-            })?;
-            finished = next?;
-        }
-        Ok(())
+        let progress = engine.monitor.stage("table", Some(batches.len() as u64));
+        let collect = |batch: &Batch| self.collect(batch, collector());
+        resources.map_in_order(&batches, at_once, collect, |output| consume(output).and_then(|()| progress.advance(1)))
     }
 
     fn pages(&self) -> Result<Vec<Page<'_>>> {

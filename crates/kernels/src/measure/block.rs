@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 use segtools_grid::wire::Put;
 use segtools_grid::{Connectivity, Index, Runs, Voxels, with_scalar};
 
+/// The most ids in the plain list.
+const MOST_LISTED: u64 = 1 << 19;
+
 /// In the block's own indices.
 #[derive(Clone, Copy)]
 struct Piece {
@@ -22,6 +25,8 @@ pub struct BlockMeasurer {
     /// Each piece's id.
     pub ids: Vec<u64>,
     places: FxHashMap<u64, u32>,
+    /// The same for each id from the block's least on, where it is used instead.
+    listed: Vec<u32>,
     /// Each run's piece.
     owners: Vec<u32>,
     pieces: Vec<Piece>,
@@ -67,10 +72,27 @@ impl BlockMeasurer {
 
     /// Finds the block's ids. Gives up, returning how many it expects, if there are more than `most`.
     pub fn find_pieces(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
+        let (least, greatest) = runs.values.iter().fold((u64::MAX, 0), |(least, greatest), &id| (id.min(least), id.max(greatest)));
+        // Ids that lie close together are looked up in a plain list, which is faster than hashing them.
+        let span = greatest.checked_sub(least).filter(|&span| span < (8 * runs.len() as u64).min(MOST_LISTED));
+        self.listed.clear();
+        self.listed.resize(span.map_or(0, |span| span as usize + 1), u32::MAX);
         for ids in runs.values.chunks(1024) {
-            for &id in ids {
-                let place = self.place(id);
-                self.owners.push(place);
+            if span.is_some() {
+                let mut count = self.ids.len();
+                self.ids.resize(count + ids.len(), 0);
+                self.owners.extend(ids.iter().map(|&id| {
+                    let place = &mut self.listed[(id - least) as usize];
+                    (self.ids[count], *place) = (id, (count as u32).min(*place));
+                    count += usize::from(*place as usize == count);
+                    *place
+                }));
+                self.ids.truncate(count);
+            } else {
+                for &id in ids {
+                    let place = self.place(id);
+                    self.owners.push(place);
+                }
             }
             if self.ids.len() > most {
                 return Err((self.ids.len() * runs.len() / self.owners.len()) as u64);

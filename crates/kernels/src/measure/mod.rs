@@ -108,6 +108,7 @@ impl Totals {
 #[inline]
 fn to_f64(number: i128) -> f64 {
     #[cold]
+    #[inline(never)]
     fn wide(number: i128) -> f64 {
         number as f64
     }

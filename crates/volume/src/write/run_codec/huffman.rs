@@ -19,15 +19,17 @@ impl Huffman {
         if literals.len() < 4 * FEWEST_LITERALS {
             return None;
         }
-        let mut counts = [[0_u32; 256]; 4];
-        literals.iter().enumerate().for_each(|(place, &byte)| counts[place % 4][byte as usize] += 1);
+        let (sample, is_partial) = super::sample(literals);
+        let mut counts = [0_u32; 256];
+        sample.for_each(|&byte| counts[byte as usize] += 1);
+        let total: u32 = counts.iter().sum();
         // A description needs three symbols.
-        let count = |byte: usize| counts.iter().map(|counts| counts[byte]).sum::<u32>().max(u32::from(byte < 3));
+        let count = |byte: usize| counts[byte].max(u32::from(is_partial || byte < 3));
         let mut present: Vec<(u32, u8)> =
             (0..=255).map(|byte| (count(byte.into()), byte)).filter(|symbol| symbol.0 > 0).collect();
         present.sort_unstable();
         // Raising the rarest counts shortens the longest codes.
-        let floors = (0..32).map(|doubling| (literals.len() as u32 >> MAX_BITS).max(1) << doubling);
+        let floors = (0..32).map(|doubling| (total >> MAX_BITS).max(1) << doubling);
         let depths = floors
             .map(|floor| depths(present.iter().map(|symbol| symbol.0.max(floor))))
             .find(|depths| depths[0] <= MAX_BITS)?;

@@ -67,13 +67,12 @@ impl RunCodec {
         self.literals.resize(self.literals.len().max(most), 0);
         self.sequences.resize(self.sequences.len().max(most), Sequence::default());
         self.scratch.resize(2 * BLOCK_BYTES, 0);
+        let voxel = Voxel { size, low_bytes: all_bits.ilog2() as usize / 8 + 1, repeat: u64::MAX / (u64::MAX >> (64 - 8 * size)) };
         let mut writer = FrameWriter {
             codec: self,
             frame,
             tuning,
-            size,
-            low_bytes: all_bits.ilog2() as usize / 8 + 1,
-            repeat: u64::MAX / (u64::MAX >> (64 - 8 * size)),
+            voxel,
             blocks: Vec::new(),
             unwritten: total,
             block_len: 0,
@@ -82,16 +81,83 @@ impl RunCodec {
         let mut cursor = Cursor::default();
         let (span, mut done) = (offset[2] as u32..(offset[2] + width) as u32, 0);
         for z in 0..depth {
-            for y in 0..height {
-                let row_start = (z * chunk[1] + y) * chunk[2];
-                for (start, end, value) in runs.clipped(z + offset[0], y + offset[1], span.clone()) {
-                    writer.put(&mut cursor, 0, (row_start + start as usize - done) * size);
-                    writer.put(&mut cursor, value, (end - start) as usize * size);
-                    done = row_start + end as usize;
+            let mut y = 0;
+            while y < height {
+                // Whole rows that are sure to fit in the block take a loop without tests.
+                let first = z * chunk[1] + y;
+                let fitting = ((done + cursor.room.saturating_sub(1) / size) / chunk[2]).saturating_sub(first).min(height - y);
+                if fitting > 0 && width == runs.dims[2] {
+                    let bounds = &runs.rows[(z + offset[0]) * runs.dims[1] + y + offset[1]..][..=fitting];
+                    let RunCodec { sequences, literals, .. } = &mut *writer.codec;
+                    (cursor, done) = voxel.append_rows((sequences, literals), cursor, runs, bounds, (first * chunk[2], chunk[2]), done);
+                    y += fitting;
+                    continue;
                 }
+                for (start, end, value) in runs.clipped(z + offset[0], y + offset[1], span.clone()) {
+                    cursor = writer.put(cursor, 0, (first * chunk[2] + start as usize - done) * size);
+                    cursor = writer.put(cursor, value, (end - start) as usize * size);
+                    done = first * chunk[2] + end as usize;
+                }
+                y += 1;
             }
         }
-        writer.put(&mut cursor, 0, total - done * size);
+        writer.put(cursor, 0, total - done * size);
+    }
+}
+
+/// How a chunk's voxels become literals.
+#[derive(Clone, Copy)]
+struct Voxel {
+    size: usize,
+    /// The bytes that may be other than 0.
+    low_bytes: usize,
+    /// Multiplying a voxel by this repeats it over eight bytes.
+    repeat: u64,
+}
+
+impl Voxel {
+    /// Adds a stretch that fits in the block, and may be empty, without a branch.
+    #[inline(always)]
+    fn append(self, (sequences, literals): (&mut [Sequence], &mut [u8]), cursor: Cursor, value: u64, bytes: usize) -> Cursor {
+        let is_match = bytes >= self.low_bytes + MIN_MATCH;
+        literals[cursor.literals..][..8].copy_from_slice(&value.wrapping_mul(self.repeat).to_le_bytes());
+        let excess = bytes.wrapping_sub(self.low_bytes + MIN_MATCH) as u32;
+        sequences[cursor.sequences] = Sequence { literals: (cursor.pending + self.low_bytes) as u32, excess };
+        Cursor {
+            sequences: cursor.sequences + usize::from(is_match),
+            literals: cursor.literals + std::hint::select_unpredictable(is_match, self.low_bytes, bytes),
+            pending: std::hint::select_unpredictable(is_match, 0, cursor.pending + bytes),
+            room: cursor.room - bytes,
+        }
+    }
+
+    /// Adds the rows whose runs lie between `bounds`. They start at the voxel `row_start`, `stride` apart, and `done`
+    /// voxels have been added so far.
+    #[inline(never)]
+    fn append_rows(
+        self,
+        (sequences, literals): (&mut [Sequence], &mut [u8]),
+        mut cursor: Cursor,
+        runs: &Runs,
+        bounds: &[u32],
+        (mut row_start, stride): (usize, usize),
+        mut done: usize,
+    ) -> (Cursor, usize) {
+        let (first, mut run) = (done, bounds[0] as usize);
+        let end = bounds[bounds.len() - 1] as usize;
+        let (starts, ends, values, room) = (&runs.starts[..end], &runs.ends[..end], &runs.values[..end], cursor.room);
+        for &row_end in &bounds[1..] {
+            while run < end.min(row_end as usize) {
+                let (start, end) = (row_start + starts[run] as usize, row_start + ends[run] as usize);
+                if start > done {
+                    cursor = self.append((sequences, literals), cursor, 0, (start - done) * self.size);
+                }
+                cursor = self.append((sequences, literals), cursor, values[run], (end - start) * self.size);
+                (done, run) = (end, run + 1);
+            }
+            row_start += stride;
+        }
+        (Cursor { room: room - (done - first) * self.size, ..cursor }, done)
     }
 }
 
@@ -110,11 +176,7 @@ struct FrameWriter<'a> {
     codec: &'a mut RunCodec,
     frame: &'a mut Vec<u8>,
     tuning: Tuning,
-    size: usize,
-    /// The bytes of a voxel that may be other than 0.
-    low_bytes: usize,
-    /// Multiplying a voxel by this repeats it over eight bytes.
-    repeat: u64,
+    voxel: Voxel,
     /// Where each block that waits to be written ends in the sequences and the literals.
     blocks: Vec<(usize, usize)>,
     /// The bytes that are in no finished block.
@@ -126,30 +188,13 @@ struct FrameWriter<'a> {
 
 impl FrameWriter<'_> {
     #[inline(always)]
-    fn put(&mut self, cursor: &mut Cursor, value: u64, bytes: usize) {
-        *cursor = if bytes < cursor.room {
-            self.append(*cursor, value, bytes)
-        } else {
-            self.put_across_blocks(*cursor, value, bytes)
-        };
+    fn put(&mut self, cursor: Cursor, value: u64, bytes: usize) -> Cursor {
+        if bytes < cursor.room { self.append(cursor, value, bytes) } else { self.put_across_blocks(cursor, value, bytes) }
     }
 
-    /// Adds a stretch, which may be empty, without a branch.
     #[inline(always)]
     fn append(&mut self, cursor: Cursor, value: u64, bytes: usize) -> Cursor {
-        let is_match = bytes >= self.low_bytes + MIN_MATCH;
-        self.codec.literals[cursor.literals..cursor.literals + 8]
-            .copy_from_slice(&value.wrapping_mul(self.repeat).to_le_bytes());
-        self.codec.sequences[cursor.sequences] = Sequence {
-            literals: (cursor.pending + self.low_bytes) as u32,
-            excess: bytes.wrapping_sub(self.low_bytes + MIN_MATCH) as u32,
-        };
-        Cursor {
-            sequences: cursor.sequences + usize::from(is_match),
-            literals: cursor.literals + std::hint::select_unpredictable(is_match, self.low_bytes, bytes),
-            pending: std::hint::select_unpredictable(is_match, 0, cursor.pending + bytes),
-            room: cursor.room - bytes,
-        }
+        self.voxel.append((&mut self.codec.sequences, &mut self.codec.literals), cursor, value, bytes)
     }
 
     #[cold]
@@ -158,8 +203,8 @@ impl FrameWriter<'_> {
             // The first voxel has none before it to take its high bytes from.
             self.block_len = self.unwritten.min(BLOCK_BYTES);
             self.codec.literals[..8].copy_from_slice(&value.to_le_bytes());
-            cursor = Cursor { sequences: 0, literals: self.size, pending: self.size, room: self.block_len - self.size };
-            bytes -= self.size;
+            cursor = Cursor { sequences: 0, literals: self.voxel.size, pending: self.voxel.size, room: self.block_len - self.voxel.size };
+            bytes -= self.voxel.size;
         }
         while self.block_len > 0 {
             let part = bytes.min(cursor.room);
@@ -195,7 +240,7 @@ impl FrameWriter<'_> {
                 self.frame.extend(&((literals.len() as u32) << 4 | 0b1100).to_le_bytes()[..3]);
                 self.frame.extend(literals);
             }
-            let distance = if self.has_sequences { None } else { Some(self.size) };
+            let distance = if self.has_sequences { None } else { Some(self.voxel.size) };
             tables.write(sequences, has_tables, distance, scratch, self.frame);
             has_tables |= !sequences.is_empty();
             self.has_sequences |= has_tables;
@@ -207,4 +252,11 @@ impl FrameWriter<'_> {
         }
         self.blocks.clear();
     }
+}
+
+/// The items that a table is fitted to: all of a few, or an even sample of many. Also whether it is a sample, so that
+/// the table must have room for what was not seen.
+fn sample<T>(items: &[T]) -> (impl Iterator<Item = &T>, bool) {
+    let step = (items.len() / 4096).max(1);
+    (items.chunks(64).step_by(step).flatten(), step > 1)
 }

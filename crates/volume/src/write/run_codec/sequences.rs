@@ -11,25 +11,27 @@ pub(super) struct Sequence {
     pub excess: u32,
 }
 
+const SHORT: usize = 4096;
+
 /// How lengths are split into a code and extra bits. The first `direct` codes have none.
 pub(super) struct Codes {
     /// Each code's least length and number of extra bits.
     pub ranges: [(u32, u8); 64],
     count: usize,
-    /// The codes of the lengths under 128. Above that, each power of two has one.
-    short: [u8; 128],
+    /// The codes of the short lengths. Above those, each power of two has one.
+    short: [u8; SHORT],
 }
 
 impl Codes {
     const fn new(direct: usize, extra_bits: &[u8]) -> Self {
-        let mut codes = Self { ranges: [(0, 0); 64], count: direct + extra_bits.len(), short: [0; 128] };
+        let mut codes = Self { ranges: [(0, 0); 64], count: direct + extra_bits.len(), short: [0; SHORT] };
         let (mut code, mut least) = (0, 0);
         while code < codes.count {
             let bits = if code < direct { 0 } else { extra_bits[code - direct] };
             codes.ranges[code] = (least, bits);
             let mut length = least;
             least += 1 << bits;
-            while length < least && length < 128 {
+            while length < least && length < SHORT as u32 {
                 codes.short[length as usize] = code as u8;
                 length += 1;
             }
@@ -40,8 +42,7 @@ impl Codes {
 
     #[inline(always)]
     fn code(&self, length: u32) -> u8 {
-        let long = self.short[127] + ((length | 64).ilog2() - 6) as u8;
-        std::hint::select_unpredictable(length < 128, self.short[length as usize % 128], long)
+        self.short.get(length as usize).copied().unwrap_or_else(|| self.short[SHORT - 1] + (length / SHORT as u32).ilog2() as u8 + 1)
     }
 
     #[inline(always)]
@@ -67,17 +68,14 @@ pub(super) struct Tables {
 
 impl Tables {
     pub fn fitted(sequences: &[Sequence]) -> Self {
-        // Neighbours count in different tables, since adding to one counter again and again is slow.
-        let mut counts = [[[0; 64]; 4]; 2];
-        for (place, sequence) in sequences.iter().enumerate() {
-            counts[0][place % 4][LITERAL_CODES.code(sequence.literals) as usize % 64] += 1;
-            counts[1][place % 4][MATCH_CODES.code(sequence.excess) as usize % 64] += 1;
-        }
-        let log = sequences.len().max(1).ilog2().saturating_sub(2).clamp(6, 9);
-        let [literals, matches] = counts.map(|counts| {
-            Fse::new(&std::array::from_fn::<u32, 64, _>(|code| counts.iter().map(|counts| counts[code]).sum()), log)
+        let (sample, is_partial) = super::sample(sequences);
+        let mut counts = [&LITERAL_CODES, &MATCH_CODES].map(|codes| std::array::from_fn::<u32, 64, _>(|code| (is_partial && code < codes.count).into()));
+        sample.for_each(|sequence| {
+            counts[0][LITERAL_CODES.code(sequence.literals) as usize % 64] += 1;
+            counts[1][MATCH_CODES.code(sequence.excess) as usize % 64] += 1;
         });
-        Self { literals, matches }
+        let log = sequences.len().max(1).ilog2().saturating_sub(3).clamp(6, 9);
+        Self { literals: Fse::new(&counts[0], log), matches: Fse::new(&counts[1], log) }
     }
 
     /// Tables that suit 32-bit labels below 65,536. Work folders depend on them, so they must never change.
