@@ -40,6 +40,7 @@ pub use commands::label::{Label, LabelReport};
 pub use commands::measure::{Measure, MeasureReport};
 pub use commands::merge::Merge;
 pub use commands::preview::{Preview, PreviewReport};
+pub use commands::status::{StageStatus, Status, StatusReport};
 pub use components::{Components, connected_ids};
 pub use input::{Element, Input};
 pub use ndarray;

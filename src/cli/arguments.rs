@@ -33,7 +33,7 @@ pub(super) enum Command {
   segtools label probs.zarr mito.zarr --threshold 0.7 --min-size 1e7nm3
   segtools label cells.zarr cells.zarr/labels/nuclei --channel Dapi --threshold 900
   segtools label neurons.zarr pieces.zarr --multilabel --connectivity 6
-  segtools label probs.zarr --work job --no-merge --threshold 0.7
+  segtools label probs.zarr --work job --no-merge --threshold 0.7 --cluster slurm --workers 200
 
 Running an interrupted command again resumes it.")]
     Label {
@@ -114,6 +114,15 @@ Running an interrupted command again resumes it.")]
         #[command(flatten)]
         options: Cleanup,
     },
+    /// Say how far the run in a work folder is.
+    #[command(after_help = "Example:\n  segtools status mito.zarr.work")]
+    Status {
+        /// The work folder.
+        work: PathBuf,
+    },
+    /// Do a share of a stage. The driver starts this on the cluster.
+    #[command(hide = true)]
+    Worker { attempt: PathBuf, number: usize },
     /// Show the shape, type, chunks, axes and coordinates of an array or image.
     #[command(after_help = "Examples:
   segtools info cells.zarr

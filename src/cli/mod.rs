@@ -37,9 +37,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    if let Some(program) = std::env::current_exe().ok().and_then(|program| program.into_os_string().into_string().ok())
+    {
+        crate::options::OWN_COMMAND.get_or_init(|| vec![program]);
+    }
     let terminal = Terminal::start(arguments.quiet);
-    let is_text_wanted =
-        !arguments.quiet || matches!(arguments.command, Command::Info { .. } | Command::Completions { .. });
+    let is_text_wanted = !arguments.quiet
+        || matches!(arguments.command, Command::Info { .. } | Command::Status { .. } | Command::Completions { .. });
     let prints_table = arguments.command.prints_table();
     let printed = match prints_table && arguments.json {
         true => Err(segtools_grid::error!(
@@ -98,6 +102,11 @@ fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
             })
         }
         Command::Cleanup { work, options } => Printed::new(&options.observer(observer).run(work)?, summary::cleanup),
+        Command::Status { work } => Printed::new(&crate::Status::new().run(work)?, summary::status),
+        Command::Worker { attempt, number } => {
+            crate::pipeline::worker::work(&attempt, number, Some(observer))?;
+            Printed { text: String::new(), json: Value::Null }
+        }
         Command::Info { path, options } => Printed::new(&options.observer(observer).run(path)?, summary::info),
         Command::Demo { folder, options } => {
             Printed::new(&demo::run(&folder, &options.observer(observer))?, |report| summary::demo(report, &folder))

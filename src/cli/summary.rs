@@ -1,7 +1,7 @@
 //! Reports as a few lines for people.
 
 use crate::commands::demo;
-use crate::{BlockCounts, CleanupReport, FilterReport, InfoReport, LabelReport, MeasureReport, Seconds};
+use crate::{BlockCounts, CleanupReport, FilterReport, InfoReport, LabelReport, MeasureReport, Seconds, StatusReport};
 use segtools_grid::text::{count, join, plural, shell_quote};
 use std::path::Path;
 
@@ -129,4 +129,21 @@ pub(super) fn measure(report: &MeasureReport) -> String {
 pub(super) fn filter(report: &FilterReport) -> String {
     let (kept, dropped) = (plural(report.objects, "object"), count(report.dropped));
     format!("{kept} kept in {}, {dropped} dropped\n{}", report.output, effort(report.blocks, &report.seconds))
+}
+
+pub(super) fn status(report: &StatusReport) -> String {
+    let job = report.command.iter().chain(&report.input).cloned().collect::<Vec<_>>().join(" of ");
+    let state = match &report.running {
+        Some(process) => format!("running ({process})"),
+        None if report.published => {
+            "the result is complete; run the command again, or `segtools cleanup`, to finish".to_owned()
+        }
+        None if report.stages.iter().all(|stage| stage.done == stage.total) => {
+            "not running; the stages below are complete".to_owned()
+        }
+        None => "not running; run the same command again to resume it".to_owned(),
+    };
+    let stages =
+        report.stages.iter().map(|stage| format!("{:>10} {} of {}", stage.name, count(stage.done), count(stage.total)));
+    join([job, state].into_iter().chain(stages), "\n")
 }

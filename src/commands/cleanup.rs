@@ -1,12 +1,12 @@
 //! `cleanup`: deleting a work folder. Every other command ends through here too.
 
-use crate::options::RunOptions;
+use crate::options::{ClusterOptions, RunOptions};
 use crate::session::guards;
 use clap::Args;
 use derive_setters::Setters;
-use segtools_blockwise::cleanup::{self, ChunkKeys, Deleted, Survey};
+use segtools_blockwise::cleanup::{self, ChunkKeys, Deleted, Plan, Strategy, Survey};
 use segtools_blockwise::{Engine, Marker, WorkFolder};
-use segtools_grid::files::if_present;
+use segtools_grid::files::{if_present, with_suffix};
 use segtools_grid::{IoContext, Result, ensure, error};
 use segtools_volume::array::Document;
 use segtools_volume::store::{Node, is_network_folder};
@@ -30,8 +30,14 @@ pub struct Cleanup {
     #[arg(long)]
     #[setters(generate)]
     force: bool,
+    /// Where to delete: `local`, `distributed`, or `auto` (the default) for whichever is estimated to end sooner.
+    #[arg(long, value_name = "auto|local|distributed")]
+    #[setters(generate, into)]
+    strategy: Option<String>,
     #[command(flatten)]
     pub(crate) run: RunOptions,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterOptions,
 }
 
 /// How long deleting is expected to take.
@@ -84,7 +90,9 @@ impl Cleanup {
     /// # Errors
     /// If it is absent, a link, in use or not a work folder, if a file cannot be deleted, or if the observer cancels.
     pub fn run(&self, work: impl AsRef<Path>) -> Result<CleanupReport> {
-        let mut engine = self.run.engine()?;
+        let mut engine = self.cluster.engine(&self.run)?;
+        let strategy = self.strategy.as_deref().map_or(Ok(Strategy::Auto), |name| serde_json::from_value(name.into()));
+        let strategy = strategy.map_err(|_| error!(Usage, "--strategy is auto, local or distributed"))?;
         let work = guards::work_path(work.as_ref())?;
         let shown = work.display();
         let found = if_present(work.symlink_metadata()).cannot("read", &work)?;
@@ -110,12 +118,13 @@ impl Cleanup {
         let folder = (is_work_folder && !self.estimate).then(|| WorkFolder::claim(&work, true)).transpose()?;
 
         let survey = survey(&work, &engine)?;
-        let local_seconds = cleanup::seconds_per_file(&survey)? * survey.files() as f64;
+        let Plan { local_seconds, distributed_seconds, is_distributed, reason } =
+            Plan::make(&survey, engine.cluster.as_ref(), strategy, &engine.monitor)?;
         let report = CleanupReport {
             files: survey.files(),
-            strategy: "local".to_owned(),
-            reason: "there is no cluster".to_owned(),
-            estimate: Estimate { local_seconds, distributed_seconds: None },
+            strategy: if is_distributed { "distributed" } else { "local" }.to_owned(),
+            reason,
+            estimate: Estimate { local_seconds, distributed_seconds },
             ..CleanupReport::default()
         };
         if self.estimate {
@@ -123,7 +132,8 @@ impl Cleanup {
         }
         let started = Instant::now();
         engine.folder = folder;
-        let Deleted { by_key, records, by_sweep, others } = delete_surveyed(&work, &survey, &mut engine)?;
+        let Deleted { by_key, records, by_sweep, others } =
+            delete_surveyed(&work, survey, is_distributed, &mut engine)?;
         Ok(CleanupReport {
             deleted_by_key: Some(by_key),
             deleted_records: Some(records),
@@ -157,23 +167,36 @@ fn survey(folder: &Path, engine: &Engine) -> Result<Survey> {
 }
 
 /// Deletes a surveyed folder, which is the engine's work folder if it has one.
-fn delete_surveyed(root: &Path, survey: &Survey, engine: &mut Engine) -> Result<Deleted> {
-    let Some(mut folder) = engine.folder.take() else {
-        let deleted = cleanup::delete_contents(survey, &|name| Document::FILES.contains(&name), &engine.monitor)?;
-        cleanup::delete_root(root, &[".zgroup", ".zattrs", ".zarray", "zarr.json", Marker::FILE])?;
-        return Ok(deleted);
-    };
-    delete_annexes(&mut folder, engine)?;
-    let deleted = cleanup::delete_contents(survey, &WorkFolder::is_own_file, &engine.monitor)?;
+fn delete_surveyed(root: &Path, mut survey: Survey, is_distributed: bool, engine: &mut Engine) -> Result<Deleted> {
+    let (is_work_folder, mut on_cluster) = (engine.folder.is_some(), Deleted::default());
+    if is_distributed {
+        // Workers need a work folder, which another tool's array is not.
+        if !is_work_folder {
+            engine.folder = Some(WorkFolder::claim(&with_suffix(root, ".cleanup.work"), true)?);
+        }
+        on_cluster = cleanup::delete_on_cluster(&mut survey, &keys_of, engine)?;
+        if let Some(own) = engine.folder.take_if(|_| !is_work_folder).map(|folder| folder.path().to_owned()) {
+            delete_folder(&own, engine)?;
+        }
+    }
+    let mut folder = engine.folder.take();
+    folder.iter_mut().try_for_each(|folder| delete_annexes(folder, engine))?;
+    let keep =
+        |name: &str| if is_work_folder { WorkFolder::is_own_file(name) } else { Document::FILES.contains(&name) };
+    let deleted = cleanup::delete_contents(&survey, &keep, &engine.monitor)?;
     drop(folder);
-    cleanup::delete_root(root, &[Marker::FILE])?;
-    Ok(deleted)
+    cleanup::delete_root(root, &[".zgroup", ".zattrs", ".zarray", "zarr.json", Marker::FILE])?;
+    Ok(Deleted { by_key: deleted.by_key + on_cluster.by_key, records: deleted.records + on_cluster.records, ..deleted })
 }
 
-/// Deletes the engine's work folder.
+/// Deletes the engine's work folder, on its cluster if that is estimated to end sooner.
 pub(crate) fn delete_work_folder(engine: &mut Engine) -> Result<Deleted> {
     let Some(work) = engine.work().map(Path::to_owned) else { return Ok(Deleted::default()) };
-    delete_surveyed(&work, &survey(&work, engine)?, engine)
+    let survey = survey(&work, engine)?;
+    // Without a cluster there is nothing to decide, so the probe is spared.
+    let plan =
+        engine.cluster.as_ref().map(|cluster| Plan::make(&survey, Some(cluster), Strategy::Auto, &engine.monitor));
+    delete_surveyed(&work, survey, plan.transpose()?.is_some_and(|plan| plan.is_distributed), engine)
 }
 
 /// Deletes a folder that belongs to this run, if it exists.

@@ -97,7 +97,7 @@ impl Measure {
         labels: impl Into<Input<'a>>,
         measurement: &M,
     ) -> Result<BTreeMap<ObjectId, M::State>> {
-        let (labels, mut session) = (labels.into(), Session::new(&self.run)?);
+        let (labels, mut session) = (labels.into(), Session::new(&self.run, &Default::default())?);
         let (scan, plan) = self.prepare(&labels, &mut session)?;
         ensure!(
             self.measuring.condition.is_none(),

@@ -3,7 +3,8 @@
 use super::measure::open_labels;
 use crate::input::{Element, Input, dtype_of};
 use crate::options::{
-    OutputOptions, RunOptions, SelectOptions, SizeOptions, SizeRange, TableOptions, Template, WorkOptions,
+    ClusterOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions, SizeRange, TableOptions, Template,
+    WorkOptions,
 };
 use crate::pipeline::kept::{Kept, KeptIds};
 use crate::pipeline::measure::reduce::{Collector, ObjectKey};
@@ -16,7 +17,7 @@ use clap::Args;
 use derive_setters::Setters;
 use ndarray::ArrayD;
 use rustc_hash::{FxHashMap, FxHashSet};
-use segtools_grid::{DataType, Index, Result, ensure, files, text};
+use segtools_grid::{DataType, Index, Result, ensure, text};
 use segtools_kernels::foreground::bits_of;
 use segtools_kernels::measure::Totals;
 use serde::{Deserialize, Serialize};
@@ -64,6 +65,8 @@ pub struct Filter {
     pub(crate) work: WorkOptions,
     #[command(flatten)]
     pub(crate) run: RunOptions,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterOptions,
 }
 
 /// What [`Filter`] did.
@@ -128,7 +131,7 @@ impl Filter {
     /// If an option or id file does not suit the input, the input cannot be read or holds floats, the output may not
     /// be written, the job does not fit in memory, or the observer cancels it.
     pub fn run<'a>(&self, labels: impl Into<Input<'a>>, output: impl AsRef<Path>) -> Result<FilterReport> {
-        let (labels, mut session) = (labels.into(), Session::new(&self.run)?);
+        let (labels, mut session) = (labels.into(), Session::new(&self.run, &self.cluster)?);
         let prepared = self.prepare(&labels, &mut session)?;
         let (scan, outputs) =
             (&prepared.scan, [Output::image(output.as_ref(), self.output.overwrite, &session.access)?]);
@@ -143,7 +146,7 @@ impl Filter {
         }
         let verdict = self.judge(&prepared, Some(array.chunks), &mut session)?;
         let kept = self.kept(scan, &verdict, array.dtype)?;
-        files::write_whole(&session.work()?.join("kept-ids"), bytemuck::cast_slice(&verdict.ids.words))?;
+        verdict.ids.save(&session.work()?)?;
         let (staged, _) = write::write_labels(&mut session, &kept, verdict.block, array, &outputs[0])?;
         let report = FilterReport { output: outputs[0].location(), ..verdict.report.clone() };
         session.finish(&[(&outputs[0], staged)], &report)?;
@@ -155,7 +158,7 @@ impl Filter {
     /// # Errors
     /// As [`Self::run`], and if `T` cannot hold the ids.
     pub fn to_array<'a, T: Element + bytemuck::Pod>(&self, labels: impl Into<Input<'a>>) -> Result<ArrayD<T>> {
-        let (labels, mut session) = (labels.into(), Session::new(&self.run)?);
+        let (labels, mut session) = (labels.into(), Session::new(&self.run, &self.cluster)?);
         let prepared = self.prepare(&labels, &mut session)?;
         let verdict = self.judge(&prepared, None, &mut session)?;
         paint::labels_to_ndarray(&self.kept(&prepared.scan, &verdict, dtype_of::<T>())?, verdict.block, &session.engine)

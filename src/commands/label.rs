@@ -3,8 +3,8 @@
 use super::merge::Finishing;
 use crate::input::{Element, Input, dtype_of};
 use crate::options::{
-    ExtraTableOptions, ForegroundOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions, TableOptions,
-    Template, WorkOptions, check_ids_fit,
+    ClusterOptions, ExtraTableOptions, ForegroundOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions,
+    TableOptions, Template, WorkOptions, check_ids_fit,
 };
 use crate::pipeline::local::{Grouping, LocalLabels};
 use crate::pipeline::mask::{Mask, MaskRule, MaskSpec};
@@ -65,6 +65,8 @@ pub struct Label {
     pub(crate) work: WorkOptions,
     #[command(flatten)]
     pub(crate) run: RunOptions,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterOptions,
 }
 
 /// What [`Label`] or [`Merge`](crate::Merge) did.
@@ -160,7 +162,7 @@ impl Label {
     pub fn to_array<'a, T: Element + bytemuck::Pod>(&self, input: impl Into<Input<'a>>) -> Result<ArrayD<T>> {
         let (input, dtype) = (input.into(), dtype_of::<T>());
         ensure!(!dtype.is_float(), Usage, "{dtype} cannot hold labels; use an integer type");
-        let mut session = Session::new(&self.run)?;
+        let mut session = Session::new(&self.run, &self.cluster)?;
         let prepared = self.prepare(&input, &mut session)?;
         let sizes = self.size.range(prepared.scan.space())?;
         let labels = Relabelled::merge(self.label_blocks(prepared, None, &mut session)?, sizes, &session.engine)?;
@@ -173,7 +175,7 @@ impl Label {
     }
 
     fn run_to(&self, input: &Input, output: Option<&Path>) -> Result<LabelReport> {
-        let mut session = Session::new(&self.run)?;
+        let mut session = Session::new(&self.run, &self.cluster)?;
         let prepared = self.prepare(input, &mut session)?;
         let (template, finishing) = (Template::of(&prepared.scan.volume), self.finishing());
         let plan = output.map(|output| finishing.plan(output, &template, &mut session)).transpose()?;
@@ -185,6 +187,7 @@ impl Label {
             return Ok(LabelReport { blocks, seconds: session.seconds(), ..report });
         }
         session.note("template", to_json(&template))?;
+        session.note("template_key", segtools_blockwise::StageFolder::key(&to_json(&template)).into())?;
         session.note("inputs", json!(Vec::from_iter(session.inputs.iter().map(ToString::to_string))))?;
 
         let chunks = plan.as_ref().map_or(template.chunks, |plan| plan.array.chunks);

@@ -1,7 +1,7 @@
 //! `measure`: one row for each object.
 
 use crate::input::{Input, Source};
-use crate::options::{RunOptions, SelectOptions, TableOptions, WorkOptions};
+use crate::options::{ClusterOptions, RunOptions, SelectOptions, TableOptions, WorkOptions};
 use crate::pipeline::measure::Measured;
 use crate::pipeline::scan::Scan;
 use crate::pipeline::{RunSource, blocks};
@@ -50,6 +50,8 @@ pub struct Measure {
     pub(crate) work: WorkOptions,
     #[command(flatten)]
     pub(crate) run: RunOptions,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterOptions,
 }
 
 /// What [`Measure`] did.
@@ -100,7 +102,8 @@ impl Measure {
     /// If an option does not suit the input, the input cannot be read or holds floats, the table may not be written,
     /// the job does not fit in memory, or the observer cancels it.
     pub fn run<'a>(&self, labels: impl Into<Input<'a>>, table: impl AsRef<Path>) -> Result<MeasureReport> {
-        let (labels, format, mut session) = (labels.into(), Format::of(table.as_ref())?, Session::new(&self.run)?);
+        let (labels, format, mut session) =
+            (labels.into(), Format::of(table.as_ref())?, Session::new(&self.run, &self.cluster)?);
         let (scan, plan) = self.prepare(&labels, &mut session)?;
         let outputs = [Output::table(table.as_ref(), self.overwrite, &session.access)?];
         let job = describe_job("measure", scan.source(), &scan.volume, &[plan.describe()]);
@@ -147,7 +150,7 @@ impl Measure {
 
     /// Returns the table without rows.
     fn for_each_batch(&self, labels: &Input, mut visit: impl FnMut(Table)) -> Result<Table> {
-        let mut session = Session::new(&self.run)?;
+        let mut session = Session::new(&self.run, &self.cluster)?;
         let (scan, plan) = self.prepare(labels, &mut session)?;
         let measured = self.measure(&scan, &plan, &mut session)?;
         plan.columns.for_each_batch(&measured, &session.engine, Ok, |batch| {

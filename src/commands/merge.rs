@@ -1,19 +1,19 @@
 //! `merge`: from labelled blocks to a label image. `label` ends the same way.
 
 use crate::options::{
-    ExtraTableOptions, OutputOptions, RunOptions, SizeOptions, SizeRange, TableOptions, Template, WorkOptions,
+    ClusterOptions, ExtraTableOptions, OutputOptions, RunOptions, SizeOptions, SizeRange, TableOptions, Template,
+    WorkOptions,
 };
 use crate::pipeline::local::LocalLabels;
 use crate::pipeline::relabelled::Relabelled;
-use crate::pipeline::temporary::Temporary;
-use crate::pipeline::{RunSource, StageSpec, write};
+use crate::pipeline::{RunSource, write};
 use crate::session::{BlockCounts, Output, Request, Session, from_json, guards};
 use crate::table::files::{self, Format};
 use crate::table::plan::TablePlan;
 use crate::{Input, LabelReport};
 use clap::Args;
 use segtools_blockwise::{Marker, StageFolder};
-use segtools_grid::{DataType, Result, bail, ensure, error};
+use segtools_grid::{DataType, Result, ensure, error};
 use segtools_volume::store::Node;
 use segtools_volume::write::ArraySpec;
 use serde_json::{Value, json};
@@ -36,6 +36,8 @@ pub struct Merge {
     pub(crate) output: OutputOptions,
     #[command(flatten)]
     pub(crate) run: RunOptions,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterOptions,
 }
 
 impl Merge {
@@ -50,7 +52,7 @@ impl Merge {
     /// If `work` holds no complete blocks, the output may not be written, the job does not fit in memory, or the
     /// observer cancels it.
     pub fn run(&self, work: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<LabelReport> {
-        let mut session = Session::new(&self.run)?;
+        let mut session = Session::new(&self.run, &self.cluster)?;
         let work = guards::work_path(work.as_ref())?;
         let shown = work.display();
         ensure!(
@@ -70,6 +72,11 @@ impl Merge {
             session.inputs.extend(Node::at(input.as_ref(), &session.access).ok());
         }
         let template: Template = from_json(&job["template"])?;
+        ensure!(
+            job["template_key"] == StageFolder::key(&job["template"]),
+            Input,
+            "the plan in {shown} is damaged; run the same `segtools label` again"
+        );
         let finishing =
             Finishing { size: &self.size, output: &self.output, table: &self.table, measuring: &self.measuring };
         let plan = finishing.plan(output.as_ref(), &template, &mut session)?;
@@ -84,21 +91,17 @@ impl Merge {
             return Ok(report);
         }
 
-        let stage = StageFolder::all(&work)?.into_iter().find(|(name, _)| name == "blocks").ok_or_else(unfinished)?.1;
-        let (spec, _, records) = stage.load(true)?.ok_or_else(unfinished)?;
-        let StageSpec::Local(spec) = from_json(&spec)? else {
-            bail!(Input, "the plan in {shown} is damaged; label again with --restart")
-        };
+        let blocks = LocalLabels::load(&work, "blocks")?.ok_or_else(unfinished)?;
+        ensure!(
+            blocks.spec.space == template.space,
+            Input,
+            "the plans in {shown} disagree; label again with --restart"
+        );
         let report = LabelReport {
             work: Some(shown.to_string()),
-            ..LabelReport::new(&template.space, BlockCounts::of(&records))
+            ..LabelReport::new(&template.space, BlockCounts::of(&blocks.records))
         };
-        finishing.run(
-            plan,
-            LocalLabels { temporary: Temporary::open(&work, &spec)?, spec, records },
-            report,
-            &mut session,
-        )
+        finishing.run(plan, blocks, report, &mut session)
     }
 }
 

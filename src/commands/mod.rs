@@ -9,3 +9,4 @@ pub(crate) mod label;
 pub(crate) mod measure;
 pub(crate) mod merge;
 pub(crate) mod preview;
+pub(crate) mod status;

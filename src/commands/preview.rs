@@ -75,7 +75,8 @@ impl Preview {
     /// # Errors
     /// If an input cannot be read or aligned, the labels are floats, or the picture may not be written.
     pub fn run<'a>(&self, labels: impl Into<Input<'a>>, picture: impl AsRef<Path>) -> Result<PreviewReport> {
-        let (labels, picture, mut session) = (labels.into(), picture.as_ref(), Session::new(&self.run)?);
+        let (labels, picture, mut session) =
+            (labels.into(), picture.as_ref(), Session::new(&self.run, &Default::default())?);
         ensure!(
             picture.extension().is_some_and(|end| end.eq_ignore_ascii_case("png")),
             Usage,

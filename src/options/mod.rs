@@ -5,6 +5,7 @@
 
 #![allow(clippy::duplicated_attributes)] // Each command that has a group repeats the name of its field.
 
+mod cluster;
 mod foreground;
 mod output;
 mod run;
@@ -12,6 +13,7 @@ mod select;
 mod size;
 mod table;
 
+pub(crate) use cluster::{ClusterOptions, OWN_COMMAND};
 pub(crate) use foreground::{ForegroundOptions, Threshold};
 pub(crate) use output::{OutputOptions, Template, check_ids_fit};
 pub(crate) use run::{RunOptions, WorkOptions};

@@ -5,10 +5,11 @@ use super::{RunLimit, RunReader, RunSource, RunSpec};
 use crate::components::IdIndex;
 use rustc_hash::FxHashMap;
 use segtools_blockwise::Needs;
-use segtools_grid::wire::checksum;
-use segtools_grid::{DataType, Frame, Grid, Index, Region, Result, Space};
+use segtools_grid::wire::{checksum, damaged};
+use segtools_grid::{DataType, Frame, Grid, Index, IoContext, Region, Result, Space, files};
 use segtools_kernels::foreground::key;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct KeptSpec {
@@ -39,7 +40,18 @@ impl KeptIds {
         self.words.push(key);
     }
 
-    pub fn checksum(&self) -> u64 {
+    /// Leaves the ids in a work folder, for workers.
+    pub fn save(&self, work: &Path) -> Result<()> {
+        files::write_whole(&work.join("kept-ids"), bytemuck::cast_slice(&self.words))
+    }
+
+    pub fn load(work: &Path, expected: u64) -> Result<Self> {
+        let path = work.join("kept-ids");
+        let ids = Self { words: bytemuck::pod_collect_to_vec(&std::fs::read(&path).cannot("read", &path)?), last: 0 };
+        if ids.checksum() == expected { Ok(ids) } else { Err(damaged()) }
+    }
+
+    fn checksum(&self) -> u64 {
         checksum(bytemuck::cast_slice(&self.words))
     }
 

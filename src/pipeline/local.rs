@@ -2,9 +2,9 @@
 
 use super::record::{BlockRecord, BlockResult, RecordBuilder};
 use super::temporary::Temporary;
-use super::{RunLimit, RunSource, RunSpec, blocks};
-use crate::session::to_json;
-use segtools_blockwise::{Engine, Needs, Record, Records, Stage, Worker};
+use super::{RunLimit, RunSource, RunSpec, StageSpec, blocks};
+use crate::session::{from_json, to_json};
+use segtools_blockwise::{Engine, Needs, Record, Records, Stage, StageFolder, Worker};
 use segtools_grid::{Connectivity, Grid, Index, Result, Runs, Space};
 use segtools_kernels::label::{Labeller, Objects};
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,16 @@ pub(crate) struct LocalLabels {
 }
 
 impl LocalLabels {
+    /// The result of an earlier block stage, if that is complete.
+    pub fn load(work: &std::path::Path, name: &str) -> Result<Option<Self>> {
+        let stage = StageFolder::all(work)?.into_iter().find(|stage| stage.0 == name);
+        let Some((spec, _, records)) = stage.map(|stage| stage.1.load(true)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let StageSpec::Local(spec) = from_json(&spec)? else { return Ok(None) };
+        Ok(Some(Self { temporary: Temporary::open(work, &spec)?, spec, records }))
+    }
+
     /// Runs the block stage.
     pub fn compute(
         name: &str,
@@ -68,7 +78,7 @@ impl LocalLabels {
         let tasks = blocks::tasks(source, &spec.grid(), engine)?;
         let temporary = Temporary::create(engine.work(), &spec)?;
         let stage = LocalStage { spec: &spec, source, temporary: &temporary };
-        let records = engine.run(name, &to_json(&crate::pipeline::StageSpec::Local(spec.clone())), &tasks, &stage)?;
+        let records = engine.run(name, &to_json(&StageSpec::Local(spec.clone())), &tasks, &stage)?;
         Ok(Self { spec, records, temporary })
     }
 }
@@ -76,9 +86,12 @@ impl LocalLabels {
 impl LocalStage<'_> {
     /// What a task takes beside its runs.
     fn fixed_needs(&self) -> Needs {
-        let [depth, height, _] = self.spec.block_shape;
+        let [depth, height, width] = self.spec.block_shape;
         let reading = self.source.needs(self.spec.block_shape);
-        Needs { per_task: reading.per_task + 4 * depth * height + Temporary::WORKING_BYTES, ..reading }
+        Needs {
+            per_task: reading.per_task + 4 * depth * height + height * (width + 64) + Temporary::WORKING_BYTES,
+            ..reading
+        }
     }
 }
 

@@ -17,14 +17,19 @@ pub(crate) mod scan;
 pub(crate) mod second;
 pub(crate) mod table;
 pub(crate) mod temporary;
+pub(crate) mod worker;
 pub(crate) mod write;
 
 use segtools_blockwise::Needs;
 use segtools_grid::{Grid, Index, Region, Result, Runs, Space};
+use segtools_volume::write::ArraySpec;
 use serde::{Deserialize, Serialize};
 
 /// Reads the runs of one box after another, and owns one thread's buffers.
 pub(crate) type RunReader<'a> = Box<dyn FnMut(&Region, &mut Runs) -> Result<()> + 'a>;
+
+/// Replaces a buffer by the stored bytes of one chunk after another. Returns false for a chunk without runs.
+pub(crate) type ChunkReader<'a> = Box<dyn FnMut(&Region, &mut Vec<u8>) -> Result<bool> + 'a>;
 
 /// What another process needs to open a [`RunSource`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +54,11 @@ pub(crate) trait RunSource: Sync {
 
     /// A reader that fails with a memory error where a box has more runs than `limit` allows.
     fn reader(&self, limit: RunLimit) -> RunReader<'_>;
+
+    /// A reader of an array's chunks, if this source can make those without going through runs.
+    fn chunk_reader(&self, _array: &ArraySpec) -> Option<ChunkReader<'_>> {
+        None
+    }
 
     /// A number that changes when the stored data behind a box does.
     fn stamp(&self, region: &Region) -> Result<u64>;
@@ -100,5 +110,6 @@ pub(crate) enum StageSpec {
     Local(local::LocalSpec),
     Merge(merge::MergeSpec),
     Write(write::WriteSpec),
+    Cleanup(segtools_blockwise::cleanup::CleanupSpec),
     Measure(measure::MeasureSpec),
 }

@@ -4,11 +4,12 @@ use super::local::LocalLabels;
 use super::merge::{self, MergeSpec, Merged};
 use super::table::Table;
 use super::temporary::{Chunks, Temporary};
-use super::{RunLimit, RunReader, RunSource, RunSpec};
+use super::{ChunkReader, RunLimit, RunReader, RunSource, RunSpec};
 use crate::options::SizeRange;
 use segtools_blockwise::{Engine, Needs};
 use segtools_grid::wire::damaged;
 use segtools_grid::{Grid, Index, Region, Result, Runs, Space};
+use segtools_volume::write::{ArraySpec, Codec};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -32,6 +33,18 @@ impl Relabelled {
         let (merge, merged, table) = merge::merge(&labels, sizes, engine)?;
         let is_slow = engine.work().is_some_and(segtools_volume::store::is_network_folder);
         Ok(Self { spec: RelabelledSpec { merge, merged }, temporary: labels.temporary, table, is_slow })
+    }
+
+    /// Opens what an earlier merge left in a work folder.
+    pub fn open(spec: RelabelledSpec, work: &std::path::Path) -> Result<Self> {
+        let table =
+            Table { shape: spec.merged.shape, blob: segtools_blockwise::Blob::open(&spec.merge.table_path(work))? };
+        Ok(Self {
+            temporary: Temporary::open(work, &spec.merge.blocks)?,
+            spec,
+            table,
+            is_slow: segtools_volume::store::is_network_folder(work),
+        })
     }
 
     fn grid(&self) -> Grid {
@@ -130,6 +143,20 @@ impl RunSource for Relabelled {
         let (bytes, ids, whole, parts) = Default::default();
         let mut reader = Reader { source: self, chunks: self.temporary.chunks(), limit, bytes, ids, whole, parts };
         Box::new(move |region, runs| reader.read(region, runs))
+    }
+
+    fn chunk_reader(&self, array: &ArraySpec) -> Option<ChunkReader<'_>> {
+        if (array.chunks, array.codec, array.dtype.size()) != (self.grid().cell, Codec::Zstd, 4) {
+            return None;
+        }
+        let (mut chunks, mut bytes, mut ids) = (self.temporary.chunks(), Vec::new(), Vec::new());
+        Some(Box::new(move |region, frame| {
+            let block = self.grid().number(region.frame, region.cells(self.grid().cell).start);
+            let Some(entry) = self.table.find(block)? else { return Ok(false) };
+            self.table.read(&entry, &mut bytes, &mut ids)?;
+            chunks.translate(block, entry.chunk, &ids, frame)?;
+            Ok(ids.iter().any(|&id| id != 0))
+        }))
     }
 
     fn stamp(&self, _: &Region) -> Result<u64> {

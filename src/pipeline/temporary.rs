@@ -3,7 +3,7 @@
 use super::RunLimit;
 use super::local::LocalSpec;
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::checksum;
+use segtools_grid::wire::{checksum, damaged};
 use segtools_grid::{DataType, Grid, IoContext, Result, Runs, error};
 use segtools_volume::store::{Node, Span};
 use segtools_volume::write::{ArraySpec, ArrayWriter, RunCodec, Tuning, metadata};
@@ -111,27 +111,32 @@ impl Chunks<'_> {
         Ok(StoredChunk { len: self.bytes.len() as u64, checksum: checksum(&self.bytes) })
     }
 
+    fn fetch(&mut self, block: u64, expected: StoredChunk) -> Result<()> {
+        if self.temporary.fetch(block, expected, &mut self.bytes)? {
+            return Ok(());
+        }
+        let Temporary { grid, place: Place::Array(array) } = self.temporary else { return Err(damaged()) };
+        let file = array.file(&grid.region(block));
+        Err(error!(
+            Input,
+            "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
+        ))
+    }
+
+    /// Replaces `frame` by a block's chunk with each local id replaced by its final one, which must fit in 32 bits.
+    pub fn translate(&mut self, block: u64, expected: StoredChunk, ids: &[u64], frame: &mut Vec<u8>) -> Result<()> {
+        self.fetch(block, expected)?;
+        self.codec.translate(&self.bytes, ids, frame).ok_or_else(damaged)
+    }
+
     pub fn load(&mut self, block: u64, expected: StoredChunk, limit: RunLimit, runs: &mut Runs) -> Result<()> {
         let (temporary, region) = (self.temporary, self.temporary.grid.region(block));
-        let lost = || {
-            let file = if let Place::Array(array) = &temporary.place {
-                array.file(&region).to_string()
-            } else {
-                String::new()
-            };
-            error!(
-                Input,
-                "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
-            )
-        };
-        if !temporary.fetch(block, expected, &mut self.bytes)? {
-            return Err(lost());
-        }
+        self.fetch(block, expected)?;
         if self.bytes.is_empty() {
             runs.reset_empty(region.dims());
             return Ok(());
         }
-        RunCodec::decode(&self.bytes, temporary.chunk_shape(), region.dims(), runs).ok_or_else(lost)?;
+        RunCodec::decode(&self.bytes, temporary.chunk_shape(), region.dims(), runs).ok_or_else(damaged)?;
         if runs.len() > limit.runs() { Err(limit.exceeded(&region, runs.len() as u64)) } else { Ok(()) }
     }
 }

@@ -65,9 +65,9 @@ pub(crate) fn write_labels(
 fn run(spec: &WriteSpec, source: &dyn RunSource, tasks: &[u64], root: &Node, engine: &Engine) -> Result<Records> {
     let (array, description) = (root.child(&spec.path), to_json(&StageSpec::Write(spec.clone())));
     let is_resumed = engine.work().is_some_and(|work| StageFolder::of(work, "write", &description).0.exists());
-    let stage = WriteStage { spec, source, writer: ArrayWriter::new(spec.array.clone(), array.clone())? };
+    let stage = WriteStage::open(spec, source)?;
     let records = engine.run("write", &description, tasks, &stage)?;
-    if let Some(path) = array.local_path().filter(|_| is_resumed) {
+    if let Some(path) = array.local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
         segtools_blockwise::cleanup::remove_partial_files(&path)?;
     }
     Ok(records)
@@ -99,7 +99,12 @@ impl OpenFiles<'_> {
     }
 }
 
-impl WriteStage<'_> {
+impl<'a> WriteStage<'a> {
+    pub fn open(spec: &'a WriteSpec, source: &'a dyn RunSource) -> Result<Self> {
+        let root = Node::local(spec.root.as_ref(), spec.root.as_ref())?;
+        Ok(Self { spec, source, writer: ArrayWriter::new(spec.array.clone(), root.child(&spec.path))? })
+    }
+
     fn fixed_needs(&self) -> Needs {
         let (reading, [depth, height, _]) = (self.source.needs(self.spec.piece), self.spec.piece);
         let per_task =
@@ -117,11 +122,16 @@ impl Stage for WriteStage<'_> {
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
         let mut read = self.source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
         let (mut runs, mut encoder) = (Runs::default(), Encoder::new(&self.spec.array)?);
+        let (mut read_chunk, mut encoded) = (self.source.chunk_reader(&self.spec.array), Vec::new());
         Ok(Box::new(move |task, outcome| {
             let region = self.spec.grid().region(task);
             let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: 0 };
             outcome.record.fixed(self.source.stamp(&region)?);
             for piece in region.tiles(self.spec.piece) {
+                if let Some(read_chunk) = &mut read_chunk {
+                    files.add(&piece, read_chunk(&piece, &mut encoded)?.then_some(&encoded), outcome)?;
+                    continue;
+                }
                 read(&piece, &mut runs)?;
                 for chunk in piece.tiles(self.spec.array.chunks) {
                     files.add(&chunk, encoder.encode_runs(&runs, chunk.offset_in(&piece))?, outcome)?;

@@ -8,7 +8,7 @@ mod output;
 
 use crate::commands::cleanup;
 use crate::input::{Input, Source};
-use crate::options::{RunOptions, WorkOptions};
+use crate::options::{ClusterOptions, RunOptions, WorkOptions};
 pub(crate) use output::Output;
 use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use segtools_grid::{ErrorKind, Index, Result, Space, bail, ensure, error, text};
@@ -86,9 +86,9 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(options: &RunOptions) -> Result<Self> {
+    pub fn new(options: &RunOptions, cluster: &ClusterOptions) -> Result<Self> {
         Ok(Self {
-            engine: options.engine()?,
+            engine: cluster.engine(options)?,
             access: options.access(),
             inputs: Vec::new(),
             reads_memory: false,
@@ -121,6 +121,15 @@ impl Session {
             (None, Some(output)) => output.default_work()?,
             (None, None) => bail!(Usage, "there is no output to put a work folder beside; pass --work"),
         };
+        if self.engine.cluster.is_some() {
+            ensure!(!self.reads_memory, Usage, "workers cannot read an array in memory; save it as Zarr first");
+            let is_shared = options.work.is_some() || outputs.iter().any(|output| output.node().is_some());
+            ensure!(
+                is_shared,
+                Usage,
+                "on a cluster, a table on stdout needs --work: a folder that the workers can reach"
+            );
+        }
         guards::check_places(&work, &self.inputs, outputs)?;
         WorkFolder::check_usable(&work)?;
         self.keep_work = options.keep_work;
@@ -189,9 +198,10 @@ impl Session {
             (Some(shape), _) | (_, Some(shape)) => shape,
             (None, None) => choose(&self.engine)?,
         };
+        let engine = self.engine.detached();
         if let Some(folder) = self.engine.folder.as_mut().filter(|_| fixed != Some(shape)) {
             if fixed.is_some() {
-                cleanup::empty(folder, &Engine::new(self.engine.resources, self.engine.monitor.clone()))?;
+                cleanup::empty(folder, &engine)?;
             }
             folder.marker.job["block_shape"] = json!(shape);
             folder.save()?;
@@ -215,7 +225,7 @@ impl Session {
 
     /// Where an output is written until it is complete. What was staged for it under another key is discarded.
     pub fn staging(&mut self, output: &Output, key: &str) -> Result<Node> {
-        let engine = Engine::new(self.engine.resources, self.engine.monitor.clone());
+        let engine = self.engine.detached();
         let folder =
             self.engine.folder.as_mut().ok_or_else(|| error!(Usage, "writing an output needs a work folder"))?;
         output.staging(folder, key, &engine)

@@ -137,7 +137,7 @@ fn write_parquet(columns: &Columns, measured: &Measured, sink: &mut Sink, engine
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
-.set_column_statistics_enabled("label".into(), EnabledStatistics::Chunk)
+        .set_column_statistics_enabled("label".into(), EnabledStatistics::Chunk)
         .set_key_value_metadata(Some(notes.into()));
     let mut fields = Vec::new();
     for column in &empty.columns {

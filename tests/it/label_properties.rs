@@ -100,6 +100,8 @@ fn every_codec_type_and_sharding_stores_the_same_labels() {
     let (sandbox, expected) = (Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8])), flood_fill(&voxels, "zyx", 3));
     for codec in ["zstd", "blosc", "gzip", "none"] {
         for layout in [
+            "",
+            "--shards 8,8,16",
             "--dtype uint8",
             "--dtype int16 --zarr-format 2",
             "--dtype uint64 --shards 8,16,16",

@@ -1,8 +1,9 @@
 //! Runs a stage: finds what an earlier run finished, and hands the rest to an executor.
 
+use crate::cluster::Assigning;
 use crate::folder::{read_json, write_json};
 use crate::records::RecordWriter;
-use crate::{Monitor, Records, Resources, Stage, WorkFolder, cleanup, local};
+use crate::{Cluster, Monitor, Records, Resources, Stage, WorkFolder, cleanup, local};
 use rayon::prelude::*;
 use segtools_grid::files::{if_present, names_in};
 use segtools_grid::wire::checksum;
@@ -50,6 +51,11 @@ impl StageFolder {
         Ok(names_in(&stages)?.into_iter().filter_map(named).collect())
     }
 
+    /// Whether this is the folder for a description, which shows that the description is undamaged.
+    pub(crate) fn has_key_of(&self, spec: &Value) -> bool {
+        self.0.to_string_lossy().ends_with(&Self::key(spec))
+    }
+
     /// Whether any task has been done in a work folder.
     pub fn any_records(work: &Path) -> Result<bool> {
         Self::all(work)?
@@ -76,7 +82,10 @@ impl StageFolder {
         records.scan(&self.records_folder(), 0)?;
         records.retain(&Vec::from_iter(records.iter().map(|record| tasks.binary_search(&record.task()).is_ok())));
         records.reused = records.count() as u64;
-        let is_complete = plan.is_complete && checksum(&bytes) == plan.tasks_checksum && records.count() == tasks.len();
+        let is_complete = plan.is_complete
+            && self.has_key_of(&plan.spec)
+            && checksum(&bytes) == plan.tasks_checksum
+            && records.count() == tasks.len();
         Ok((is_complete || !only_complete).then_some((plan.spec, plan.tasks, records)))
     }
 }
@@ -89,12 +98,21 @@ pub struct Engine {
     pub monitor: Monitor,
     /// Where results are kept. Without one they stay in memory.
     pub folder: Option<WorkFolder>,
+    /// Where stages run, if not here. It needs a work folder.
+    pub cluster: Option<Cluster>,
+    /// The memory of a job that merges, if the user has said.
+    pub merge_memory: Option<u64>,
 }
 
 impl Engine {
     /// An engine that runs on this process's threads, and has no work folder yet.
     pub fn new(resources: Resources, monitor: Monitor) -> Self {
-        Self { resources, monitor, folder: None }
+        Self { resources, monitor, folder: None, cluster: None, merge_memory: None }
+    }
+
+    /// An engine with the same resources and monitor, and no work folder or cluster.
+    pub fn detached(&self) -> Self {
+        Self::new(self.resources, self.monitor.clone())
     }
 
     /// The work folder's path.
@@ -104,7 +122,7 @@ impl Engine {
 
     /// What the process that runs a stage's tasks may use.
     pub fn task_resources(&self) -> Resources {
-        self.resources
+        self.cluster.as_ref().map_or(self.resources, |cluster| cluster.resources)
     }
 
     /// The most tasks that a stage can have within the memory limit.
@@ -127,11 +145,23 @@ impl Engine {
     ///
     /// `spec` describes the stage to other processes and later runs. Records made under another are discarded.
     pub fn run(&self, name: &str, spec: &Value, tasks: &[u64], stage: &dyn Stage) -> Result<Records> {
-        self.run_here(name, spec, tasks, stage)
+        self.run_on(self.cluster.as_ref(), name, spec, tasks, stage)
     }
 
     /// Likewise, always on this process's threads.
     pub fn run_here(&self, name: &str, spec: &Value, tasks: &[u64], stage: &dyn Stage) -> Result<Records> {
+        self.run_on(None, name, spec, tasks, stage)
+    }
+
+    /// Likewise, on a given cluster or else here.
+    pub fn run_on(
+        &self,
+        cluster: Option<&Cluster>,
+        name: &str,
+        spec: &Value,
+        tasks: &[u64],
+        stage: &dyn Stage,
+    ) -> Result<Records> {
         let tasks_bytes = bytemuck::cast_slice(tasks);
         let mut plan = StagePlan {
             spec: spec.clone(),
@@ -153,7 +183,13 @@ impl Engine {
         stage.schedule(&mut pending);
 
         let progress = self.monitor.stage(name, Some(pending.len() as u64));
-        if !pending.is_empty() {
+        if let Some(cluster) = cluster.filter(|_| !pending.is_empty()) {
+            let unusable = || error!(Usage, "a cluster needs a work folder; write the result to a path");
+            let (work, stage_folder) = self.folder.as_ref().zip(folder.as_ref()).ok_or_else(unusable)?;
+            // What cannot fit is refused now, and not after a wait in the queue.
+            cluster.resources.share(name, stage.needs(), 1)?;
+            cluster.run(&Assigning { name, work, stage: stage_folder, progress: &progress }, pending, &mut records)?;
+        } else if !pending.is_empty() {
             let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
             local::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;

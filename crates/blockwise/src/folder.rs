@@ -36,7 +36,10 @@ impl Marker {
         let Some(marker) = read_json::<Value>(&path)? else { return Ok(None) };
         let format = marker["format"].as_u64().unwrap_or(FORMAT);
         ensure!(format <= FORMAT, Refused, "{} has format {format}, from a newer segtools; use that", folder.display());
-        serde_json::from_value(marker).map(Some).map_err(|cause| unreadable(&path, &cause))
+        let marker: Self = serde_json::from_value(marker).map_err(|cause| unreadable(&path, &cause))?;
+        let is_sound = (marker.job.is_null() || marker.job.is_object())
+            && marker.id.bytes().all(|digit| digit.is_ascii_hexdigit());
+        if is_sound { Ok(Some(marker)) } else { Err(unreadable(&path, &"its job or id is malformed")) }
     }
 
     fn blank() -> Self {
@@ -50,7 +53,7 @@ impl Marker {
     }
 }
 
-fn unreadable(path: &Path, cause: &serde_json::Error) -> segtools_grid::Error {
+fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> segtools_grid::Error {
     error!(Input, "{} is damaged ({cause}); run the command again with --restart", path.display())
 }
 
@@ -124,9 +127,7 @@ impl WorkFolder {
         };
         let is_new = found.is_none();
         let folder = Self { path: path.to_owned(), marker: found.unwrap_or_else(Marker::blank), lease };
-        if is_new {
-            folder.save()?;
-        }
+        if is_new { folder.save() } else { crate::cluster::stop_strays(&folder) }?;
         Ok(folder)
     }
 

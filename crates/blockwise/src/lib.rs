@@ -2,6 +2,7 @@
 
 mod blob;
 pub mod cleanup;
+pub mod cluster;
 mod engine;
 mod folder;
 mod lease;
@@ -12,6 +13,7 @@ mod resources;
 mod stage;
 
 pub use blob::Blob;
+pub use cluster::Cluster;
 pub use engine::{Engine, StageFolder};
 pub use folder::{Marker, WorkFolder};
 pub use observer::{Monitor, Observer, Progress};

@@ -113,7 +113,7 @@ impl Pass<'_> {
     }
 }
 
-fn sync(paths: &[&PathBuf]) -> Result<()> {
+pub(crate) fn sync(paths: &[&PathBuf]) -> Result<()> {
     // One call for the whole file system is far cheaper than one for each of many small files.
     #[cfg(target_os = "linux")]
     if paths.len() >= 32 {

@@ -82,6 +82,11 @@ impl Progress {
         self.monitor.check()
     }
 
+    /// Passes on a warning.
+    pub fn warn(&self, message: String) {
+        self.monitor.warn(message);
+    }
+
     /// The steps counted so far.
     pub fn done(&self) -> u64 {
         self.done.load(Ordering::Relaxed)

@@ -168,7 +168,7 @@ impl Records {
 }
 
 /// A stage has a record file for each worker, and a thousand workers would exceed the usual soft limit.
-fn allow_many_open_files() {
+pub(crate) fn allow_many_open_files() {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;
@@ -216,6 +216,15 @@ impl RecordWriter {
     pub fn new(folder: Option<PathBuf>, generation: u64) -> Self {
         let name = format!("{generation}-{}{EXTENSION}", files::random_name());
         Self { folder, name, generation, blob: OnceLock::new(), appended: Mutex::default() }
+    }
+
+    /// Sends the records to the file server, where the driver looks for them.
+    pub fn sync(&self) -> Result<()> {
+        if let Some(Ok(Blob::File(file, path))) = self.blob.get() {
+            file.sync_data().cannot("write", path)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn append(&self, task: u64, record: &[u8]) -> Result<()> {

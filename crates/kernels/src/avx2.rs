@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::Instructions;
+use crate::binary::{Word, join_runs};
 use crate::label::{Neighbours, Visited, WINDOW, link_with};
 use crate::scan::{Flags, Rule, append_runs_with};
 use segtools_grid::{Connectivity, Runs, Voxels};
@@ -25,6 +26,11 @@ impl Avx2 {
         unsafe { append_runs(voxels, rule, runs, max_runs) }
     }
 
+    pub fn join_binary(self, runs: &Runs, connectivity: Connectivity, parents: &mut [u32], words: &mut Vec<Word>) {
+        // SAFETY: `self` exists only where the features were detected.
+        unsafe { join_binary(runs, connectivity, parents, words) }
+    }
+
     pub fn link(self, runs: &Runs, visited: Visited, parents: &mut [u32], connectivity: Connectivity) -> usize {
         // SAFETY: `self` exists only where the features were detected.
         unsafe { link(runs, visited, parents, connectivity) }
@@ -42,6 +48,11 @@ fn append_runs(voxels: Voxels, rule: Rule, runs: &mut Runs, max_runs: usize) -> 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
 fn link(runs: &Runs, visited: Visited, parents: &mut [u32], connectivity: Connectivity) -> usize {
     link_with(runs, visited, parents, connectivity, |visited, run, neighbours| only_label(visited, run, neighbours))
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+fn join_binary(runs: &Runs, connectivity: Connectivity, parents: &mut [u32], words: &mut Vec<Word>) {
+    join_runs(runs, connectivity, parents, words);
 }
 
 /// Compares a run with the next eight of each neighbouring row at once. Returns the one label that it touches, or

@@ -2,9 +2,11 @@
 //!
 //! Runs are visited in C order. Each takes the label of a run that it touches in the (at most four) neighbouring
 //! rows already visited, and different labels that meet are joined. The older label always becomes the root, so
-//! numbering the roots in order numbers the objects by their first voxel.
+//! numbering the roots in order numbers the objects by their first voxel. A block with only one value takes the
+//! shorter way in `binary`.
 
 use crate::Instructions;
+use crate::binary::{Word, join_runs};
 use rustc_hash::FxHashMap;
 use segtools_grid::{Connectivity, Runs};
 
@@ -79,6 +81,7 @@ pub struct Labeller {
     keys: Vec<u32>,
     labels: Vec<u32>,
     parents: Vec<u32>,
+    words: Vec<Word>,
 }
 
 impl Labeller {
@@ -86,9 +89,15 @@ impl Labeller {
     pub const BYTES_PER_RUN: u64 = 28;
 
     /// Joins touching runs of equal value, and replaces each value by a local id from 1, in order of first voxel.
-    /// The block must have fewer than 2^31 voxels.
+    /// The block must have fewer than 2^31 voxels, and each run must be as long as it can be.
     pub fn label(&mut self, runs: &mut Runs, connectivity: Connectivity, objects: &mut Objects) {
         let len = runs.len();
+        if runs.values.iter().fold(true, |all_ones, &value| all_ones & (value == 1)) {
+            self.parents.resize(len, 0);
+            join_binary(runs, connectivity, &mut self.parents, &mut self.words, self.instructions);
+            let count = number_roots(&mut self.parents);
+            return objects.assign(runs, count, |run| self.parents[run]);
+        }
         self.find_keys(&runs.values);
         for list in [&mut runs.starts, &mut runs.ends, &mut self.keys, &mut self.labels, &mut self.parents] {
             list.resize(len + WINDOW, 0);
@@ -97,13 +106,8 @@ impl Labeller {
         let provisional = link(runs, visited, &mut self.parents, connectivity, self.instructions);
         runs.truncate(len);
 
-        let mut count = 0;
-        for label in 0..provisional {
-            let parent = self.parents[label] as usize;
-            count += u32::from(parent == label);
-            self.parents[label] = if parent == label { count } else { self.parents[parent] };
-        }
-        objects.assign(runs, count as usize, |run| self.parents[self.labels[run] as usize]);
+        let count = number_roots(&mut self.parents[..provisional]);
+        objects.assign(runs, count, |run| self.parents[self.labels[run] as usize]);
     }
 
     /// Gives equal values, and only those, equal 32-bit keys.
@@ -119,6 +123,32 @@ impl Labeller {
             *known.entry(value).or_insert(next)
         }));
     }
+}
+
+/// Replaces each parent by its root's number from 1, and returns how many roots there are.
+fn number_roots(parents: &mut [u32]) -> usize {
+    let mut count = 0;
+    for label in 0..parents.len() {
+        let parent = parents[label] as usize;
+        count += u32::from(parent == label);
+        parents[label] = std::hint::select_unpredictable(parent == label, count, parents[parent]);
+    }
+    count as usize
+}
+
+fn join_binary(
+    runs: &Runs,
+    connectivity: Connectivity,
+    parents: &mut [u32],
+    words: &mut Vec<Word>,
+    with: Instructions,
+) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = crate::avx2::Avx2::detect(with) {
+        return avx2.join_binary(runs, connectivity, parents, words);
+    }
+    let _ = with;
+    join_runs(runs, connectivity, parents, words);
 }
 
 fn link(runs: &Runs, visited: Visited, parents: &mut [u32], connectivity: Connectivity, with: Instructions) -> usize {
@@ -146,8 +176,7 @@ pub(crate) fn link_with(
     let touch = STEPS.map(|[dz, dy]| connectivity.allows([dz, dy, 0]));
     let reach = STEPS.map(|[dz, dy]| u32::from(connectivity.allows([dz, dy, 1])));
     let [depth, height, _] = runs.dims;
-    // A row's labels are held back until its end. A window that overlapped one just stored would stall on it.
-    let (mut count, mut fresh) = (0, Vec::new());
+    let mut count = 0;
     for z in 0..depth {
         for y in 0..height {
             let row = runs.row(z, y);
@@ -162,18 +191,14 @@ pub(crate) fn link_with(
                     neighbours[side] = Neighbours { next: row.start, end: row.end, reach: reach[side] };
                 }
             }
-            fresh.resize(fresh.len().max(row.len().div_ceil(WINDOW)), [0; WINDOW]);
-            for (run, label) in row.clone().zip(fresh.as_flattened_mut()) {
+            for run in row {
                 let found = match shortcut(&visited, run, &mut neighbours) {
                     Some(label) => label,
                     None => join_touching(&visited, run, &mut neighbours, parents),
                 };
                 parents[count as usize] = count;
-                *label = found.min(count);
+                visited.labels[run] = found.min(count);
                 count += u32::from(found == NO_LABEL);
-            }
-            for (run, labels) in row.step_by(WINDOW).zip(&fresh) {
-                visited.labels[run..run + WINDOW].copy_from_slice(labels);
             }
         }
     }
@@ -252,7 +277,7 @@ mod tests {
         for _ in 0..500 {
             let palettes: [&[u64]; 4] = [&[0, 1], &[0, 0, 0, 1], &[0, 1, 2, 3], &[1, 1 << 32 | 1, u64::MAX]];
             let palette = random.choice(palettes).unwrap();
-            let (dims, values) = random_block(&mut random, [6, 6, 70], palette);
+            let (dims, values) = random_block(&mut random, [6, 6, 140], palette);
             let connectivity = Connectivity(random.u8(1..=3));
             let expected = flood_fill(dims, &values, connectivity);
             for labeller in &mut labellers {

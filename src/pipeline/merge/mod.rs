@@ -12,7 +12,9 @@ use super::table::{Table, TableShape, TableWriter};
 use crate::options::SizeRange;
 use crate::session::to_json;
 use rayon::prelude::*;
-use segtools_blockwise::{Blob, Engine, Monitor, Needs, Record, Records, Resources, Stage, StageFolder, Worker};
+use segtools_blockwise::{
+    Blob, Cluster, Engine, Monitor, Needs, Record, Records, Resources, Stage, StageFolder, Worker,
+};
 use segtools_grid::files::PartialFile;
 use segtools_grid::wire::{Put, damaged};
 use segtools_grid::{Grid, IoContext, Result, Space};
@@ -22,6 +24,8 @@ use std::sync::{Mutex, PoisonError};
 
 /// The most memory that an object on a face takes at any step.
 const BYTES_PER_LINKED: u64 = 28;
+/// With a cluster, a merge that needs more than this runs as a job.
+const LARGE_MERGE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MergeSpec {
@@ -138,13 +142,42 @@ pub(crate) fn merge(labels: &LocalLabels, sizes: SizeRange, engine: &Engine) -> 
         table_path,
         in_memory: Mutex::default(),
     };
-    let merged =
-        Merged::read(engine.run(&spec.name(), &to_json(&StageSpec::Merge(spec.clone())), &[0], &stage)?.at(0))?;
+    let merged = Merged::read(
+        engine
+            .run_on(
+                merge_job(labels, engine)?.as_ref(),
+                &spec.name(),
+                &to_json(&StageSpec::Merge(spec.clone())),
+                &[0],
+                &stage,
+            )?
+            .at(0),
+    )?;
     let blob = match stage.table_path {
         Some(path) => Blob::open(&path)?,
         None => stage.in_memory.into_inner().unwrap_or_else(PoisonError::into_inner).ok_or_else(damaged)?,
     };
     Ok((spec, merged, Table { shape: merged.shape, blob }))
+}
+
+/// The cluster, cut to one worker of the right size, if the merge is too large for a login node.
+fn merge_job(labels: &LocalLabels, engine: &Engine) -> Result<Option<Cluster>> {
+    let Some(cluster) = &engine.cluster else { return Ok(None) };
+    let blocks = Blocks::new(&labels.spec, &labels.records, &engine.monitor)?;
+    let in_strip = blocks.objects.iter().max().map_or(0, |&most| u64::from(most)) * blocks.grid.counts()[2];
+    let bytes = blocks.linked_count() * BYTES_PER_LINKED
+        + in_strip * numbering::BYTES_IN_STRIP
+        + labels.records.count() as u64 * 2048;
+    let memory =
+        engine
+            .merge_memory
+            .or((bytes > LARGE_MERGE_BYTES.min(engine.resources.usable()))
+                .then(|| cluster.resources.memory.max(2 * bytes)));
+    Ok(memory.map(|memory| Cluster {
+        workers: 1,
+        resources: Resources::or_detected(Some(cluster.resources.threads), Some(memory)),
+        ..cluster.clone()
+    }))
 }
 
 impl MergeStage<'_> {
@@ -176,7 +209,11 @@ impl MergeStage<'_> {
         let (TableShape { blocks, width, len }, digest) = (writer.table.shape, writer.table.digest()?);
         [objects, pieces, blocks, width, len, digest].into_iter().for_each(|field| record.fixed(field));
         match file {
-            Some(file) => drop(file.commit()?),
+            Some(file) => {
+                // Closing is what sends a file to an NFS server.
+                drop(writer);
+                file.commit()?;
+            }
             None => *self.in_memory.lock().unwrap_or_else(PoisonError::into_inner) = Some(writer.table.blob),
         }
         Ok(())

@@ -16,7 +16,7 @@ use segtools_kernels::components::Flat;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// What an object of a strip takes while the strip is numbered.
-const BYTES_IN_STRIP: u64 = 40;
+pub(super) const BYTES_IN_STRIP: u64 = 40;
 /// The leader of a linked object whose component fails the size filter.
 const DROPPED: u32 = u32::MAX;
 

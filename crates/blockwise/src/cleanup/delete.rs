@@ -5,7 +5,7 @@ use crate::{Progress, Resources};
 use rayon::prelude::*;
 use segtools_grid::files::random_name;
 use segtools_grid::{IoContext, Result};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -82,30 +82,36 @@ pub(super) fn folders(survey: &Survey) -> Result<()> {
     Ok(())
 }
 
-/// Measures the time that deleting takes for each file, with as many threads and folders as the real deletion has.
-/// The probe's files are its own, in a folder of its own under the root.
-pub fn seconds_per_file(survey: &Survey) -> Result<f64> {
+/// Estimates the seconds that deleting a survey's files takes, by deleting probe files of its own in the same way.
+/// They lie in a folder of their own under the root.
+pub(super) fn estimate_seconds(survey: &Survey) -> Result<f64> {
     let threads = threads(survey.is_slow, survey.files());
-    let (folders, each) = (threads.min(survey.chunk_folders.len()).max(1), 4 * threads);
-    let root = survey.root.join(format!("probe-{}", random_name()));
-    let groups: Vec<Vec<PathBuf>> = (0..threads)
-        .map(|thread| {
-            (0..each / threads).map(|file| root.join(format!("{}/{thread}.{file}", thread % folders))).collect()
-        })
-        .collect();
+    let count = (survey.files() as usize / 50).clamp(3 * threads, 4000);
+    let (folders, root) =
+        (threads.min(survey.chunk_folders.len()).max(1), survey.root.join(format!("probe-{}", random_name())));
+    let paths_of = |thread: usize| {
+        (0..count / threads).map(|file| root.join(format!("{}/{thread}.{file}", thread % folders))).collect()
+    };
+    let groups: Vec<Vec<PathBuf>> = (0..threads).map(paths_of).collect();
     let measure = || {
-        Resources::pool(threads)?.install(|| {
-            groups.par_iter().flatten().try_for_each(|path| {
-                fs::create_dir_all(path.parent().unwrap_or(path))
-                    .and_then(|()| File::create(path))
-                    .cannot("create", path)
-                    .map(drop)
-            })
-        })?;
+        let create =
+            |path: &PathBuf| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, [1; 512]));
+        let pool = Resources::pool(threads)?;
+        pool.install(|| groups.par_iter().flatten().try_for_each(|path| create(path).cannot("create", path)))?;
+        // A file whose blocks are on the disk costs several times as much to delete as one still in memory.
+        if !survey.is_slow && survey.files() > 10_000 {
+            pool.install(|| crate::local::sync(&Vec::from_iter(groups.iter().flatten())))?;
+        }
         let started = Instant::now();
-        let count = delete_groups(threads, &groups, |paths| paths.clone().into_iter(), None)?;
-        Ok(started.elapsed().as_secs_f64() / count.max(1) as f64)
+        let deleted = delete_groups(threads, &groups, |paths| paths.clone().into_iter(), None)?;
+        Ok(started.elapsed().as_secs_f64() / deleted.max(1) as f64
+            * (survey.files() + survey.folders.len() as u64) as f64)
     };
     let seconds = measure();
-    super::remove_tree(&root).and(seconds)
+    let emptied = Survey {
+        is_slow: survey.is_slow,
+        folders: Vec::from_iter((0..folders).map(|folder| root.join(folder.to_string()))),
+        ..Survey::default()
+    };
+    self::folders(&emptied).and(super::remove_tree(&root)).and(seconds)
 }

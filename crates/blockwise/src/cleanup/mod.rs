@@ -4,6 +4,7 @@
 //! marks the folder as deletable goes last, so that an interrupted cleanup can be repeated.
 
 mod delete;
+mod planner;
 mod survey;
 
 use crate::{Monitor, Progress};
@@ -12,7 +13,7 @@ use segtools_grid::{IoContext, Result};
 use std::fs;
 use std::path::Path;
 
-pub use delete::seconds_per_file;
+pub use planner::{CleanupSpec, CleanupStage, Plan, Strategy, delete_on_cluster};
 pub use survey::Survey;
 
 /// An array's own chunk-key encoding. Cleanup never builds a chunk's path itself.

@@ -72,7 +72,8 @@ impl BlockMeasurer {
 
     /// Finds the block's ids. Gives up, returning how many it expects, if there are more than `most`.
     pub fn find_pieces(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
-        let (least, greatest) = runs.values.iter().fold((u64::MAX, 0), |(least, greatest), &id| (id.min(least), id.max(greatest)));
+        let (least, greatest) =
+            runs.values.iter().fold((u64::MAX, 0), |(least, greatest), &id| (id.min(least), id.max(greatest)));
         // Ids that lie close together are looked up in a plain list, which is faster than hashing them.
         let span = greatest.checked_sub(least).filter(|&span| span < (8 * runs.len() as u64).min(MOST_LISTED));
         self.listed.clear();

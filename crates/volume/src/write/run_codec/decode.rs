@@ -37,7 +37,7 @@ static READINGS: LazyLock<[Reading; 2]> = LazyLock::new(|| {
     [Reading::new(&Tables::fixed().literals, &LITERAL_CODES), Reading::new(&Tables::fixed().matches, &MATCH_CODES)]
 });
 
-fn take_three(bytes: &mut &[u8]) -> Option<usize> {
+pub(super) fn take_three(bytes: &mut &[u8]) -> Option<usize> {
     bytes.split_off(..3).map(|three| usize::from(three[0]) | usize::from(three[1]) << 8 | usize::from(three[2]) << 16)
 }
 
@@ -64,9 +64,7 @@ impl RunCodec {
 /// Adds a block's runs, as places in the chunk's C order from `at` on. `frame` ends with the block.
 fn decode_block(mut block: &[u8], frame: &[u8], mut at: u32, runs: &mut Runs) -> Option<u32> {
     let literal_count = take_three(&mut block)? >> 4;
-    // Reading four bytes at the last literal runs on into the rest of the block, and is masked.
-    let literals = block;
-    block.split_off(..literal_count)?;
+    let literals = block.split_off(..literal_count)?;
     let count = match usize::from(*block.split_off_first()?) {
         count @ ..128 => count,
         255 => 0x7f00 + usize::from(u16::from_le_bytes(*block.split_off(..2)?.first_chunk()?)),
@@ -107,7 +105,7 @@ fn decode_block(mut block: &[u8], frame: &[u8], mut at: u32, runs: &mut Runs) ->
                 put(voxel(next_literal)?, 1)?;
                 (next_literal, literal_len) = (next_literal + 4, literal_len - 4);
             }
-            put(voxel(next_literal)? & ((1_u64 << (8 * literal_len)) - 1) as u32, (literal_len + match_len) / 4)?;
+            put(voxel(next_literal)?, (literal_len + match_len) / 4)?;
             next_literal += literal_len as usize;
         }
     }

@@ -12,6 +12,7 @@ mod huffman;
 mod sequences;
 #[cfg(test)]
 mod tests;
+mod translate;
 
 use huffman::Huffman;
 use segtools_grid::Runs;
@@ -21,6 +22,7 @@ use std::array::from_fn;
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// An eight-byte content size follows, and the window is 128 KiB.
 const FRAME_FLAGS: [u8; 2] = [0xc0, 7 << 3];
+const FRAME_HEADER_BYTES: usize = 14;
 /// What a block decodes to. It is under zstd's 128 KiB by enough that even literals alone fit with their headers.
 const BLOCK_BYTES: usize = 124 << 10;
 const MIN_MATCH: usize = 3;
@@ -32,7 +34,7 @@ const GROUP_LITERALS: usize = 96 << 10;
 pub enum Tuning {
     /// Fitted tables and coded literals: the smaller frame.
     Size,
-    /// Fixed tables and plain literals: the frame that [`RunCodec::decode`] reads.
+    /// Fixed tables, and whole voxels as plain literals: what [`RunCodec::decode`] and [`RunCodec::translate`] read.
     Reading,
 }
 
@@ -61,13 +63,20 @@ impl RunCodec {
         let [depth, height, width] = from_fn(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
         let planes = (offset[0]..offset[0] + depth)
             .map(|z| runs.row(z, offset[1]).start..runs.row(z, offset[1] + height - 1).end);
-        let all_bits = planes.fold(1, |all, plane| runs.values[plane].iter().fold(all, |all, value| all | value));
+        let all_bits = match tuning {
+            Tuning::Size => planes.fold(1, |all, plane| runs.values[plane].iter().fold(all, |all, value| all | value)),
+            Tuning::Reading => u64::MAX >> (64 - 8 * size),
+        };
 
         let most = total.min(GROUP_LITERALS + BLOCK_BYTES) + 16;
         self.literals.resize(self.literals.len().max(most), 0);
         self.sequences.resize(self.sequences.len().max(most), Sequence::default());
         self.scratch.resize(2 * BLOCK_BYTES, 0);
-        let voxel = Voxel { size, low_bytes: all_bits.ilog2() as usize / 8 + 1, repeat: u64::MAX / (u64::MAX >> (64 - 8 * size)) };
+        let voxel = Voxel {
+            size,
+            low_bytes: all_bits.ilog2() as usize / 8 + 1,
+            repeat: u64::MAX / (u64::MAX >> (64 - 8 * size)),
+        };
         let mut writer = FrameWriter {
             codec: self,
             frame,
@@ -85,11 +94,19 @@ impl RunCodec {
             while y < height {
                 // Whole rows that are sure to fit in the block take a loop without tests.
                 let first = z * chunk[1] + y;
-                let fitting = ((done + cursor.room.saturating_sub(1) / size) / chunk[2]).saturating_sub(first).min(height - y);
+                let fitting =
+                    ((done + cursor.room.saturating_sub(1) / size) / chunk[2]).saturating_sub(first).min(height - y);
                 if fitting > 0 && width == runs.dims[2] {
                     let bounds = &runs.rows[(z + offset[0]) * runs.dims[1] + y + offset[1]..][..=fitting];
                     let RunCodec { sequences, literals, .. } = &mut *writer.codec;
-                    (cursor, done) = voxel.append_rows((sequences, literals), cursor, runs, bounds, (first * chunk[2], chunk[2]), done);
+                    (cursor, done) = voxel.append_rows(
+                        (sequences, literals),
+                        cursor,
+                        runs,
+                        bounds,
+                        (first * chunk[2], chunk[2]),
+                        done,
+                    );
                     y += fitting;
                     continue;
                 }
@@ -118,7 +135,13 @@ struct Voxel {
 impl Voxel {
     /// Adds a stretch that fits in the block, and may be empty, without a branch.
     #[inline(always)]
-    fn append(self, (sequences, literals): (&mut [Sequence], &mut [u8]), cursor: Cursor, value: u64, bytes: usize) -> Cursor {
+    fn append(
+        self,
+        (sequences, literals): (&mut [Sequence], &mut [u8]),
+        cursor: Cursor,
+        value: u64,
+        bytes: usize,
+    ) -> Cursor {
         let is_match = bytes >= self.low_bytes + MIN_MATCH;
         literals[cursor.literals..][..8].copy_from_slice(&value.wrapping_mul(self.repeat).to_le_bytes());
         let excess = bytes.wrapping_sub(self.low_bytes + MIN_MATCH) as u32;
@@ -189,7 +212,11 @@ struct FrameWriter<'a> {
 impl FrameWriter<'_> {
     #[inline(always)]
     fn put(&mut self, cursor: Cursor, value: u64, bytes: usize) -> Cursor {
-        if bytes < cursor.room { self.append(cursor, value, bytes) } else { self.put_across_blocks(cursor, value, bytes) }
+        if bytes < cursor.room {
+            self.append(cursor, value, bytes)
+        } else {
+            self.put_across_blocks(cursor, value, bytes)
+        }
     }
 
     #[inline(always)]
@@ -203,7 +230,12 @@ impl FrameWriter<'_> {
             // The first voxel has none before it to take its high bytes from.
             self.block_len = self.unwritten.min(BLOCK_BYTES);
             self.codec.literals[..8].copy_from_slice(&value.to_le_bytes());
-            cursor = Cursor { sequences: 0, literals: self.voxel.size, pending: self.voxel.size, room: self.block_len - self.voxel.size };
+            cursor = Cursor {
+                sequences: 0,
+                literals: self.voxel.size,
+                pending: self.voxel.size,
+                room: self.block_len - self.voxel.size,
+            };
             bytes -= self.voxel.size;
         }
         while self.block_len > 0 {
@@ -231,27 +263,43 @@ impl FrameWriter<'_> {
         let huffman = (self.tuning == Tuning::Size).then(|| Huffman::fitted(&literals[..cursor.literals])).flatten();
         let (mut has_tables, mut has_tree, mut from) = (false, false, (0, 0));
         for (block, &to) in self.blocks.iter().enumerate() {
-            let (sequences, literals, header_at) =
-                (&sequences[from.0..to.0], &literals[from.1..to.1], self.frame.len());
-            self.frame.extend([0; 3]);
-            if huffman.as_ref().is_some_and(|huffman| huffman.write(literals, has_tree, scratch, self.frame)) {
-                has_tree = true;
-            } else {
-                self.frame.extend(&((literals.len() as u32) << 4 | 0b1100).to_le_bytes()[..3]);
-                self.frame.extend(literals);
-            }
-            let distance = if self.has_sequences { None } else { Some(self.voxel.size) };
-            tables.write(sequences, has_tables, distance, scratch, self.frame);
+            let (sequences, distance) = (&sequences[from.0..to.0], (!self.has_sequences).then_some(self.voxel.size));
+            let (coding, is_last) = (
+                huffman.as_ref().map(|huffman| (huffman, &mut has_tree)),
+                self.unwritten == 0 && block + 1 == self.blocks.len(),
+            );
+            write_block(&literals[from.1..to.1], coding, is_last, scratch, self.frame, |scratch, frame| {
+                tables.write(sequences, has_tables, distance, scratch, frame);
+            });
             has_tables |= !sequences.is_empty();
             self.has_sequences |= has_tables;
-
-            let is_last = self.unwritten == 0 && block + 1 == self.blocks.len();
-            let header = ((self.frame.len() - header_at - 3) as u32) << 3 | 0b100 | u32::from(is_last);
-            self.frame[header_at..header_at + 3].copy_from_slice(&header.to_le_bytes()[..3]);
             from = to;
         }
         self.blocks.clear();
     }
+}
+
+/// Appends a block. `coding` is a code for its literals, with whether an earlier block has described that.
+fn write_block(
+    literals: &[u8],
+    coding: Option<(&Huffman, &mut bool)>,
+    is_last: bool,
+    scratch: &mut [u8],
+    frame: &mut Vec<u8>,
+    write_sequences: impl FnOnce(&mut [u8], &mut Vec<u8>),
+) {
+    let header_at = frame.len();
+    frame.extend([0; 3]);
+    match coding {
+        Some((huffman, has_tree)) if huffman.write(literals, *has_tree, scratch, frame) => *has_tree = true,
+        _ => {
+            frame.extend(&((literals.len() as u32) << 4 | 0b1100).to_le_bytes()[..3]);
+            frame.extend(literals);
+        }
+    }
+    write_sequences(scratch, frame);
+    let header = ((frame.len() - header_at - 3) as u32) << 3 | 0b100 | u32::from(is_last);
+    frame[header_at..header_at + 3].copy_from_slice(&header.to_le_bytes()[..3]);
 }
 
 /// The items that a table is fitted to: all of a few, or an even sample of many. Also whether it is a sample, so that

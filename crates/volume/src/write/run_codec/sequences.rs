@@ -42,7 +42,10 @@ impl Codes {
 
     #[inline(always)]
     fn code(&self, length: u32) -> u8 {
-        self.short.get(length as usize).copied().unwrap_or_else(|| self.short[SHORT - 1] + (length / SHORT as u32).ilog2() as u8 + 1)
+        self.short
+            .get(length as usize)
+            .copied()
+            .unwrap_or_else(|| self.short[SHORT - 1] + (length / SHORT as u32).ilog2() as u8 + 1)
     }
 
     #[inline(always)]
@@ -69,7 +72,8 @@ pub(super) struct Tables {
 impl Tables {
     pub fn fitted(sequences: &[Sequence]) -> Self {
         let (sample, is_partial) = super::sample(sequences);
-        let mut counts = [&LITERAL_CODES, &MATCH_CODES].map(|codes| std::array::from_fn::<u32, 64, _>(|code| (is_partial && code < codes.count).into()));
+        let mut counts = [&LITERAL_CODES, &MATCH_CODES]
+            .map(|codes| std::array::from_fn::<u32, 64, _>(|code| (is_partial && code < codes.count).into()));
         sample.for_each(|sequence| {
             counts[0][LITERAL_CODES.code(sequence.literals) as usize % 64] += 1;
             counts[1][MATCH_CODES.code(sequence.excess) as usize % 64] += 1;
@@ -78,17 +82,22 @@ impl Tables {
         Self { literals: Fse::new(&counts[0], log), matches: Fse::new(&counts[1], log) }
     }
 
-    /// Tables that suit 32-bit labels below 65,536. Work folders depend on them, so they must never change.
+    /// Tables that suit whole 32-bit voxels as literals. Work folders depend on them, so they must never change.
     pub fn fixed() -> &'static Self {
         static FIXED: LazyLock<Tables> = LazyLock::new(|| {
             let literals = (0..LITERAL_CODES.count).map(|code| match code {
-                1 | 2 => 200,
-                3 | 6 => 30,
+                4 => 700,
+                8 => 200,
+                12 => 20,
                 _ => 1,
             });
-            let matches =
-                (0..MATCH_CODES.count).map(|code| if code < 32 && code % 4 % 3 != 0 || code > 46 { 1 } else { 12 });
-            Tables { literals: Fse::new(&Vec::from_iter(literals), 8), matches: Fse::new(&Vec::from_iter(matches), 9) }
+            let matches = (0..MATCH_CODES.count).map(|code| match code {
+                1 | 5 => 40,
+                ..32 if code % 4 == 1 => 22,
+                32 | 34 | 36..=45 => 16,
+                _ => 1,
+            });
+            Tables { literals: Fse::new(&Vec::from_iter(literals), 9), matches: Fse::new(&Vec::from_iter(matches), 9) }
         });
         &FIXED
     }

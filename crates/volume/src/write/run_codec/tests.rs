@@ -64,8 +64,17 @@ fn frames_read_back_as_runs_and_damage_is_no_panic() {
         RunCodec::decode(&frame, chunk, runs.dims, &mut read).unwrap();
         assert!(dense(&read, [0; 3], chunk, 4) == dense(&runs, [0; 3], chunk, 4));
 
+        let (mut small, mut translated) = (runs.clone(), Vec::new());
+        let ids: Vec<u64> = (0..500).map(|_| random.u64(0..1 << 32) >> random.u8(0..40)).collect();
+        small.map_values(|value| value % 500 + 1);
+        codec.encode(&small, [0; 3], chunk, 4, Tuning::Reading, &mut frame);
+        codec.translate(&frame, &ids, &mut translated).unwrap();
+        small.map_values(|value| ids[value as usize - 1]);
+        assert!(zstd::stream::decode_all(&translated[..]).unwrap() == dense(&small, [0; 3], chunk, 4));
+
         let at = random.usize(0..frame.len());
         frame[at] ^= random.u8(1..);
+        let _ = codec.translate(&frame, &ids, &mut translated);
         if RunCodec::decode(&frame, chunk, runs.dims, &mut read).is_some() {
             assert!(read.ends.iter().all(|&end| end as usize <= runs.dims[2]));
         }

@@ -1,0 +1,269 @@
+//! Runs a stage on workers that a scheduler starts.
+//!
+//! An *attempt* is a folder that lists tasks and says how many workers share them. Workers leave records, and only
+//! those are trusted: whatever the scheduler says, tasks without one go into the next attempt.
+
+mod slurm;
+mod submit;
+mod worker;
+
+use crate::folder::{read_json, write_json};
+use crate::{Progress, Records, Resources, StageFolder, WorkFolder};
+use segtools_grid::files::{self, if_present, names_in};
+use segtools_grid::text::{join, shell_quote};
+use segtools_grid::{Error, IoContext, Result, error};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use slurm::Slurm;
+pub use submit::Submit;
+pub use worker::Assignment;
+
+/// How often a task is tried.
+const MOST_ATTEMPTS: usize = 4;
+/// Workers stop once this file is gone from their attempt's folder.
+const OPEN_FILE: &str = "open";
+/// Holds the seconds that this work folder's last workers took to start.
+const STARTUP_FILE: &str = "cluster-startup.json";
+
+/// Starts workers somewhere.
+pub trait Launcher: Send + Sync {
+    /// Starts all of a job's workers, without waiting for them.
+    fn launch(&self, job: &Job) -> Result<Box<dyn Launched>>;
+}
+
+/// Workers that have been started.
+pub trait Launched {
+    /// Whether any is still waiting or running.
+    fn is_alive(&mut self) -> Result<bool>;
+    /// Asks them all to end.
+    fn cancel(&mut self);
+}
+
+/// Workers to start. Worker `n` runs `COMMAND worker FOLDER n`.
+pub struct Job<'a> {
+    /// The attempt's folder.
+    pub folder: &'a Path,
+    /// The number of workers.
+    pub workers: usize,
+    /// What each may use.
+    pub resources: Resources,
+    work: &'a WorkFolder,
+}
+
+impl Job<'_> {
+    /// A shell script that runs the worker whose number is the sum of its argument and Slurm's array index, if asked.
+    fn script(&self) -> PathBuf {
+        self.folder.join("worker.sh")
+    }
+
+    /// Where a worker's messages go.
+    pub fn log(&self, worker: usize) -> PathBuf {
+        self.folder.join(format!("{worker}.log"))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Attempt {
+    version: String,
+    /// The program that workers run, for people to read.
+    command: Vec<String>,
+    generation: u64,
+    workers: usize,
+    resources: Resources,
+}
+
+/// What a worker leaves in `NUMBER.failed`.
+#[derive(Serialize, Deserialize)]
+struct WorkerFailure {
+    task: Option<u64>,
+    error: Error,
+}
+
+/// Where and how stages run.
+#[derive(Clone)]
+pub struct Cluster {
+    /// What starts the workers.
+    pub launcher: Arc<dyn Launcher>,
+    /// The most workers at a time.
+    pub workers: usize,
+    /// What each may use.
+    pub resources: Resources,
+    /// The program, and any arguments, that runs the `segtools` command on a worker.
+    pub command: Vec<String>,
+    /// The seconds that starting workers takes, if the user has said.
+    pub startup_seconds: Option<f64>,
+}
+
+/// The stage that an attempt belongs to, and where its progress goes.
+pub(crate) struct Assigning<'a> {
+    pub name: &'a str,
+    pub work: &'a WorkFolder,
+    pub stage: &'a StageFolder,
+    pub progress: &'a Progress,
+}
+
+impl Cluster {
+    /// The start-up time that is assumed where none has been given or measured.
+    pub const DEFAULT_STARTUP_SECONDS: f64 = 30.0;
+
+    /// The seconds that starting workers takes, and how that is known.
+    pub fn startup(&self, work: &Path) -> (f64, &'static str) {
+        let measured =
+            || read_json::<f64>(&work.join(STARTUP_FILE)).ok().flatten().map(|seconds| (seconds, "measured"));
+        self.startup_seconds
+            .map(|seconds| (seconds, "given"))
+            .or_else(measured)
+            .unwrap_or((Self::DEFAULT_STARTUP_SECONDS, "assumed"))
+    }
+
+    /// Runs tasks until each has a record, or has been tried too often.
+    pub(crate) fn run(&self, assigning: &Assigning, mut pending: Vec<u64>, records: &mut Records) -> Result<()> {
+        let generation = records.next_generation();
+        let mut tries = 0;
+        loop {
+            let folder =
+                assigning.stage.0.join("attempts").join(format!("{generation}-{tries}-{}", files::random_name()));
+            let job = Job {
+                folder: &folder,
+                workers: self.workers.min(pending.len()),
+                resources: self.resources,
+                work: assigning.work,
+            };
+            self.prepare(&job, generation, &pending)?;
+            let goal = records.count() + pending.len();
+            let mut launched = self.launcher.launch(&job).inspect_err(|_| close(&folder))?;
+            let watched = watch(assigning, &job, &mut *launched, generation, goal, records);
+            close(&folder);
+            // Finished workers end by themselves in a moment. Any others are not needed, or not wanted.
+            if !wait_for_end(&mut *launched, if watched.is_ok() { 2 } else { 0 }) {
+                launched.cancel();
+                wait_for_end(&mut *launched, 20);
+            }
+            watched?;
+            let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
+            tries += 1;
+            let failure = describe_failure(&job, worker::owner(place, pending.len(), job.workers), pending[place]);
+            if tries == MOST_ATTEMPTS {
+                return Err(error!(Cluster, "the stage '{}' failed {tries} times: {failure}", assigning.name));
+            }
+            pending.retain(|&task| records.find(task).is_none());
+            assigning.progress.warn(format!(
+                "{failure}; submitting {} again",
+                segtools_grid::text::plural(pending.len() as u64, "task")
+            ));
+        }
+    }
+
+    fn prepare(&self, job: &Job, generation: u64, tasks: &[u64]) -> Result<()> {
+        fs::create_dir_all(job.folder).cannot("create", job.folder)?;
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        let attempt = Attempt {
+            version,
+            command: self.command.clone(),
+            generation,
+            workers: job.workers,
+            resources: job.resources,
+        };
+        write_json(&job.folder.join("attempt.json"), &attempt)?;
+        files::write_whole(&job.folder.join("tasks"), bytemuck::cast_slice(tasks))?;
+        let (folder, command) =
+            (shell_quote(&job.folder.to_string_lossy()), join(self.command.iter().map(|word| shell_quote(word)), " "));
+        let script = format!(
+            "#!/bin/sh\nnumber=$1\nif [ \"${{2-}}\" = array ]; then number=$((number + SLURM_ARRAY_TASK_ID)); fi\n\
+             exec {command} worker {folder} \"$number\" >>{folder}/\"$number\".log 2>&1\n"
+        );
+        files::write_whole(&job.script(), script.as_bytes())?;
+        files::write_whole(&job.folder.join(OPEN_FILE), b"")
+    }
+}
+
+/// Follows the records until there are `goal`, or no worker is left.
+fn watch(
+    assigning: &Assigning,
+    job: &Job,
+    launched: &mut dyn Launched,
+    generation: u64,
+    goal: usize,
+    records: &mut Records,
+) -> Result<()> {
+    let (submitted, mut has_started) = (Instant::now(), false);
+    let (mut asked, mut ended) = (Instant::now(), None::<Instant>);
+    // A file server may show the last records only some time after their writer has gone.
+    let grace = Duration::from_millis(300);
+    loop {
+        // Long jobs are polled less often, to spare the scheduler and the file server.
+        let pause = (submitted.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_secs(5));
+        for _ in 0..pause.as_millis() / 50 {
+            std::thread::sleep(Duration::from_millis(50));
+            assigning.progress.advance(0)?;
+        }
+        if !has_started && names_in(job.folder)?.iter().any(|name| name.ends_with(".started")) {
+            has_started = true;
+            write_json(&assigning.work.path().join(STARTUP_FILE), &submitted.elapsed().as_secs_f64())?;
+        }
+        let known = records.count();
+        records.scan(&assigning.stage.records_folder(), generation)?;
+        assigning.progress.advance((records.count() - known) as u64)?;
+        assigning.work.lease.check()?;
+        if records.count() >= goal || ended.is_some_and(|ended| ended.elapsed() > grace) {
+            return Ok(());
+        }
+        if ended.is_none() && asked.elapsed() > 5 * pause {
+            asked = Instant::now();
+            ended = (!launched.is_alive()?).then(Instant::now);
+        }
+    }
+}
+
+fn wait_for_end(launched: &mut dyn Launched, seconds: u64) -> bool {
+    let started = Instant::now();
+    while launched.is_alive().unwrap_or(true) {
+        if started.elapsed().as_secs() >= seconds {
+            return false;
+        }
+        std::thread::sleep((started.elapsed() / 2).max(Duration::from_millis(20)));
+    }
+    true
+}
+
+fn describe_failure(job: &Job, worker: usize, task: u64) -> String {
+    let log = job.log(worker);
+    let (task, cause) = match read_json::<WorkerFailure>(&job.folder.join(format!("{worker}.failed"))).ok().flatten() {
+        Some(failure) => (failure.task.unwrap_or(task), failure.error.to_string()),
+        None => {
+            let text = fs::read_to_string(&log).unwrap_or_default();
+            let last = text.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(" after '{line:.300}'"));
+            (task, format!("its worker was killed, cancelled or never started{}", last.unwrap_or_default()))
+        }
+    };
+    format!("block {task} was not done: {cause}; the log is {}", log.display())
+}
+
+fn close(attempt: &Path) {
+    let _ = fs::remove_file(attempt.join(OPEN_FILE));
+}
+
+/// Stops any workers that a dead driver left running for a work folder.
+pub(crate) fn stop_strays(work: &WorkFolder) -> Result<()> {
+    for (_, stage) in StageFolder::all(work.path()).unwrap_or_default() {
+        let attempts = stage.0.join("attempts");
+        for attempt in names_in(&attempts).unwrap_or_default() {
+            let (attempt, real) = (attempts.join(attempt), work.path().canonicalize().cannot("read", work.path())?);
+            if attempt.canonicalize().is_ok_and(|attempt| attempt.starts_with(&real)) {
+                if_present(fs::remove_file(attempt.join(OPEN_FILE))).ok();
+            }
+        }
+    }
+    slurm::cancel_strays(work);
+    Ok(())
+}
+
+impl std::fmt::Debug for dyn Launcher {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Launcher")
+    }
+}

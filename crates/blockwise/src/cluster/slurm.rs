@@ -1,0 +1,105 @@
+//! Workers as Slurm job arrays.
+//!
+//! All of a work folder's jobs share one name, so they can be found and cancelled even if the driver died before it
+//! learnt their ids. Accounting is not used: it may be off.
+
+use super::{Job, Launched, Launcher};
+use crate::WorkFolder;
+use segtools_grid::{Result, ensure, error, files};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// Says that a work folder has had Slurm jobs.
+const USED_FILE: &str = "slurm";
+/// Slurm's own default for `MaxArraySize`.
+const USUAL_MAX_ARRAY_SIZE: usize = 1001;
+/// How long the controller may fail to answer.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Submits with `sbatch`.
+pub struct Slurm {
+    /// More arguments for `sbatch`.
+    pub arguments: Vec<String>,
+}
+
+struct Jobs {
+    name: String,
+    answered: Instant,
+}
+
+fn name_of(work: &WorkFolder) -> String {
+    format!("--name=segtools-{}", work.marker.id)
+}
+
+fn call(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(|cause| {
+        error!(Cluster, "cannot run {program}: {cause}; run this on a Slurm login node, or use --submit")
+    })?;
+    ensure!(output.status.success(), Cluster, "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The most tasks in one array; 0 if arrays are switched off.
+fn max_array_size() -> usize {
+    let configuration = call(Command::new("scontrol").args(["show", "config"])).unwrap_or_default();
+    let setting = |name: &str| {
+        let value = configuration.split_once(name)?.1.trim_start_matches([' ', '=']);
+        value.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<usize>().ok()
+    };
+    setting("MaxArraySize").unwrap_or(USUAL_MAX_ARRAY_SIZE).min(setting("max_array_tasks").unwrap_or(usize::MAX))
+}
+
+impl Launcher for Slurm {
+    fn launch(&self, job: &Job) -> Result<Box<dyn Launched>> {
+        files::write_whole(&job.work.path().join(USED_FILE), b"")?;
+        let (mut jobs, most) = (Jobs { name: name_of(job.work), answered: Instant::now() }, max_array_size());
+        for first in (0..job.workers).step_by(most.max(1)) {
+            let mut sbatch = Command::new("sbatch");
+            sbatch.arg(format!("--cpus-per-task={}", job.resources.threads)).args(["--ntasks=1", "--open-mode=append"]);
+            // Slurm refuses --mem together with its alternatives.
+            if !self.arguments.iter().any(|argument| argument.starts_with("--mem-per")) {
+                sbatch.arg(format!("--mem={}M", job.resources.memory.div_ceil(1 << 20)));
+            }
+            // Slurm's own messages, such as a time limit, join the worker's. Its patterns cannot quote every path.
+            let log =
+                job.folder.join(if first == 0 && most > 0 { "%a.log".to_owned() } else { format!("{first}+%a.log") });
+            let is_quotable = !job.folder.to_string_lossy().contains(['%', '\\']);
+            sbatch.arg("--output").arg(if is_quotable { log } else { "/dev/null".into() });
+            sbatch.args(&self.arguments).arg(jobs.name.replacen("--name", "--job-name", 1));
+            sbatch.args((most > 0).then(|| format!("--array=0-{}", most.min(job.workers - first) - 1)));
+            sbatch.arg(job.script()).arg(first.to_string()).args((most > 0).then_some("array"));
+            call(&mut sbatch).inspect_err(|_| jobs.cancel())?;
+        }
+        Ok(Box::new(jobs))
+    }
+}
+
+impl Launched for Jobs {
+    fn is_alive(&mut self) -> Result<bool> {
+        let mut squeue = Command::new("squeue");
+        // Users set these to change what squeue shows, and could hide our jobs.
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")).for_each(|(name, _)| {
+            squeue.env_remove(name);
+        });
+        match call(squeue.args(["--all", "--noheader", "--format=%i", &self.name])) {
+            Err(cause) if self.answered.elapsed() > PATIENCE => Err(cause),
+            Err(_) => Ok(true),
+            Ok(listed) => {
+                self.answered = Instant::now();
+                Ok(!listed.trim().is_empty())
+            }
+        }
+    }
+
+    fn cancel(&mut self) {
+        let _ = call(Command::new("scancel").arg(&self.name));
+    }
+}
+
+pub(super) fn cancel_strays(work: &WorkFolder) {
+    if work.path().join(USED_FILE).exists() {
+        Jobs { name: name_of(work), answered: Instant::now() }.cancel();
+    }
+}
