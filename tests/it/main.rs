@@ -10,5 +10,7 @@ mod label_properties;
 mod masks;
 mod measure;
 mod merge;
+mod resume;
+mod workers;
 mod oracle;
 mod support;

@@ -1,0 +1,49 @@
+"""One peer doing one job, from Zarr on disk to a result on disk: peers.py JOB IN OUT.
+
+Imports stay inside the functions, so that no peer pays for another's.
+"""
+
+import os
+import sys
+from typing import Any
+
+THREADS = len(os.sched_getaffinity(0))
+
+
+def opened(path: str) -> Any:  # noqa: ANN401
+    import tensorstore
+
+    return tensorstore.open({"driver": "zarr3", "kvstore": f"file://{path}"}).result()
+
+
+def write(path: str, voxels: Any, dtype: str) -> None:  # noqa: ANN401
+    import tensorstore
+
+    metadata = {
+        "shape": voxels.shape,
+        "data_type": dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [128] * 3}},
+        "codecs": [{"name": "bytes"}, {"name": "zstd", "configuration": {"level": 1}}],
+    }
+    spec = {"driver": "zarr3", "kvstore": f"file://{path}", "metadata": metadata}
+    tensorstore.open(spec, create=True).result().write(voxels).result()
+
+
+def label(source: str, out: str) -> None:
+    import cc3d
+
+    voxels = opened(source).read().result()
+    binary = voxels.dtype == "uint8"
+    found = cc3d.connected_components(voxels >= 128 if binary else voxels, connectivity=26, binary_image=binary)
+    write(out, found, str(found.dtype))
+
+
+def measure(source: str, out: str) -> None:
+    import cc3d
+    import numpy
+
+    numpy.savez(out, **cc3d.statistics(opened(source).read().result(), no_slice_conversion=True))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,163 @@
+//! Interrupted and damaged runs.
+
+use crate::command_line::CancelAt;
+use crate::oracle::{flood_fill, keep_sizes};
+use crate::support::*;
+use serde_json::json;
+use std::fs;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+const BLOCKS: &str = "label in.zarr --work job --no-merge --block-shape 4,4,4";
+const LABEL: &str = "label in.zarr out.zarr --work job --block-shape 4,4,4";
+
+/// 27 blocks, and their labels.
+pub fn sample() -> (Sandbox, Labels) {
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(5), &[12, 12, 12], 0.15, 1);
+    (Sandbox::with(&voxels, &Stored::v3(&[4, 4, 4])), flood_fill(&voxels, "zyx", 3))
+}
+
+#[test]
+fn after_a_damaged_chunk_is_repaired_only_the_rest_is_done() {
+    for kept in [0, 32] {
+        let (sandbox, expected) = sample();
+        let whole = fs::read(sandbox.path("in.zarr/c/2/0/0")).unwrap();
+        sandbox.write("in.zarr/c/2/0/0", &whole[..kept]);
+        sandbox.fails(&format!("{LABEL} --threads 1"), 1, "in.zarr/c/2/0/0");
+        assert_eq!(sandbox.ok("status job")["stages"], json!([{"name": "blocks", "done": 18, "total": 27}]));
+        sandbox.fails("merge job out.zarr", 1, "incomplete");
+        sandbox.write("in.zarr/c/2/0/0", whole);
+        assert_eq!(sandbox.ok(LABEL)["blocks"], json!({"total": 27, "computed": 9, "reused": 18}));
+        assert_eq!(sandbox.load("out.zarr/0"), expected);
+    }
+}
+
+#[test]
+fn blocks_whose_chunks_changed_are_redone() {
+    let (sandbox, _) = sample();
+    sandbox.ok(BLOCKS);
+    sandbox.write("in.zarr/c/1/1/1", [1; 64]);
+    fs::remove_file(sandbox.path("in.zarr/c/0/0/1")).unwrap();
+    assert_eq!(sandbox.ok(BLOCKS)["blocks"], json!({"total": 26, "computed": 1, "reused": 25}));
+    sandbox.ok("merge job out.zarr");
+    assert_eq!(sandbox.load("out.zarr/0"), flood_fill(&sandbox.load("in.zarr"), "zyx", 3));
+}
+
+#[test]
+fn other_options_are_refused_by_name_unless_restarting() {
+    let (sandbox, _) = sample();
+    sandbox.ok(BLOCKS);
+    sandbox.refuses(&format!("{LABEL} --threshold 1"), 1, "--threshold was not given, and is now 1");
+    sandbox.refuses(&format!("{LABEL} --connectivity 6"), 1, "--connectivity was 3");
+    sandbox.refuses("label in.zarr out.zarr --work job --block-shape 6,6,6", 1, "--block-shape 4,4,4");
+    sandbox.refuses("measure in.zarr out.csv --work job", 1, "the command was");
+    assert_eq!(sandbox.ok("label in.zarr --no-merge --work job --threads 3 --memory 64M")["blocks"]["reused"], 27);
+    assert_eq!(sandbox.ok(&format!("{LABEL} --connectivity 6 --restart"))["blocks"]["reused"], 0);
+    assert_eq!(sandbox.load("out.zarr/0"), flood_fill(&sandbox.load("in.zarr"), "zyx", 1));
+}
+
+#[test]
+fn a_failed_write_marks_nothing_done_and_leaves_no_output() {
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(6), &[400, 400], 0.4, 1);
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[400, 400]));
+    // With the signal ignored, passing the limit on file size fails as a full disk does.
+    let script = format!("trap '' XFSZ; ulimit -f 16; exec '{}' label in.zarr out.zarr", env!("CARGO_BIN_EXE_segtools"));
+    let output = std::process::Command::new("sh").args(["-c", &script]).current_dir(sandbox.path("")).output().unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8(output.stderr).unwrap().contains("free some space"));
+    assert_eq!(sandbox.names(), ["in.zarr", "out.zarr.work"]);
+    assert_eq!(sandbox.ok("label in.zarr out.zarr")["blocks"]["reused"], 0);
+    assert_eq!(sandbox.load("out.zarr/0"), flood_fill(&voxels, "yx", 2));
+}
+
+#[test]
+fn a_run_interrupted_while_writing_can_take_another_size() {
+    let (sandbox, expected) = sample();
+    let label = segtools::Label::new().block_shape([4, 4, 4]).work(sandbox.path("job")).observer(Arc::new(CancelAt("write", Mutex::default())));
+    label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
+    assert!(!sandbox.files("job/staging").is_empty());
+    assert_eq!(sandbox.ok(&format!("{LABEL} --min-size 400"))["blocks"]["reused"], 27);
+    assert_eq!(sandbox.load("out.zarr/0"), keep_sizes(&expected, 400..=u64::MAX));
+}
+
+#[test]
+fn a_lost_temporary_chunk_is_named_and_then_redone() {
+    let (sandbox, expected) = sample();
+    sandbox.ok(BLOCKS);
+    fs::remove_file(sandbox.path("job/blocks.zarr/c/1/2/0")).unwrap();
+    sandbox.fails("merge job out.zarr", 1, "blocks.zarr/c/1/2/0");
+    assert!(!sandbox.path("out.zarr").exists());
+    assert_eq!(sandbox.ok(LABEL)["blocks"]["computed"], 1);
+    assert_eq!(sandbox.load("out.zarr/0"), expected);
+}
+
+#[test]
+fn damage_to_any_file_gives_an_error_or_a_redo() {
+    for seed in 0..80 {
+        let ((sandbox, expected), mut random) = (sample(), fastrand::Rng::with_seed(seed));
+        sandbox.ok("label in.zarr first.zarr --work job --block-shape 4,4,4 --keep-work");
+        let files = sandbox.files("job").into_iter().filter(|file| seed % 8 == 0 || !file.to_str().unwrap().contains("/c/"));
+        let file = random.choice(Vec::from_iter(files)).unwrap();
+        let mut bytes = fs::read(&file).unwrap();
+        let at = random.usize(0..bytes.len());
+        match seed % 4 {
+            0 => bytes.truncate(at),
+            1 => random.fill(&mut bytes[at..]),
+            _ => bytes[at..].iter_mut().filter(|byte| byte.is_ascii_digit()).take(1).for_each(|byte| *byte = random.u8(b'0'..=b'9')),
+        }
+        fs::write(&file, bytes).unwrap();
+        for command in ["status job", "merge job out.zarr", &format!("{LABEL} --overwrite")] {
+            let outcome = sandbox.run(command);
+            assert!(outcome.status == 0 || outcome.status == 1 && outcome.stderr.contains("error: "), "seed {seed}: {}", outcome.stderr);
+            assert!(!sandbox.path("out.zarr").exists() || sandbox.load("out.zarr/0") == expected, "seed {seed}: {file:?}");
+        }
+    }
+}
+
+#[test]
+fn two_runs_cannot_share_a_folder() {
+    struct Intruder(Arc<Sandbox>);
+    impl segtools::Observer for Intruder {
+        fn stage_started(&self, name: &str, _: Option<u64>) {
+            if name == "merge" {
+                self.0.fails(LABEL, 1, "in use");
+                self.0.fails("cleanup job", 1, "in use");
+                assert!(self.0.ok("status job")["running"].is_string());
+            }
+        }
+    }
+    let (sandbox, expected) = sample();
+    let sandbox = Arc::new(sandbox);
+    let label = segtools::Label::new().block_shape([4, 4, 4]).work(sandbox.path("job")).observer(Arc::new(Intruder(sandbox.clone())));
+    assert!(label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap().seconds.contains_key("merge"));
+    assert_eq!(sandbox.load("out.zarr/0"), expected);
+}
+
+/// `SEGTOOLS_KILLS=100` runs the full test.
+#[test]
+fn killed_at_any_moment_it_resumes_to_the_exact_result() {
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(7), &[24, 32, 32], 0.15, 1);
+    let (sandbox, expected) = (Sandbox::with(&voxels, &Stored::v3(&[4, 4, 8])), flood_fill(&voxels, "zyx", 3));
+    let (command, started) = ("label in.zarr out.zarr --block-shape 4,4,8 --table out.csv --quiet", Instant::now());
+    sandbox.ok(command);
+    let (whole_run, table) = (started.elapsed(), fs::read(sandbox.path("out.csv")).unwrap());
+    for seed in 0..std::env::var("SEGTOOLS_KILLS").map_or(16, |count| count.parse().unwrap()) {
+        fs::remove_dir_all(sandbox.path("out.zarr")).and(fs::remove_file(sandbox.path("out.csv"))).unwrap();
+        let mut child = sandbox.command(command).stdout(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(whole_run.mul_f64(1.1 * fastrand::Rng::with_seed(seed).f64()));
+        child.kill().and(child.wait()).unwrap();
+        let (is_published, is_marked) = (sandbox.path("out.zarr").exists(), sandbox.path("out.zarr.work/segtools-work.json").exists());
+        assert!(!is_published || sandbox.load("out.zarr/0") == expected, "seed {seed}");
+        if is_published && !is_marked {
+            // The run had finished but for its empty folder.
+            let _ = fs::remove_dir(sandbox.path("out.zarr.work"));
+        } else {
+            let stages = if is_marked && !is_published { sandbox.ok("status out.zarr.work")["stages"].clone() } else { json!([]) };
+            let done = stages.as_array().unwrap().iter().find(|stage| stage["name"] == "blocks").map_or(0, |stage| stage["done"].as_u64().unwrap());
+            assert!(sandbox.ok(command)["blocks"]["reused"].as_u64().unwrap() >= done, "seed {seed}");
+        }
+        assert!(sandbox.load("out.zarr/0") == expected && fs::read(sandbox.path("out.csv")).unwrap() == table, "seed {seed}");
+        assert_eq!(sandbox.names(), ["in.zarr", "out.csv", "out.zarr"]);
+        assert!(sandbox.files("out.zarr").iter().all(|file| !name_of(file).contains("part")));
+    }
+}

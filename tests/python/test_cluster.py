@@ -1,0 +1,137 @@
+"""A real Slurm on loopback, and a file system that refuses to delete."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zarr
+from conftest import BINARY, ROOT, attempt, segtools
+from skimage import measure
+
+SLURM = ["--cluster", "slurm", "--workers", 4, "--threads", 1, "--memory", "200M"]
+LABEL = ["label", "in.zarr", "out.zarr", "--block-shape", "8,8,8"]
+HELD = [*LABEL, *SLURM, "--cluster-arg=--hold"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slurm():
+    """Its arrays are smaller than the number of workers."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SLURM_SANDBOX_CONF", "MaxArraySize=3")
+        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        subprocess.run([ROOT / ".ci/slurm-sandbox", "up", folder], check=True, stdout=subprocess.DEVNULL)
+        yield
+        subprocess.run([ROOT / ".ci/slurm-sandbox", "down", folder], check=True)
+
+
+@pytest.fixture
+def expected():
+    voxels = np.random.default_rng(0).random((24, 32, 32)) > 0.88
+    zarr.create_array("in.zarr", data=voxels, chunks=(8, 8, 8))
+    return measure.label(voxels)
+
+
+def queue():
+    return subprocess.check_output(["squeue", "--noheader", "--array", "--format=%i"], text=True).split()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def start(*arguments):
+    return subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def assert_result(expected):
+    np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], expected)
+    assert not Path("out.zarr.work").exists()
+
+
+def test_label_measure_and_cleanup_equal_local_runs(expected):
+    work = "it's \"$HOME\" 100%a"
+    segtools(*LABEL, *SLURM, "--merge-memory", "300M", "--work", work, "--keep-work")
+    assert_result(expected)
+    options = ["--properties", "all", "--intensity", "in.zarr", "--block-shape", "8,8,8"]
+    segtools("measure", "out.zarr", "there.csv", *options, *SLURM)
+    segtools("measure", "out.zarr", "here.csv", *options)
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()
+    plan = segtools("cleanup", work, "--estimate", *SLURM)
+    assert plan["strategy"] == "local" and "measured" in plan["reason"]
+    report = segtools("cleanup", work, "--strategy", "distributed", *SLURM)
+    assert (report["deleted_by_key"], report["deleted_by_sweep"], Path(work).exists()) == (48, 0, False)
+
+
+def test_a_job_cancelled_while_pending_and_a_killed_worker_are_redone(expected):
+    # A worker that opens this pipe waits there until it is killed.
+    chunk = Path("in.zarr/c/0/0/0")
+    chunk.rename("saved")
+    os.mkfifo(chunk)
+    driver = start(*HELD)
+    wait_for(lambda: len(queue()) == 4)
+    first, second, *rest = sorted(queue())
+    subprocess.run(["scancel", second], check=True)
+    subprocess.run(["scontrol", "release", ",".join([first, *rest])], check=True)
+    wait_for(lambda: list(Path().glob("out.zarr.work/stages/*/attempts/*/0.started")) and queue() == [first])
+    Path("saved").rename(chunk)
+    subprocess.run(["scancel", "--signal=KILL", "--full", first], check=True)
+    while driver.poll() is None:
+        subprocess.run(["scontrol", "release", ",".join(queue())], capture_output=True)
+        time.sleep(0.2)
+    assert driver.returncode == 0 and "again" in driver.stderr.read()
+    assert_result(expected)
+
+
+def test_srun_with_every_task_run_twice_at_once(expected):
+    segtools(*LABEL, "--submit", "srun --ntasks=2 {}", "--workers", 2, "--threads", 1)
+    assert_result(expected)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_job_outlives_its_driver_or_the_resume(expected, stop):
+    driver = start(*HELD)
+    wait_for(lambda: len(queue()) == 4)
+    driver.send_signal(stop)
+    assert (driver.wait(), len(queue())) == ((-stop, 4) if stop == signal.SIGKILL else (130, 0))
+    assert segtools("status", "out.zarr.work")["running"] is None
+    segtools(*LABEL)
+    wait_for(lambda: not queue())
+    assert_result(expected)
+
+
+def test_a_refused_submission_says_why(expected):
+    done = attempt(*LABEL, *SLURM, "--cluster-arg", "--partition=nowhere")
+    assert done.returncode == 1 and "nowhere" in done.stderr
+
+
+BUSY = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+static int refused;
+int unlink(const char *path) {
+    if (strstr(path, "blocks.zarr/c/1/1/1") && refused++ < atoi(getenv("REFUSALS"))) return errno = EBUSY, -1;
+    return ((int (*)(const char *))dlsym(RTLD_NEXT, "unlink"))(path);
+}
+"""
+
+
+@pytest.mark.parametrize("refusals", [2, 1000])
+def test_a_busy_file_is_retried_and_then_only_a_warning(expected, refusals):
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "busy.so", "-x", "c", "-"], input=BUSY, text=True, check=True)
+    done = attempt(*LABEL, env=os.environ | {"LD_PRELOAD": os.path.abspath("busy.so"), "REFUSALS": str(refusals)})
+    assert done.returncode == 0
+    assert ("warning: " in done.stderr and "blocks.zarr/c/1/1/1" in done.stderr) == (refusals > 2)
+    if refusals > 2:
+        segtools("cleanup", "out.zarr.work")
+    assert_result(expected)
