@@ -36,7 +36,9 @@ fn main() {
     let mut random = fastrand::Rng::with_seed(0);
     let count = DIMS.iter().product::<usize>();
     let speckle: Vec<u8> = (0..count).map(|_| u8::from(random.u8(0..25) == 0)).collect();
-    let cell = |at: usize| (at % 128 + at / 128 % 7 + random.usize(0..2)) / 14 + at / 128 % 128 / 11 * 13 + at / 16384 / 9 * 31;
+    let cell = |at: usize| {
+        (at % 128 + at / 128 % 7 + random.usize(0..2)) / 14 + at / 128 % 128 / 11 * 13 + at / 16384 / 9 * 31
+    };
     let cells: Vec<u8> = (0..count).map(cell).map(|cell| cell as u8).collect();
     block("speckle", &speckle, Rule::Binary(Foreground::nonzero(DataType::Uint8)));
     block("cells", &cells, Rule::Values);
@@ -47,7 +49,8 @@ fn main() {
 }
 
 fn block(name: &str, bytes: &[u8], rule: Rule) {
-    let (voxels, mut runs, mut objects) = (Voxels::packed(bytes, DataType::Uint8, DIMS), Runs::default(), Objects::default());
+    let (voxels, mut runs, mut objects) =
+        (Voxels::packed(bytes, DataType::Uint8, DIMS), Runs::default(), Objects::default());
     for instructions in [Instructions::Portable, Instructions::Best] {
         let mut labeller = Labeller::default();
         labeller.instructions = instructions;
@@ -63,7 +66,8 @@ fn block(name: &str, bytes: &[u8], rule: Rule) {
         label();
         time(&format!("{name}: find and join runs, {instructions:?}"), label);
     }
-    let (mut codec, mut frame, mut other, mut measurer) = (RunCodec::default(), Vec::new(), Vec::new(), BlockMeasurer::default());
+    let (mut codec, mut frame, mut other, mut measurer) =
+        (RunCodec::default(), Vec::new(), Vec::new(), BlockMeasurer::default());
     time(&format!("{name}: encode"), || codec.encode(&runs, [0; 3], DIMS, 4, Tuning::Size, &mut frame));
     codec.encode(&runs, [0; 3], DIMS, 4, Tuning::Reading, &mut frame);
     let (ids, mut decoded) = (Vec::from_iter(1..=objects.count() as u64), Runs::default());
@@ -77,14 +81,23 @@ fn block(name: &str, bytes: &[u8], rule: Rule) {
 }
 
 fn floor(input: &str, labels: &str) {
-    let [input, labels] = [input, labels].map(|path| Array::open(Arc::new(FilesystemStore::new(path).unwrap()), "/").unwrap());
-    let positions = Vec::from_iter(ArraySubset::new_with_shape(labels.chunk_grid_shape().to_vec()).indices().iter().map(|at| at.to_vec()));
+    let [input, labels] =
+        [input, labels].map(|path| Array::open(Arc::new(FilesystemStore::new(path).unwrap()), "/").unwrap());
+    let positions = Vec::from_iter(
+        ArraySubset::new_with_shape(labels.chunk_grid_shape().to_vec()).indices().iter().map(|at| at.to_vec()),
+    );
     let chunks: Vec<ArrayBytes> = positions.iter().map(|at| labels.retrieve_chunk(at).unwrap()).collect();
     time("floor: decode and encode with zarrs", || {
         positions.par_iter().zip(&chunks).for_each(|(at, chunk)| {
             black_box(input.retrieve_chunk::<ArrayBytes>(at).unwrap());
-            let (bytes, shape) = (if let ArrayBytes::Fixed(bytes) = chunk { &bytes[..] } else { &[] }, labels.chunk_shape(at).unwrap());
-            black_box(labels.codecs().encode(bytes.into(), &shape, labels.data_type(), labels.fill_value(), &CodecOptions::default()).unwrap());
+            let (bytes, shape) =
+                (if let ArrayBytes::Fixed(bytes) = chunk { &bytes[..] } else { &[] }, labels.chunk_shape(at).unwrap());
+            black_box(
+                labels
+                    .codecs()
+                    .encode(bytes.into(), &shape, labels.data_type(), labels.fill_value(), &CodecOptions::default())
+                    .unwrap(),
+            );
         });
     });
 }

@@ -183,7 +183,7 @@ def slow_mount(real: Path) -> Iterator[Path]:
         try:
             yield mount
         finally:
-            subprocess.run(["fusermount3", "-u", mount], check=True)
+            subprocess.run([shutil.which("fusermount3") or "fusermount", "-u", mount], check=True)
 
 
 def cleanup() -> None:

@@ -100,6 +100,21 @@ impl Input<'_> {
     }
 }
 
+/// An input is stored as its absolute path. One in memory cannot be read back.
+impl Serialize for Input<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(path) = self.path() else { return serializer.serialize_bool(false) };
+        let absolute = std::path::absolute(path).ok().filter(|_| !path.to_string_lossy().contains("://"));
+        absolute.as_deref().unwrap_or(path).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Input<'_> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        PathBuf::deserialize(deserializer).map(Self::from)
+    }
+}
+
 /// A selected part of a stored volume, as plans record it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Source {

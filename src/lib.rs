@@ -33,6 +33,7 @@ mod session;
 mod table;
 
 pub use commands::cleanup::{Cleanup, CleanupReport, Estimate};
+pub use commands::convert::{Convert, ImageReport};
 pub use commands::custom::{Measurement, ObjectId, Run};
 pub use commands::filter::{Filter, FilterReport};
 pub use commands::info::{Info, InfoReport, Statistics};
@@ -40,6 +41,7 @@ pub use commands::label::{Label, LabelReport};
 pub use commands::measure::{Measure, MeasureReport};
 pub use commands::merge::Merge;
 pub use commands::preview::{Preview, PreviewReport};
+pub use commands::pyramid::Pyramid;
 pub use commands::status::{StageStatus, Status, StatusReport};
 pub use components::{Components, connected_ids};
 pub use input::{Element, Input};

@@ -1,7 +1,7 @@
 //! The commands and their paths. Options are declared with the library's structs.
 
 use crate::options::RunOptions;
-use crate::{Cleanup, Filter, Info, Label, Measure, Merge, Preview};
+use crate::{Cleanup, Convert, Filter, Info, Label, Measure, Merge, Preview, Pyramid};
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
@@ -41,11 +41,14 @@ Running an interrupted command again resumes it.")]
         #[arg(value_name = "IN")]
         input: PathBuf,
         /// The OME-Zarr label image to write.
-        #[arg(value_name = "OUT", required_unless_present = "no_merge")]
+        #[arg(value_name = "OUT", required_unless_present_any = ["no_merge", "labels_name"])]
         output: Option<PathBuf>,
         /// Stop after the blocks, and leave them in --work for `segtools merge`.
         #[arg(long, conflicts_with = "output", requires = "work")]
         no_merge: bool,
+        /// For an HCS plate: write every field's `labels/NAME`.
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["output", "no_merge"])]
+        labels_name: Option<String>,
         #[command(flatten)]
         options: Label,
     },
@@ -74,6 +77,9 @@ Running an interrupted command again resumes it.")]
         labels: PathBuf,
         /// A file that ends in .csv, .tsv or .parquet, or - for CSV on stdout.
         table: PathBuf,
+        /// For an HCS plate: measure every field's `labels/NAME`.
+        #[arg(long, value_name = "NAME")]
+        labels_name: Option<String>,
         #[command(flatten)]
         options: Measure,
     },
@@ -89,6 +95,31 @@ Running an interrupted command again resumes it.")]
         output: PathBuf,
         #[command(flatten)]
         options: Filter,
+    },
+    /// Write any input, TIFF too, as OME-Zarr. It also rechunks and shards.
+    #[command(after_help = "Examples:
+  segtools convert stack.tif stack.zarr --num-levels auto
+  segtools convert 'planes/img_{c}_{z}.tif' brain.zarr --voxel-size 4,1,1 --unit um
+  segtools convert planes.zarr cubes.zarr --chunks 64,64,64 --shards 512,512,512")]
+    Convert {
+        /// An array, an image, a TIFF file, a folder of planes, or a pattern with {t}, {c}, {z}, {row} and {col}.
+        #[arg(value_name = "IN")]
+        input: PathBuf,
+        /// The OME-Zarr image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: Convert,
+    },
+    /// Add coarser levels to an image, in place.
+    #[command(after_help = "Examples:
+  segtools pyramid mito.zarr
+  segtools pyramid em.zarr --num-levels 5 --method nearest")]
+    Pyramid {
+        /// An OME-Zarr image.
+        image: PathBuf,
+        #[command(flatten)]
+        options: Pyramid,
     },
     /// Draw three orthogonal slices in label colours.
     #[command(after_help = "Examples:

@@ -79,18 +79,26 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
     Ok(match command {
-        Command::Label { input, output, options, .. } => {
+        Command::Label { input, output, labels_name, options, .. } => {
             let label = options.observer(observer);
-            let report = match output {
-                Some(output) => label.run(input, output)?,
-                None => label.run_blocks(input)?,
+            let report = match (output, labels_name) {
+                (Some(output), _) => label.run(input, output)?,
+                (_, Some(name)) => label.run_plate(input, &name)?,
+                _ => label.run_blocks(input)?,
             };
             Printed::new(&report, summary::label)
         }
         Command::Merge { work, output, options } => {
             Printed::new(&options.observer(observer).run(work, output)?, summary::label)
         }
-        Command::Measure { labels, table, options } => {
+        Command::Convert { input, output, options } => {
+            Printed::new(&options.observer(observer).run(input, output)?, summary::image)
+        }
+        Command::Pyramid { image, options } => Printed::new(&options.observer(observer).run(image)?, summary::image),
+        Command::Measure { labels, table, labels_name: Some(name), options } => {
+            Printed::new(&options.observer(observer).run_plate(labels, &name, table)?, summary::measure)
+        }
+        Command::Measure { labels, table, options, .. } => {
             Printed::new(&options.observer(observer).run(labels, table)?, summary::measure)
         }
         Command::Filter { labels, output, options } => {

@@ -1,7 +1,10 @@
 //! Reports as a few lines for people.
 
 use crate::commands::demo;
-use crate::{BlockCounts, CleanupReport, FilterReport, InfoReport, LabelReport, MeasureReport, Seconds, StatusReport};
+use crate::{
+    BlockCounts, CleanupReport, FilterReport, ImageReport, InfoReport, LabelReport, MeasureReport, Seconds,
+    StatusReport,
+};
 use segtools_grid::text::{count, join, plural, shell_quote};
 use std::path::Path;
 
@@ -146,4 +149,13 @@ pub(super) fn status(report: &StatusReport) -> String {
     let stages =
         report.stages.iter().map(|stage| format!("{:>10} {} of {}", stage.name, count(stage.done), count(stage.total)));
     join([job, state].into_iter().chain(stages), "\n")
+}
+
+pub(super) fn image(report: &ImageReport) -> String {
+    format!(
+        "{} in {}\n{}",
+        plural(report.levels as u64, "level"),
+        report.output,
+        effort(report.blocks, &report.seconds)
+    )
 }

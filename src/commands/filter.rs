@@ -6,10 +6,12 @@ use crate::options::{
     ClusterOptions, OutputOptions, RunOptions, SelectOptions, SizeOptions, SizeRange, TableOptions, Template,
     WorkOptions,
 };
+use crate::pipeline::image::write_image;
 use crate::pipeline::kept::{Kept, KeptIds};
 use crate::pipeline::measure::reduce::{Collector, ObjectKey};
 use crate::pipeline::scan::Scan;
-use crate::pipeline::{RunSource, blocks, paint, write};
+use crate::pipeline::write::Content;
+use crate::pipeline::{RunSource, blocks, paint};
 use crate::session::{BlockCounts, Output, Request, Seconds, Session, describe_job};
 use crate::table::ids::{self, Listed};
 use crate::table::plan::TablePlan;
@@ -20,6 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use segtools_grid::{DataType, Index, Result, ensure, text};
 use segtools_kernels::foreground::bits_of;
 use segtools_kernels::measure::Totals;
+use segtools_volume::write::metadata::ImageKind;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -135,8 +138,8 @@ impl Filter {
         let prepared = self.prepare(&labels, &mut session)?;
         let (scan, outputs) =
             (&prepared.scan, [Output::image(output.as_ref(), self.output.overwrite, &session.access)?]);
-        let array =
-            self.output.array(&Template::of(&scan.volume), self.output.id_dtype(scan.volume.dtype())?, &outputs[0])?;
+        let (template, dtype) = (Template::of(&scan.volume, scan.source()), self.output.id_dtype(scan.volume.dtype())?);
+        let image = self.output.image(&template, dtype, ImageKind::labels(), &outputs[0])?;
         let job = describe_job("filter", scan.source(), &scan.volume, &[prepared.plan.describe()]);
         let listed =
             prepared.sets.each_ref().map(|set| set.as_ref().map(|set| format!("{:?}", Vec::from_iter(set.keys()))));
@@ -144,10 +147,10 @@ impl Filter {
         if let Some(report) = session.begin(Request { job, finishing, outputs: &outputs, work: &self.work })? {
             return Ok(report);
         }
-        let verdict = self.judge(&prepared, Some(array.chunks), &mut session)?;
-        let kept = self.kept(scan, &verdict, array.dtype)?;
+        let verdict = self.judge(&prepared, Some(image.array.chunks), &mut session)?;
+        let kept = self.kept(scan, &verdict, dtype)?;
         verdict.ids.save(&session.work()?)?;
-        let (staged, _) = write::write_labels(&mut session, &kept, verdict.block, array, &outputs[0])?;
+        let (staged, _) = write_image(&mut session, Content::Runs(&kept), verdict.block, &image, &outputs[0])?;
         let report = FilterReport { output: outputs[0].location(), ..verdict.report.clone() };
         session.finish(&[(&outputs[0], staged)], &report)?;
         Ok(FilterReport { seconds: session.seconds(), ..report })

@@ -27,7 +27,7 @@ use std::path::Path;
 ///
 /// Ids run from 1 in the C order of each object's first voxel, whatever the chunks, blocks or threads. Nothing
 /// connects across time points or channels.
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(about = None, long_about = None)]
 #[group(skip)]
 #[setters(strip_option, generate_private = false)]
@@ -47,6 +47,7 @@ pub struct Label {
     mask: Vec<Input<'static>>,
     /// Foreground only where the masks have one of these values.
     #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "mask", allow_hyphen_values = true)]
+    #[serde(with = "crate::options::ids_as_text")]
     mask_ids: Vec<i128>,
     /// Foreground only where this volume is 0. Repeatable.
     #[arg(long, value_name = "M")]
@@ -64,8 +65,10 @@ pub struct Label {
     #[command(flatten)]
     pub(crate) work: WorkOptions,
     #[command(flatten)]
+    #[serde(skip)]
     pub(crate) run: RunOptions,
     #[command(flatten)]
+    #[serde(skip)]
     pub(crate) cluster: ClusterOptions,
 }
 
@@ -177,7 +180,7 @@ impl Label {
     fn run_to(&self, input: &Input, output: Option<&Path>) -> Result<LabelReport> {
         let mut session = Session::new(&self.run, &self.cluster)?;
         let prepared = self.prepare(input, &mut session)?;
-        let (template, finishing) = (Template::of(&prepared.scan.volume), self.finishing());
+        let (template, finishing) = (Template::of(&prepared.scan.volume, prepared.scan.source()), self.finishing());
         let plan = output.map(|output| finishing.plan(output, &template, &mut session)).transpose()?;
         let work = WorkOptions { keep_work: self.work.keep_work || plan.is_none(), ..self.work.clone() };
         let outputs = plan.as_ref().map_or(&[][..], |plan| &plan.outputs);
@@ -190,7 +193,7 @@ impl Label {
         session.note("template_key", segtools_blockwise::StageFolder::key(&to_json(&template)).into())?;
         session.note("inputs", json!(Vec::from_iter(session.inputs.iter().map(ToString::to_string))))?;
 
-        let chunks = plan.as_ref().map_or(template.chunks, |plan| plan.array.chunks);
+        let chunks = plan.as_ref().map_or(template.chunks, |plan| plan.image.array.chunks);
         let labels = self.label_blocks(prepared, Some(chunks), &mut session)?;
         let mut report = LabelReport::new(&template.space, BlockCounts::of(&labels.records));
         report.work = work.keep_work.then(|| session.work().map(|work| work.display().to_string())).transpose()?;

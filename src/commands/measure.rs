@@ -28,7 +28,7 @@ use std::path::Path;
 /// assert_eq!((table.len(), row.label(), row.volume(), row.centroid()), (1, 1, Some(2.0), Some(vec![0.0, 0.25])));
 /// # Ok::<(), segtools::Error>(())
 /// ```
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(about = None, long_about = None)]
 #[group(skip)]
 #[setters(strip_option, generate_private = false)]
@@ -37,11 +37,12 @@ pub struct Measure {
     /// Default: all but surface.
     #[arg(long, value_name = "LIST")]
     #[setters(generate, into)]
-    properties: Option<String>,
+    pub(super) properties: Option<String>,
     /// Replace an existing table, once the new one is complete.
     #[arg(long)]
     #[setters(generate)]
-    overwrite: bool,
+    #[serde(skip)]
+    pub(super) overwrite: bool,
     #[command(flatten)]
     pub(crate) measuring: TableOptions,
     #[command(flatten)]
@@ -49,8 +50,10 @@ pub struct Measure {
     #[command(flatten)]
     pub(crate) work: WorkOptions,
     #[command(flatten)]
+    #[serde(skip)]
     pub(crate) run: RunOptions,
     #[command(flatten)]
+    #[serde(skip)]
     pub(crate) cluster: ClusterOptions,
 }
 
@@ -72,6 +75,27 @@ pub struct MeasureReport {
     pub voxel_size: Option<Vec<f64>>,
     /// The unit of length.
     pub unit: Option<String>,
+}
+
+impl MeasureReport {
+    pub(super) fn new(
+        objects: u64,
+        empty: &Table,
+        space: &segtools_grid::Space,
+        blocks: BlockCounts,
+        output: &Output,
+    ) -> Self {
+        let (columns, unit) = (empty.columns.iter().map(|column| column.name.clone()).collect(), empty.unit.clone());
+        Self {
+            objects,
+            columns,
+            blocks,
+            seconds: Seconds::new(),
+            table: output.location(),
+            voxel_size: space.stated_voxel_size(),
+            unit,
+        }
+    }
 }
 
 /// Opens an input that must hold ids.
@@ -112,16 +136,14 @@ impl Measure {
             return Ok(report);
         }
         let measured = self.measure(&scan, &plan, &mut session)?;
-        let (staged, objects) = files::write(&plan.columns, &measured, format, &outputs[0], &mut session)?;
-        let report = MeasureReport {
+        let (staged, objects) = files::write(&(&plan.columns, &measured), format, &outputs[0], &mut session)?;
+        let report = MeasureReport::new(
             objects,
-            columns: plan.columns.empty().columns().map(|(name, _)| name.to_owned()).collect(),
-            blocks: BlockCounts::of(&measured.blocks),
-            seconds: Seconds::new(),
-            table: outputs[0].location(),
-            voxel_size: scan.space().stated_voxel_size(),
-            unit: scan.space().unit().map(str::to_owned),
-        };
+            &plan.columns.empty(),
+            scan.space(),
+            BlockCounts::of(&measured.blocks),
+            &outputs[0],
+        );
         drop(measured);
         session.finish(&Vec::from_iter(outputs.iter().zip(staged)), &report)?;
         Ok(MeasureReport { seconds: session.seconds(), ..report })

@@ -4,9 +4,11 @@ use crate::options::{
     ClusterOptions, ExtraTableOptions, OutputOptions, RunOptions, SizeOptions, SizeRange, TableOptions, Template,
     WorkOptions,
 };
+use crate::pipeline::RunSource;
+use crate::pipeline::image::{ImagePlan, write_image};
 use crate::pipeline::local::LocalLabels;
 use crate::pipeline::relabelled::Relabelled;
-use crate::pipeline::{RunSource, write};
+use crate::pipeline::write::Content;
 use crate::session::{BlockCounts, Output, Request, Session, from_json, guards};
 use crate::table::files::{self, Format};
 use crate::table::plan::TablePlan;
@@ -15,7 +17,7 @@ use clap::Args;
 use segtools_blockwise::{Marker, StageFolder};
 use segtools_grid::{DataType, Result, ensure, error};
 use segtools_volume::store::Node;
-use segtools_volume::write::ArraySpec;
+use segtools_volume::write::metadata::ImageKind;
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -117,8 +119,8 @@ pub(super) struct Finishing<'a> {
 pub(super) struct Plan<'a> {
     /// The image, and then the table if there is one.
     pub outputs: Vec<Output>,
-    /// The image's array, whose type may still widen.
-    pub array: ArraySpec,
+    /// Its type may still widen.
+    pub image: ImagePlan,
     sizes: SizeRange,
     table: Option<(TablePlan<'a>, Format)>,
 }
@@ -133,7 +135,7 @@ impl<'a> Finishing<'a> {
     pub fn plan(&self, output: &Path, template: &Template, session: &mut Session) -> Result<Plan<'a>> {
         let sizes = self.size.range(&template.space)?;
         let mut outputs = vec![Output::image(output, self.output.overwrite, &session.access)?];
-        let array = self.output.array(template, self.output.label_dtype(0)?, &outputs[0])?;
+        let image = self.output.image(template, self.output.label_dtype(0)?, ImageKind::labels(), &outputs[0])?;
         ensure!(
             self.measuring.condition.is_none(),
             Usage,
@@ -142,29 +144,29 @@ impl<'a> Finishing<'a> {
         let Some(path) = &self.table.table else {
             let is_unused = self.table.properties.is_none() && self.measuring.intensity.is_none();
             ensure!(is_unused, Usage, "--properties and --intensity describe a table; pass --table FILE");
-            return Ok(Plan { outputs, array, sizes, table: None });
+            return Ok(Plan { outputs, image, sizes, table: None });
         };
         let (format, place) = (Format::of(path)?, (&template.space, &template.placement));
         outputs.push(Output::table(path, self.output.overwrite, &session.access)?);
         // Ids from 1 sort and print alike in every type.
         let plan = TablePlan::new(self.measuring, self.table.properties.as_slice(), place, DataType::Int64, session)?;
-        Ok(Plan { outputs, array, sizes, table: Some((plan, format)) })
+        Ok(Plan { outputs, image, sizes, table: Some((plan, format)) })
     }
 
     pub fn run(
         &self,
-        plan: Plan,
+        mut plan: Plan,
         blocks: LocalLabels,
         mut report: LabelReport,
         session: &mut Session,
     ) -> Result<LabelReport> {
         let labels = Relabelled::merge(blocks, plan.sizes, &session.engine)?;
         let (objects, block) = (labels.spec.merged.objects, labels.read_unit());
-        let array = ArraySpec { dtype: self.output.label_dtype(objects)?, ..plan.array };
-        let mut staged = vec![write::write_labels(session, &labels, block, array, &plan.outputs[0])?.0];
+        plan.image.array.dtype = self.output.label_dtype(objects)?;
+        let mut staged = vec![write_image(session, Content::Runs(&labels), block, &plan.image, &plan.outputs[0])?.0];
         if let Some((table, format)) = &plan.table {
             let measured = table.measure(&labels, block, &session.engine)?;
-            staged.extend(files::write(&table.columns, &measured, *format, &plan.outputs[1], session)?.0);
+            staged.extend(files::write(&(&table.columns, &measured), *format, &plan.outputs[1], session)?.0);
         }
         // Network file systems cannot delete files that are still open.
         drop(labels);

@@ -26,6 +26,8 @@ pub(crate) static OWN_COMMAND: OnceLock<Vec<String>> = OnceLock::new();
 #[setters(generate_delegates(ty = "crate::Measure", field = "cluster"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "cluster"))]
 #[setters(generate_delegates(ty = "crate::Cleanup", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::Convert", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::Pyramid", field = "cluster"))]
 pub(crate) struct ClusterOptions {
     /// Run the stages as job arrays on this scheduler: `slurm`. Threads and memory are then each worker's, by default
     /// 2 and 4G.

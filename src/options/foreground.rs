@@ -9,7 +9,7 @@ use segtools_grid::{DataType, Result, ensure, error};
 use segtools_kernels::foreground::{Bound, Foreground};
 use serde::{Deserialize, Serialize};
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Foreground")]
 #[setters(strip_option, generate_delegates(ty = "Label", field = "foreground"))]
 pub(crate) struct ForegroundOptions {

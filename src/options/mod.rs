@@ -22,7 +22,7 @@ pub(crate) use size::{SizeOptions, SizeRange, split_unit};
 pub(crate) use table::{ExtraTableOptions, TableOptions};
 
 /// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Setting(pub(crate) String);
 
 macro_rules! settings_from {
@@ -37,3 +37,19 @@ macro_rules! settings_from {
 
 settings_from!("{}": &str, String, u8, u16, u32, u64, usize, i32, i64);
 settings_from!("{:?}": f32, f64);
+
+/// JSON has no 128-bit integers.
+pub(crate) mod ids_as_text {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(ids: &[i128], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(ids.iter().map(i128::to_string))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i128>, D::Error> {
+        Vec::<String>::deserialize(deserializer)?
+            .iter()
+            .map(|id| id.parse().map_err(serde::de::Error::custom))
+            .collect()
+    }
+}

@@ -1,10 +1,14 @@
 //! How an output volume is stored.
 
+use crate::input::Source;
+use crate::pipeline::image::{ImagePlan, halvings, levels_of_image};
 use crate::session::Output;
 use crate::{Label, Merge};
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
 use segtools_grid::{DataType, Index, Result, Space, ensure, text};
+use segtools_kernels::downsample::Method;
+use segtools_volume::write::metadata::ImageKind;
 use segtools_volume::write::{ArraySpec, Codec};
 use segtools_volume::{Placement, Volume};
 use serde::{Deserialize, Serialize};
@@ -20,11 +24,12 @@ const LARGE_SHARD: u64 = 1 << 33;
 /// The voxels in a chunk that is chosen afresh.
 const USUAL_CHUNK: u64 = 1 << 21;
 
-#[derive(Args, Clone, Debug, Default, Setters, Serialize)]
+#[derive(Args, Clone, Debug, Default, Setters, Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Output")]
 #[setters(strip_option)]
 #[setters(generate_delegates(ty = "Label", field = "output"), generate_delegates(ty = "Merge", field = "output"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "output"))]
+#[setters(generate_delegates(ty = "crate::Convert", field = "output"))]
 pub(crate) struct OutputOptions {
     /// Replace an existing output, once the new one is complete.
     #[arg(long)]
@@ -49,6 +54,10 @@ pub(crate) struct OutputOptions {
     #[arg(long, value_name = "NAME")]
     #[setters(into)]
     pub codec: Option<String>,
+    /// The number of levels, or `auto` to stop when no axis is over 256. Default: 1; under an image's `labels/`, its.
+    #[arg(long, value_name = "N|auto")]
+    #[setters(into)]
+    pub num_levels: Option<super::Setting>,
 }
 
 /// What an output takes over from its input by default.
@@ -56,13 +65,15 @@ pub(crate) struct OutputOptions {
 pub(crate) struct Template {
     pub space: Space,
     pub placement: Placement,
+    /// Whether this is a crop or a coarser level of the input.
+    pub is_part: bool,
     pub zarr_format: u8,
     pub chunks: Index,
     pub shards: Option<Index>,
 }
 
 impl Template {
-    pub fn of(volume: &Volume) -> Self {
+    pub fn of(volume: &Volume, source: &Source) -> Self {
         let (space, mut chunks, mut shards) = (volume.space.clone(), volume.chunk_shape(), volume.shard_shape());
         let shape = space.shape().map(|len| len.max(1));
         let voxels = |cell: Index| cell.iter().fold(1_u64, |product, &len| product.saturating_mul(len));
@@ -79,6 +90,7 @@ impl Template {
         }
         let shards = shards.filter(|&shards| voxels(shards) <= LARGE_SHARD);
         Self {
+            is_part: source.selection.roi.is_some() || source.selection.level > 0,
             space,
             placement: volume.placement(),
             zarr_format: volume.image().map_or(3, |image| image.zarr_format()),
@@ -110,8 +122,37 @@ impl OutputOptions {
         }
     }
 
-    /// The output's array.
-    pub(crate) fn array(&self, template: &Template, dtype: DataType, output: &Output) -> Result<ArraySpec> {
+    /// The output's arrays.
+    pub(crate) fn image(
+        &self,
+        template: &Template,
+        dtype: DataType,
+        mut kind: ImageKind,
+        output: &Output,
+    ) -> Result<ImagePlan> {
+        let mut array = self.array(template, dtype, output)?;
+        let count = self.num_levels.as_ref().map(|count| count.0.as_str());
+        let Some(image) = &output.labels_of else {
+            return Ok(ImagePlan {
+                coarser: halvings(&array.space, 1, count.unwrap_or("1"), Method::Mean)?,
+                array,
+                kind,
+            });
+        };
+        ensure!(
+            !template.is_part,
+            Usage,
+            "labels under an image cover all of it, so --roi and --level are refused there"
+        );
+        ensure!(!dtype.is_float(), Usage, "only integer labels can go under an image's labels/; write elsewhere");
+        let coarser = levels_of_image(&mut array.space, image)?;
+        let is_same = count.is_none_or(|count| count == "auto" || count == (coarser.len() + 1).to_string());
+        ensure!(is_same, Usage, "labels under an image have its levels; leave out --num-levels");
+        kind.is_labels = true;
+        Ok(ImagePlan { array, coarser, kind })
+    }
+
+    fn array(&self, template: &Template, dtype: DataType, output: &Output) -> Result<ArraySpec> {
         let (space, image_format) = (template.space.clone(), output.image_format());
         let given = |flag, list: &[u64]| (!list.is_empty()).then(|| space.spatial_shape(flag, list)).transpose();
         let (chunks, shards) = (given("--chunks", &self.chunks)?, given("--shards", &self.shards)?);

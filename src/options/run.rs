@@ -21,6 +21,8 @@ const MOST_THREADS: usize = 4096;
 #[setters(generate_delegates(ty = "crate::Measure", field = "run"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "run"))]
 #[setters(generate_delegates(ty = "crate::Preview", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Convert", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Pyramid", field = "run"))]
 pub(crate) struct RunOptions {
     /// The number of threads. Default: the CPUs that this process may use.
     #[arg(long, value_name = "N")]
@@ -29,6 +31,9 @@ pub(crate) struct RunOptions {
     #[arg(long, value_name = "SIZE")]
     #[setters(into)]
     pub memory: Option<Setting>,
+    /// Send no credentials to S3 or Google Cloud Storage.
+    #[arg(long)]
+    pub anonymous: bool,
     /// Who is told of progress and warnings, and may cancel the run.
     #[arg(skip)]
     pub observer: Option<Arc<dyn Observer>>,
@@ -44,25 +49,30 @@ impl RunOptions {
     }
 
     pub(crate) fn access(&self) -> Access {
-        Access::default()
+        Access { anonymous: self.anonymous }
     }
 }
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Work folder")]
 #[setters(strip_option, generate_delegates(ty = "Label", field = "work"))]
 #[setters(generate_delegates(ty = "crate::Measure", field = "work"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Convert", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Pyramid", field = "work"))]
 pub(crate) struct WorkOptions {
     /// The folder for temporary data: absent, empty or an earlier run's. Default: `OUT.work`.
     #[arg(long, value_name = "DIR")]
     #[setters(into)]
+    #[serde(skip)]
     pub work: Option<PathBuf>,
     /// Keep the work folder after success.
     #[arg(long)]
+    #[serde(skip)]
     pub keep_work: bool,
     /// Discard an interrupted run's work instead of resuming it.
     #[arg(long)]
+    #[serde(skip)]
     pub restart: bool,
     /// The unit of work. Default: chosen from the chunks and the memory.
     #[arg(long, value_name = "Z,Y,X", value_delimiter = ',', action = ArgAction::Set)]

@@ -6,7 +6,7 @@ use clap::{ArgAction, Args};
 use derive_setters::Setters;
 use segtools_volume::Selection;
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Input")]
 #[setters(
     strip_option,
@@ -16,6 +16,7 @@ use segtools_volume::Selection;
 #[setters(generate_delegates(ty = "crate::Measure", field = "select"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "select"))]
 #[setters(generate_delegates(ty = "crate::Preview", field = "select"))]
+#[setters(generate_delegates(ty = "crate::Convert", field = "select"))]
 pub(crate) struct SelectOptions {
     /// The level of a multiscale image; 0 is the finest.
     #[arg(long, value_name = "N", default_value_t = 0)]

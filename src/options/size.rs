@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 /// Sizes this close to a limit, relatively, count as equal to it.
 const TOLERANCE: f64 = 1e-9;
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Size filter")]
 #[setters(strip_option, into)]
 #[setters(generate_delegates(ty = "Label", field = "size"), generate_delegates(ty = "Merge", field = "size"))]

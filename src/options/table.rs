@@ -4,7 +4,7 @@ use crate::{Filter, Input, Label, Measure, Merge};
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Measuring")]
 #[setters(strip_option, into)]
 #[setters(generate_delegates(ty = "Label", field = "measuring"), generate_delegates(ty = "Merge", field = "measuring"))]
@@ -44,7 +44,7 @@ macro_rules! repeatable {
 
 repeatable!(Label, Merge, Measure, Filter);
 
-#[derive(Args, Clone, Debug, Default, Setters)]
+#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Measuring")]
 #[setters(strip_option, into)]
 #[setters(generate_delegates(ty = "Label", field = "table"), generate_delegates(ty = "Merge", field = "table"))]

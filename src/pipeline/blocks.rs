@@ -91,14 +91,19 @@ pub(crate) fn choose(source: &dyn RunSource, output_chunks: Option<Index>, engin
 
 /// The cells of a grid that may hold runs.
 pub(crate) fn tasks(source: &dyn RunSource, grid: &Grid, engine: &Engine) -> Result<Vec<u64>> {
-    let _progress = engine.monitor.stage("list", None);
-    let pool = segtools_blockwise::Resources::pool(if source.needs(grid.cell).is_slow {
-        32
-    } else {
-        engine.resources.threads
-    })?;
-    let most = engine.most_tasks();
-    pool.install(|| source.occupied(grid, most))?.map_or_else(|| engine.all_tasks(grid.count()), Ok)
+    list(grid, source.needs(grid.cell).is_slow, engine, |most| source.occupied(grid, most))
+}
+
+/// The cells that `occupied` finds, given the most that may be, or else all.
+pub(crate) fn list(
+    grid: &Grid,
+    is_slow: bool,
+    engine: &Engine,
+    occupied: impl FnOnce(usize) -> Result<Option<Vec<u64>>> + Send,
+) -> Result<Vec<u64>> {
+    let (_progress, most) = (engine.monitor.stage("list", None), engine.most_tasks());
+    let pool = segtools_blockwise::Resources::pool(if is_slow { 32 } else { engine.resources.threads })?;
+    pool.install(|| occupied(most))?.map_or_else(|| engine.all_tasks(grid.count()), Ok)
 }
 
 /// Puts the cells that share chunks next to each other: those of different frames, and those within a large chunk.

@@ -5,6 +5,8 @@
 //! [`write`] stores any source.
 
 pub(crate) mod blocks;
+pub(crate) mod dense;
+pub(crate) mod image;
 pub(crate) mod kept;
 pub(crate) mod local;
 pub(crate) mod mask;
@@ -110,6 +112,7 @@ pub(crate) enum StageSpec {
     Local(local::LocalSpec),
     Merge(merge::MergeSpec),
     Write(write::WriteSpec),
+    Plate(crate::commands::plate::PlateSpec),
     Cleanup(segtools_blockwise::cleanup::CleanupSpec),
     Measure(measure::MeasureSpec),
 }

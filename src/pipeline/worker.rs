@@ -1,5 +1,6 @@
 //! Rebuilds a stage from its plan, in a process that knows nothing else of the run.
 
+use super::dense::Dense;
 use super::kept::{Kept, KeptIds};
 use super::local::{LocalLabels, LocalStage};
 use super::mask::Mask;
@@ -9,10 +10,11 @@ use super::relabelled::Relabelled;
 use super::scan::Scan;
 use super::second::{Second, SecondSpec};
 use super::temporary::Temporary;
-use super::write::WriteStage;
+use super::write::{Content, ContentSpec, WriteStage};
 use super::{RunSource, RunSpec, StageSpec};
 use crate::Observer;
 use crate::commands::cleanup::keys_of;
+use crate::commands::plate::PlateStage;
 use crate::session::from_json;
 use segtools_blockwise::cleanup::CleanupStage;
 use segtools_blockwise::cluster::Assignment;
@@ -40,8 +42,17 @@ pub(crate) fn work(attempt: &Path, number: usize, observer: Option<Arc<dyn Obser
             let intensity = spec.intensity.as_ref().map(|second| open_second(second, job)).transpose()?;
             job.run("measure", &MeasureStage { spec, source, intensity: intensity.as_ref() })
         }),
-        StageSpec::Write(spec) => {
-            with_runs(&spec.source, job, &|source| job.run("write", &WriteStage::open(spec, source)?))
+        StageSpec::Write(spec) => match &spec.content {
+            ContentSpec::Runs(runs) => {
+                with_runs(runs, job, &|source| job.run("write", &WriteStage::open(spec, Content::Runs(source))?))
+            }
+            ContentSpec::Voxels(dense) => {
+                let dense = Dense::open(dense.origin.clone(), dense.operation.clone(), job.resources)?;
+                job.run("write", &WriteStage::open(spec, Content::Voxels(&dense))?)
+            }
+        },
+        StageSpec::Plate(spec) => {
+            job.run("fields", &PlateStage::open(spec, &job.work, job.resources.threads, &job.monitor)?)
         }
         StageSpec::Cleanup(spec) => {
             job.run("delete", &CleanupStage { spec, work: &job.work, find_keys: &keys_of, monitor: &job.monitor })

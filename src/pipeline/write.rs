@@ -1,24 +1,55 @@
 //! The write stage: stores a source as a Zarr array. A task owns whole chunks or shards.
 
+use super::dense::{Dense, DenseBuffers, DenseSpec};
 use super::{RunLimit, RunSource, RunSpec, StageSpec, blocks};
-use crate::session::{Output, Session, to_json};
+use crate::session::{BlockCounts, Session, to_json};
 use rustc_hash::FxHashMap;
-use segtools_blockwise::{Engine, Needs, Outcome, Record, Records, Stage, StageFolder, Worker};
+use segtools_blockwise::{Engine, Needs, Outcome, Record, Stage, StageFolder, Worker};
 use segtools_grid::wire::{Put, checksum};
 use segtools_grid::{Grid, Index, Region, Result, Runs};
-use segtools_volume::store::Node;
-use segtools_volume::write::metadata::{self, ImageKind};
+use segtools_volume::store::{Access, Node};
 use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder, FileWriter};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::array::from_fn;
 
 /// A run, and its share of an encoded chunk.
 const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 12;
 
+/// What is written.
+#[derive(Clone, Copy)]
+pub(crate) enum Content<'a> {
+    Runs(&'a dyn RunSource),
+    Voxels(&'a Dense<'a>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ContentSpec {
+    Runs(RunSpec),
+    Voxels(Box<DenseSpec>),
+}
+
+impl Content<'_> {
+    fn needs(&self, piece: Index) -> Needs {
+        match self {
+            Self::Runs(source) => source.needs(piece),
+            Self::Voxels(dense) => dense.needs(piece),
+        }
+    }
+
+    fn stamp(&self, region: &Region) -> Result<u64> {
+        match self {
+            Self::Runs(source) => source.stamp(region),
+            Self::Voxels(dense) => dense.stamp(region),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WriteSpec {
-    pub source: RunSpec,
+    pub content: ContentSpec,
+    pub access: Access,
     pub array: ArraySpec,
     /// The folder that workers may write in, and the array's path below it.
     pub root: String,
@@ -36,41 +67,65 @@ impl WriteSpec {
 }
 
 pub(crate) struct WriteStage<'a> {
-    pub spec: &'a WriteSpec,
-    pub source: &'a dyn RunSource,
-    pub writer: ArrayWriter,
+    spec: &'a WriteSpec,
+    content: Content<'a>,
+    writer: ArrayWriter,
 }
 
-/// Writes a label image to the output's staging folder, complete with its metadata.
-pub(crate) fn write_labels(
-    session: &mut Session,
-    source: &dyn RunSource,
-    block: Index,
-    array: ArraySpec,
-    output: &Output,
-) -> Result<(Node, Records)> {
-    let piece = from_fn(|axis| block[axis].next_multiple_of(array.chunks[axis]));
-    let mut spec = WriteSpec { source: source.spec(), array, root: String::new(), path: "0".to_owned(), piece };
-    let tasks = blocks::tasks(source, &spec.grid(), &session.engine)?;
-    // A task that is no longer listed would leave its files behind, so the list is a part of the key.
-    let key = StageFolder::key(&json!([spec, checksum(bytemuck::cast_slice(&tasks))]));
-    let staged = session.staging(output, &key)?;
-    spec.root = staged.to_string();
-    let records = run(&spec, source, &tasks, &staged, &session.engine)?;
-    let kind = ImageKind { is_labels: true, has_source: output.labels_of.is_some(), channels: Vec::new() };
-    metadata::write_image(&staged, output.name(), &[spec.array], &kind)?;
-    Ok((staged, records))
+/// A write stage that does not know yet where it writes.
+pub(crate) struct Writing<'a> {
+    spec: WriteSpec,
+    content: Content<'a>,
+    tasks: Vec<u64>,
 }
 
-fn run(spec: &WriteSpec, source: &dyn RunSource, tasks: &[u64], root: &Node, engine: &Engine) -> Result<Records> {
-    let (array, description) = (root.child(&spec.path), to_json(&StageSpec::Write(spec.clone())));
-    let is_resumed = engine.work().is_some_and(|work| StageFolder::of(work, "write", &description).0.exists());
-    let stage = WriteStage::open(spec, source)?;
-    let records = engine.run("write", &description, tasks, &stage)?;
-    if let Some(path) = array.local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
-        segtools_blockwise::cleanup::remove_partial_files(&path)?;
+impl<'a> Writing<'a> {
+    /// `block` is about the box to read at a time.
+    pub fn new(content: Content<'a>, block: Index, array: ArraySpec, engine: &Engine) -> Result<Self> {
+        let piece = from_fn(|axis| block[axis].next_multiple_of(array.chunks[axis]));
+        let described = match content {
+            Content::Runs(source) => ContentSpec::Runs(source.spec()),
+            Content::Voxels(dense) => ContentSpec::Voxels(Box::new(dense.spec.clone())),
+        };
+        let spec = WriteSpec {
+            content: described,
+            access: Access::default(),
+            array,
+            root: String::new(),
+            path: String::new(),
+            piece,
+        };
+        let grid = spec.grid();
+        let tasks = match content {
+            Content::Runs(source) => blocks::tasks(source, &grid, engine)?,
+            Content::Voxels(dense) => {
+                blocks::list(&grid, dense.volume.is_slow(), engine, |most| dense.occupied(&grid, most))?
+            }
+        };
+        Ok(Self { spec, content, tasks })
     }
-    Ok(records)
+
+    /// A name for what is written. A task that is no longer listed would leave its files behind, so the list is a part.
+    pub fn key(&self, more: &Value) -> String {
+        StageFolder::key(&json!([self.spec, checksum(bytemuck::cast_slice(&self.tasks)), more]))
+    }
+
+    /// Writes the chunks of the array at `path` below `root`.
+    pub fn run(self, name: &str, root: &Node, path: &str, session: &Session) -> Result<BlockCounts> {
+        let (spec, engine) = (
+            WriteSpec { root: root.to_string(), path: path.to_owned(), access: session.access.clone(), ..self.spec },
+            &session.engine,
+        );
+        let description = to_json(&StageSpec::Write(spec.clone()));
+        let is_resumed = engine
+            .work()
+            .is_some_and(|work| StageFolder::all(work).is_ok_and(|all| all.iter().any(|stage| stage.0 == name)));
+        let records = engine.run(name, &description, &self.tasks, &WriteStage::open(&spec, self.content)?)?;
+        if let Some(path) = root.child(path).local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
+            segtools_blockwise::cleanup::remove_partial_files(&path)?;
+        }
+        Ok(BlockCounts::of(&records))
+    }
 }
 
 /// The files of one task, each open until its last chunk has come.
@@ -100,43 +155,76 @@ impl OpenFiles<'_> {
 }
 
 impl<'a> WriteStage<'a> {
-    pub fn open(spec: &'a WriteSpec, source: &'a dyn RunSource) -> Result<Self> {
-        let root = Node::local(spec.root.as_ref(), spec.root.as_ref())?;
-        Ok(Self { spec, source, writer: ArrayWriter::new(spec.array.clone(), root.child(&spec.path))? })
+    pub fn open(spec: &'a WriteSpec, content: Content<'a>) -> Result<Self> {
+        let path = spec.root.as_ref();
+        let root =
+            if spec.root.starts_with('/') { Node::local(path, path)? } else { Node::writable(path, &spec.access)? };
+        Ok(Self { spec, content, writer: ArrayWriter::new(spec.array.clone(), root.child(&spec.path))? })
     }
 
+    /// What a task takes beside any runs.
     fn fixed_needs(&self) -> Needs {
-        let (reading, [depth, height, _]) = (self.source.needs(self.spec.piece), self.spec.piece);
-        let per_task =
-            reading.per_task + 4 * depth * height + Encoder::memory_for_runs(&self.spec.array) + self.writer.memory();
-        Needs { per_task, is_slow: reading.is_slow || self.writer.is_slow(), ..reading }
+        let ([depth, height, _], array) = (self.spec.piece, &self.spec.array);
+        let encoding = if let Content::Runs(_) = self.content {
+            4 * depth * height + Encoder::memory_for_runs(array)
+        } else {
+            Encoder::memory(array)
+        };
+        self.content.needs(self.spec.piece)
+            + Needs { per_task: encoding + self.writer.memory(), shared: 0, is_slow: self.writer.is_slow() }
+    }
+
+    /// Encodes one piece after another into its files.
+    fn piece_writer(&self, memory: u64) -> Result<PieceWriter<'_>> {
+        let (array, mut encoder) = (&self.spec.array, Encoder::new(&self.spec.array)?);
+        let source = match self.content {
+            Content::Runs(source) => source,
+            Content::Voxels(dense) => {
+                let mut buffers = DenseBuffers::default();
+                return Ok(Box::new(move |piece, add| {
+                    let voxels = dense.read(piece, &mut buffers)?;
+                    piece.tiles(array.chunks).try_for_each(|chunk| {
+                        add(&chunk, encoder.encode_voxels(voxels.crop(chunk.offset_in(piece), chunk.dims()))?)
+                    })
+                }));
+            }
+        };
+        let (mut runs, mut encoded) = (Runs::default(), Vec::new());
+        if let Some(mut read) = source.chunk_reader(array).filter(|_| self.spec.piece == array.chunks) {
+            return Ok(Box::new(move |piece, add| add(piece, read(piece, &mut encoded)?.then_some(&encoded))));
+        }
+        let mut read = source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
+        Ok(Box::new(move |piece, add| {
+            read(piece, &mut runs)?;
+            piece
+                .tiles(array.chunks)
+                .try_for_each(|chunk| add(&chunk, encoder.encode_runs(&runs, chunk.offset_in(piece))?))
+        }))
     }
 }
 
+/// Is given a piece, and what to call with each of its chunks' bytes.
+type PieceWriter<'a> = Box<dyn FnMut(&Region, &mut dyn FnMut(&Region, Option<&[u8]>) -> Result<()>) -> Result<()> + 'a>;
+
 impl Stage for WriteStage<'_> {
     fn needs(&self) -> Needs {
-        let (fixed, voxels) = (self.fixed_needs(), self.spec.array.space.grid(self.spec.piece).cell_voxels());
-        Needs { per_task: fixed.per_task + voxels.div_ceil(16) * BYTES_PER_RUN, ..fixed }
+        let voxels = if let Content::Runs(_) = self.content {
+            self.spec.array.space.grid(self.spec.piece).cell_voxels()
+        } else {
+            0
+        };
+        self.fixed_needs() + Needs { per_task: voxels.div_ceil(16) * BYTES_PER_RUN, ..Needs::default() }
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
-        let mut read = self.source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
-        let (mut runs, mut encoder) = (Runs::default(), Encoder::new(&self.spec.array)?);
-        let (mut read_chunk, mut encoded) = (self.source.chunk_reader(&self.spec.array), Vec::new());
+        let mut write = self.piece_writer(memory)?;
         Ok(Box::new(move |task, outcome| {
             let region = self.spec.grid().region(task);
             let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: 0 };
-            outcome.record.fixed(self.source.stamp(&region)?);
-            for piece in region.tiles(self.spec.piece) {
-                if let Some(read_chunk) = &mut read_chunk {
-                    files.add(&piece, read_chunk(&piece, &mut encoded)?.then_some(&encoded), outcome)?;
-                    continue;
-                }
-                read(&piece, &mut runs)?;
-                for chunk in piece.tiles(self.spec.array.chunks) {
-                    files.add(&chunk, encoder.encode_runs(&runs, chunk.offset_in(&piece))?, outcome)?;
-                }
-            }
+            outcome.record.fixed(self.content.stamp(&region)?);
+            region
+                .tiles(self.spec.piece)
+                .try_for_each(|piece| write(&piece, &mut |chunk, encoded| files.add(chunk, encoded, outcome)))?;
             outcome.record.fixed(files.stored);
             Ok(())
         }))
@@ -148,10 +236,14 @@ impl Stage for WriteStage<'_> {
         let present = region
             .tiles(self.spec.array.files().cell)
             .map(|file| Ok(u64::from(self.writer.file(&file).stamp()?.is_some())));
-        Ok(stamp == self.source.stamp(&region)? && stored == present.sum::<Result<u64>>()?)
+        Ok(stamp == self.content.stamp(&region)? && stored == present.sum::<Result<u64>>()?)
     }
 
     fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.spec.grid(), self.source.frames_in_chunk(), self.source.read_unit());
+        let (frames, unit) = match self.content {
+            Content::Runs(source) => (source.frames_in_chunk(), source.read_unit()),
+            Content::Voxels(dense) => (dense.volume.frames_in_chunk(), dense.read_unit()),
+        };
+        blocks::schedule(tasks, &self.spec.grid(), frames, unit);
     }
 }

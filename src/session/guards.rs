@@ -37,7 +37,7 @@ pub(crate) fn check_places(work: &Path, inputs: &[Node], outputs: &[Output]) -> 
 
 /// Fails if an output overlaps an input or another output.
 pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
-    let outputs: Vec<&Node> = outputs.iter().filter_map(Output::node).collect();
+    let outputs: Vec<&Node> = outputs.iter().filter(|output| !output.is_level()).filter_map(Output::node).collect();
     for (place, &output) in outputs.iter().enumerate() {
         for input in inputs {
             ensure!(

@@ -37,6 +37,14 @@ pub struct BlockCounts {
 }
 
 impl BlockCounts {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            computed: self.computed + other.computed,
+            reused: self.reused + other.reused,
+        }
+    }
+
     pub(crate) fn of(records: &segtools_blockwise::Records) -> Self {
         let total = records.count() as u64;
         Self { total, computed: total - records.reused, reused: records.reused }
@@ -231,6 +239,16 @@ impl Session {
         output.staging(folder, key, &engine)
     }
 
+    /// A folder for a temporary array. What was made for the name under another key is discarded.
+    pub fn temporary(&self, name: &str, key: &str) -> Result<Node> {
+        output::keyed_folder(&self.work()?, name, &format!("{key}.zarr"), &self.engine)
+    }
+
+    /// Whether the work folder's marker has a note.
+    pub fn has_note(&self, name: &str) -> bool {
+        self.engine.folder.as_ref().is_some_and(|folder| !folder.marker.job[name].is_null())
+    }
+
     /// The seconds so far.
     pub fn seconds(&self) -> Seconds {
         let total = ("total".to_owned(), self.started.elapsed().as_secs_f64());
@@ -239,6 +257,12 @@ impl Session {
 
     /// Moves complete outputs into place, and deletes the work folder. `report` is kept until that is done.
     pub fn finish(&mut self, staged: &[(&Output, Node)], report: &impl Serialize) -> Result<()> {
+        self.publish(staged, report)?;
+        self.end()
+    }
+
+    /// Moves complete outputs into place.
+    pub fn publish(&mut self, staged: &[(&Output, Node)], report: &impl Serialize) -> Result<()> {
         self.engine.monitor.check()?;
         if let Some(folder) = &mut self.engine.folder {
             let stamps = staged.iter().map(|(output, staged)| Ok((output.location(), output.stamp_at(staged)?)));
@@ -254,11 +278,11 @@ impl Session {
             folder.save()?;
             staged.iter().try_for_each(|(output, staged)| output.publish(staged))?;
         }
-        self.end()
+        Ok(())
     }
 
-    /// The results are safe by now, so a failure to clean up is only a warning.
-    fn end(&mut self) -> Result<()> {
+    /// Deletes the work folder. The results are safe by now, so a failure to do so is only a warning.
+    pub fn end(&mut self) -> Result<()> {
         let Some(work) = self.engine.work().map(PathBuf::from) else { return Ok(()) };
         let cleaned = match self.keep_work {
             true => cleanup::drop_staging(&mut self.engine),

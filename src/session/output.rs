@@ -4,21 +4,25 @@
 
 use super::guards;
 use crate::commands::cleanup;
-use segtools_blockwise::{Engine, WorkFolder};
+use segtools_blockwise::{Engine, Resources, WorkFolder};
 use segtools_grid::files::{self, if_present, names_in, with_suffix};
 use segtools_grid::wire::checksum;
 use segtools_grid::{IoContext, Result, bail, ensure};
 use segtools_volume::array::{Document, Format};
 use segtools_volume::image::ome::Multiscale;
-use segtools_volume::store::{Access, Node};
+use segtools_volume::store::{Access, Node, Span};
 use segtools_volume::write::metadata::edit_group;
 use serde_json::json;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Copy, PartialEq)]
+/// While an object store has this file under an output, the output is unfinished. It holds the key of the content.
+const UNFINISHED_FILE: &str = "segtools-unfinished";
+
 enum Kind {
     Image,
+    /// A new level of an image, with its entry for `datasets`.
+    Level(Box<Multiscale>, serde_json::Value),
     File,
     Stdout,
 }
@@ -34,7 +38,7 @@ pub(crate) struct Output {
 impl Output {
     /// An OME-Zarr image.
     pub fn image(path: &Path, overwrite: bool, access: &Access) -> Result<Self> {
-        let node = Node::at(path, access)?;
+        let node = Node::writable(path, access)?;
         let parent = node.parent().filter(|parent| parent.name() == "labels");
         let labels_of =
             parent.and_then(|labels| labels.parent()).map(|image| Multiscale::at(&image)).transpose()?.flatten();
@@ -55,16 +59,28 @@ impl Output {
             let node = Node::at(&std::env::temp_dir().join(format!("segtools-{}", files::random_name())), access)?;
             return Ok(Self { kind: Kind::Stdout, node, overwrite, labels_of: None });
         }
-        Ok(Self { kind: Kind::File, node: Node::at(path, access)?, overwrite, labels_of: None })
+        Ok(Self { kind: Kind::File, node: Node::writable(path, access)?, overwrite, labels_of: None })
     }
 
     pub fn node(&self) -> Option<&Node> {
-        (self.kind != Kind::Stdout).then_some(&self.node)
+        (!matches!(self.kind, Kind::Stdout)).then_some(&self.node)
     }
 
-    /// Where a file is staged in its staging folder.
-    pub fn staged_file(&self, folder: Node) -> Node {
-        folder.child("file")
+    pub fn level(image: &Multiscale, path: &str, dataset: serde_json::Value) -> Result<Self> {
+        Ok(Self {
+            node: image.node.child(path),
+            kind: Kind::Level(Box::new(image.clone()), dataset),
+            overwrite: false,
+            labels_of: None,
+        })
+    }
+
+    pub fn is_level(&self) -> bool {
+        matches!(self.kind, Kind::Level(..))
+    }
+
+    fn is_file(&self) -> bool {
+        matches!(self.kind, Kind::File | Kind::Stdout)
     }
 
     pub fn name(&self) -> &str {
@@ -88,7 +104,7 @@ impl Output {
     }
 
     /// A path with a name of this output's own, outside any Zarr group, where other tools would trip over it.
-    fn beside(&self, suffix: &str) -> Result<PathBuf> {
+    pub fn beside(&self, suffix: &str) -> Result<PathBuf> {
         let unique = format!("{}-{:08x}{suffix}", self.node.name(), checksum(self.location().as_bytes()) as u32);
         match (self.enclosing().last().and_then(|(group, _)| group.local_path()), self.node.local_path()) {
             (Some(group), _) => Ok(with_suffix(&group, &format!(".{unique}"))),
@@ -105,36 +121,42 @@ impl Output {
     pub(super) fn stamp_at(&self, node: &Node) -> Result<Option<u64>> {
         match self.kind {
             Kind::File | Kind::Stdout => node.stamp(),
-            Kind::Image => {
+            Kind::Image | Kind::Level(..) => {
                 node.child("zarr.json").stamp()?.map_or_else(|| node.child(".zattrs").stamp(), |stamp| Ok(Some(stamp)))
             }
         }
     }
 
-    pub(super) fn stamp(&self) -> Result<Option<u64>> {
+    pub fn stamp(&self) -> Result<Option<u64>> {
         self.stamp_at(&self.node)
-    }
-
-    fn path(&self) -> Result<PathBuf> {
-        self.node.local_path().ok_or_else(|| segtools_grid::error!(Usage, "{} is not a local path", self.node))
     }
 
     /// Fails if something is in the way that may not be replaced. `is_own` says that an unfinished run put it there.
     pub fn check_free(&self, is_own: bool) -> Result<()> {
-        let path = self.path()?;
-        if if_present(path.symlink_metadata()).cannot("write", &path)?.is_none() {
+        let exists = match self.node.local_path() {
+            Some(path) => if_present(path.symlink_metadata()).cannot("write", &path)?.is_some(),
+            None if self.is_file() => self.node.stamp()?.is_some(),
+            None => !self.node.entries(1)?.is_empty() && self.node.child(UNFINISHED_FILE).stamp()?.is_none(),
+        };
+        if !exists {
             return Ok(());
         }
+        ensure!(is_own || !self.is_level(), Refused, "{} is in the way of a new level; move it away", self.node);
         ensure!(self.overwrite || is_own, Refused, "{} already exists; pass --overwrite to replace it", self.node);
-        if self.kind == Kind::Image {
+        if !self.is_file() {
             return guards::check_replaceable(&self.node, "overwrite");
         }
-        ensure!(path.is_file(), Refused, "refusing to overwrite {}: it is not a plain file", self.node);
+        ensure!(
+            self.node.local_path().is_none_or(|path| path.is_file()),
+            Refused,
+            "refusing to overwrite {}: it is not a plain file",
+            self.node
+        );
         Ok(())
     }
 
     pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, engine: &Engine) -> Result<Node> {
-        let path = self.path()?;
+        let Some(path) = self.node.local_path() else { return self.stage_in_place(key, engine) };
         let mut holder = work.path().to_owned();
         let landing = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
         if !can_rename(&holder, landing)? {
@@ -144,39 +166,64 @@ impl Output {
             }
             work.annex(&holder)?;
         }
-        let (staging, prefix) = (holder.join("staging"), format!("{:016x}-", checksum(self.location().as_bytes())));
-        let name = format!("{prefix}{key}");
-        for outdated in names_in(&staging)?.iter().filter(|other| other.starts_with(&prefix) && **other != name) {
-            cleanup::delete_folder(&staging.join(outdated), engine)?;
+        let root = keyed_folder(
+            &holder.join("staging"),
+            &format!("{:016x}", checksum(self.location().as_bytes())),
+            key,
+            engine,
+        )?;
+        Ok(if self.is_file() { root.child("file") } else { root })
+    }
+
+    /// An object store cannot rename, so an image is written in its place, and opens only once its metadata is there.
+    fn stage_in_place(&self, key: &str, engine: &Engine) -> Result<Node> {
+        let (marker, mut found) = (self.node.child(UNFINISHED_FILE), Vec::new());
+        if !self.is_file() && (!marker.read(Span::Whole { limit: 1024 }, &mut found)? || found != key.as_bytes()) {
+            let _progress = engine.monitor.stage("replace", None);
+            marker.write(b"")?;
+            Resources::pool(32)?.install(|| self.node.remove_contents(UNFINISHED_FILE))?;
+            marker.write(key.as_bytes())?;
         }
-        let root = staging.join(name);
-        fs::create_dir_all(&root).cannot("create", &root)?;
-        Node::local(&root, &root)
+        Ok(self.node.clone())
     }
 
     /// Moves an existing output beside the staged one, to be deleted with the work folder.
     pub(super) fn make_way(&self, staged: &Node, is_own: bool) -> Result<()> {
+        let Some(path) = self.node.local_path() else { return Ok(()) };
         // Hours may have passed since the first check.
         self.check_free(is_own)?;
-        if self.kind != Kind::Image {
+        if self.is_file() {
             return Ok(());
         }
-        let (path, old) = (self.path()?, with_suffix(staged.to_string().as_ref(), "-replaced"));
-        if_present(fs::rename(&path, old)).map(drop).cannot("replace", &path)
+        if_present(fs::rename(&path, with_suffix(staged.to_string().as_ref(), "-replaced")))
+            .map(drop)
+            .cannot("replace", &path)
     }
 
     pub(super) fn publish(&self, staged: &Node) -> Result<()> {
-        let (path, staged) = (self.path()?, PathBuf::from(staged.to_string()));
-        let parent = path.parent().unwrap_or(&path);
-        files::sync(&staged)?;
-        fs::create_dir_all(parent).cannot("create", parent)?;
-        fs::rename(&staged, &path).cannot("write", &path)?;
-        files::sync(parent)?;
+        if let Some((path, staged)) = self.node.local_path().zip(staged.local_path()) {
+            let parent = path.parent().unwrap_or(&path);
+            files::sync(&staged)?;
+            fs::create_dir_all(parent).cannot("create", parent)?;
+            fs::rename(&staged, &path).cannot("write", &path)?;
+            files::sync(parent)?;
+        }
         self.register()
     }
 
-    /// Adds the name to its image's list of labels.
+    /// Lists a published level in its image, and labels in their image's list.
     pub(super) fn register(&self) -> Result<()> {
+        if self.node.local_path().is_none() && !self.is_file() {
+            self.node.child(UNFINISHED_FILE).remove()?;
+        }
+        if let Kind::Level(image, dataset) = &self.kind {
+            return edit_group(&image.node, if image.document.format == Format::Zarr2 { 2 } else { 3 }, |ome| {
+                ome.pointer_mut("/multiscales/0/datasets")
+                    .and_then(|list| list.as_array_mut())
+                    .into_iter()
+                    .for_each(|list| list.push(dataset.clone()));
+            });
+        }
         let Some((format, labels)) = self.image_format().zip(self.node.parent()) else { return Ok(()) };
         edit_group(&labels, format, |ome| {
             let mut names = ome["labels"].as_array().cloned().unwrap_or_default();
@@ -186,6 +233,18 @@ impl Output {
             ome["labels"] = names.into();
         })
     }
+}
+
+/// Makes the folder `NAME-KEY` in `parent`, and deletes those that were made for the name under other keys.
+pub(super) fn keyed_folder(parent: &Path, name: &str, key: &str, engine: &Engine) -> Result<Node> {
+    let root = parent.join(format!("{name}-{key}"));
+    for other in
+        names_in(parent)?.iter().filter(|other| other.starts_with(&format!("{name}-")) && parent.join(other) != root)
+    {
+        cleanup::delete_folder(&parent.join(other), engine)?;
+    }
+    fs::create_dir_all(&root).cannot("create", &root)?;
+    Node::local(&root, &root)
 }
 
 /// Whether a rename leads from one folder to another. Only trying tells, since mounts and quotas can forbid it.

@@ -12,7 +12,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnPath, Type};
 use segtools_blockwise::Engine;
-use segtools_grid::{Error, Result, error, files};
+use segtools_grid::{Error, Result, Space, error, files};
 use segtools_volume::store::{Node, Upload};
 use std::io::{self, Write};
 use std::path::Path;
@@ -41,20 +41,51 @@ impl Format {
     }
 }
 
+/// A table that comes in batches of rows.
+pub(crate) trait Batches {
+    /// The table without rows.
+    fn empty(&self) -> Table;
+    fn space(&self) -> &Space;
+    /// Has `prepare` work on several batches at once, and hands its results to `consume` in order.
+    fn for_each<T: Send>(
+        &self,
+        engine: &Engine,
+        prepare: impl Fn(Table) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()>;
+}
+
+impl Batches for (&Columns, &Measured) {
+    fn empty(&self) -> Table {
+        self.0.empty()
+    }
+
+    fn space(&self) -> &Space {
+        &self.0.space
+    }
+
+    fn for_each<T: Send>(
+        &self,
+        engine: &Engine,
+        prepare: impl Fn(Table) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.0.for_each_batch(self.1, engine, prepare, consume)
+    }
+}
+
 /// Writes the table to the output's staging folder, or to stdout. Returns the staged file and the number of rows.
 pub(crate) fn write(
-    columns: &Columns,
-    measured: &Measured,
+    batches: &impl Batches,
     format: Format,
     output: &Output,
     session: &mut Session,
 ) -> Result<(Option<Node>, u64)> {
-    let staged =
-        output.node().map(|_| session.staging(output, "table")).transpose()?.map(|folder| output.staged_file(folder));
+    let staged = output.node().map(|_| session.staging(output, "table")).transpose()?;
     let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()?, is_closed: false };
     let written = match format {
-        Format::Text(delimiter) => write_text(columns, measured, delimiter, &mut sink, &session.engine),
-        Format::Parquet => write_parquet(columns, measured, &mut sink, &session.engine),
+        Format::Text(delimiter) => write_text(batches, delimiter, &mut sink, &session.engine),
+        Format::Parquet => write_parquet(batches, &mut sink, &session.engine),
     };
     // A reader that has closed its pipe has all that it wants.
     let rows = if sink.is_closed { 0 } else { written? };
@@ -90,13 +121,12 @@ fn failed(cause: impl std::fmt::Display) -> Error {
     error!(Io, "cannot write the table: {cause}")
 }
 
-fn write_text(columns: &Columns, measured: &Measured, delimiter: u8, sink: &mut Sink, engine: &Engine) -> Result<u64> {
+fn write_text(batches: &impl Batches, delimiter: u8, sink: &mut Sink, engine: &Engine) -> Result<u64> {
     let mut header = csv::WriterBuilder::new().delimiter(delimiter).from_writer(&mut *sink);
-    header.write_record(columns.empty().columns().map(|(name, _)| name)).map_err(failed)?;
+    header.write_record(batches.empty().columns().map(|(name, _)| name)).map_err(failed)?;
     header.into_inner().map_err(|cause| failed(cause.error()))?;
     let mut rows = 0;
-    columns.for_each_batch(
-        measured,
+    batches.for_each(
         engine,
         |table| Ok((table.len(), to_text(&table, delimiter))),
         |(count, text)| {
@@ -107,16 +137,21 @@ fn write_text(columns: &Columns, measured: &Measured, delimiter: u8, sink: &mut 
     Ok(rows)
 }
 
-/// Numbers need no quoting. Floats get the fewest digits that read back exactly.
+/// Floats get the fewest digits that read back exactly.
 fn to_text(table: &Table, delimiter: u8) -> Vec<u8> {
     let (mut text, mut integers, mut floats) = (Vec::new(), itoa::Buffer::new(), zmij::Buffer::new());
+    let needs_quotes = |text: &str| text.contains([delimiter.into(), '"', '\n', '\r']);
+    let quote =
+        |text: &str| if needs_quotes(text) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.to_owned() };
+    let quoted = Vec::from_iter(table.columns.iter().map(|column| quote(&column.text)));
     for row in 0..table.len() {
-        for column in &table.columns {
+        for (column, quoted) in table.columns.iter().zip(&quoted) {
             let bits = column.cells[row];
             text.extend_from_slice(match column.kind {
                 Kind::Int => integers.format(bits as i64).as_bytes(),
                 Kind::UInt => integers.format(bits).as_bytes(),
                 Kind::Float => floats.format(f64::from_bits(bits)).as_bytes(),
+                Kind::Text => quoted.as_bytes(),
                 Kind::Bool if bits == 0 => b"false",
                 Kind::Bool => b"true",
             });
@@ -128,8 +163,8 @@ fn to_text(table: &Table, delimiter: u8) -> Vec<u8> {
     text
 }
 
-fn write_parquet(columns: &Columns, measured: &Measured, sink: &mut Sink, engine: &Engine) -> Result<u64> {
-    let (empty, space) = (columns.empty(), &columns.space);
+fn write_parquet(batches: &impl Batches, sink: &mut Sink, engine: &Engine) -> Result<u64> {
+    let (empty, space) = (batches.empty(), batches.space());
     let unit = empty.unit().unwrap_or(if space.has_coordinates() { "unknown" } else { "voxel" });
     let voxel_size = serde_json::json!(space.voxel_size()[3 - space.ndim()..]).to_string();
     let notes = [("unit", unit.to_owned()), ("voxel_size", voxel_size)]
@@ -145,6 +180,7 @@ fn write_parquet(columns: &Columns, measured: &Measured, sink: &mut Sink, engine
             Kind::Int => (Physical::INT64, ConvertedType::NONE, Encoding::DELTA_BINARY_PACKED),
             Kind::UInt => (Physical::INT64, ConvertedType::UINT_64, Encoding::PLAIN),
             Kind::Float => (Physical::DOUBLE, ConvertedType::NONE, Encoding::PLAIN),
+            Kind::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8, Encoding::PLAIN),
             Kind::Bool => (Physical::BOOLEAN, ConvertedType::NONE, Encoding::PLAIN),
         };
         let field = Type::primitive_type_builder(&column.name, physical).with_repetition(Repetition::REQUIRED);
@@ -170,6 +206,9 @@ fn write_parquet(columns: &Columns, measured: &Measured, sink: &mut Sink, engine
                 (ColumnWriter::DoubleColumnWriter(writer), Values::Float(values)) => {
                     writer.write_batch(values, None, None)
                 }
+                (ColumnWriter::ByteArrayColumnWriter(writer), _) => {
+                    writer.write_batch(&vec![column.text.as_str().into(); table.len()], None, None)
+                }
                 (ColumnWriter::BoolColumnWriter(writer), _) => {
                     writer.write_batch(&Vec::from_iter(column.cells.iter().map(|&truth| truth != 0)), None, None)
                 }
@@ -184,8 +223,7 @@ fn write_parquet(columns: &Columns, measured: &Measured, sink: &mut Sink, engine
         Ok(encoded)
     };
     let mut rows = 0;
-    columns.for_each_batch(
-        measured,
+    batches.for_each(
         engine,
         |table| Ok((table.len(), encode(&table).map_err(failed)?)),
         |(count, encoded)| {

@@ -7,8 +7,10 @@ pub(crate) mod ids;
 pub(crate) mod plan;
 
 /// The type of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Kind {
+    /// The same text in every row. Only the files of plates have it.
+    Text,
     Int,
     UInt,
     Float,
@@ -29,19 +31,20 @@ pub enum Values<'a> {
     Bool(&'a [u64]),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Column {
     pub name: String,
     pub kind: Kind,
     /// The bits of each value.
     pub cells: Vec<u64>,
+    pub text: String,
 }
 
 impl Column {
     pub fn values(&self) -> Values<'_> {
         match self.kind {
             Kind::Int => Values::Int(bytemuck::cast_slice(&self.cells)),
-            Kind::UInt => Values::UInt(&self.cells),
+            Kind::UInt | Kind::Text => Values::UInt(&self.cells),
             Kind::Float => Values::Float(bytemuck::cast_slice(&self.cells)),
             Kind::Bool => Values::Bool(&self.cells),
         }
@@ -51,7 +54,7 @@ impl Column {
         match self.kind {
             Kind::Int => Some((self.cells[row] as i64).into()),
             Kind::UInt | Kind::Bool => Some(self.cells[row].into()),
-            Kind::Float => None,
+            Kind::Float | Kind::Text => None,
         }
     }
 
@@ -102,6 +105,14 @@ impl Table {
 
     fn find(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub(crate) fn into_parts(self) -> (Vec<Column>, Vec<String>, Option<String>) {
+        (self.columns, self.axes, self.unit)
+    }
+
+    pub(crate) fn from_parts((columns, axes, unit): (Vec<Column>, Vec<String>, Option<String>)) -> Self {
+        Self { columns, axes, unit }
     }
 
     pub(crate) fn append(&mut self, other: &Self) {

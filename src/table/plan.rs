@@ -159,6 +159,7 @@ impl Columns {
             name: self.all[place].name.clone(),
             kind: self.all[place].kind,
             cells: Vec::new(),
+            text: String::new(),
         };
         let axes = self.space.spatial().map(|(_, axis)| axis.name.clone()).collect();
         Table { columns: self.shown.iter().map(column).collect(), axes, unit: self.space.unit().map(str::to_owned) }

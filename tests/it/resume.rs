@@ -62,7 +62,8 @@ fn a_failed_write_marks_nothing_done_and_leaves_no_output() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(6), &[400, 400], 0.4, 1);
     let sandbox = Sandbox::with(&voxels, &Stored::v3(&[400, 400]));
     // With the signal ignored, passing the limit on file size fails as a full disk does.
-    let script = format!("trap '' XFSZ; ulimit -f 16; exec '{}' label in.zarr out.zarr", env!("CARGO_BIN_EXE_segtools"));
+    let script =
+        format!("trap '' XFSZ; ulimit -f 16; exec '{}' label in.zarr out.zarr", env!("CARGO_BIN_EXE_segtools"));
     let output = std::process::Command::new("sh").args(["-c", &script]).current_dir(sandbox.path("")).output().unwrap();
     assert!(output.status.code() == Some(1) && String::from_utf8(output.stderr).unwrap().contains("free some space"));
     assert_eq!(sandbox.names(), ["in.zarr", "out.zarr.work"]);
@@ -73,7 +74,10 @@ fn a_failed_write_marks_nothing_done_and_leaves_no_output() {
 #[test]
 fn a_run_interrupted_while_writing_can_take_another_size() {
     let (sandbox, expected) = sample();
-    let label = segtools::Label::new().block_shape([4, 4, 4]).work(sandbox.path("job")).observer(Arc::new(CancelAt("write", Mutex::default())));
+    let label = segtools::Label::new()
+        .block_shape([4, 4, 4])
+        .work(sandbox.path("job"))
+        .observer(Arc::new(CancelAt("write", Mutex::default())));
     label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
     assert!(!sandbox.files("job/staging").is_empty());
     assert_eq!(sandbox.ok(&format!("{LABEL} --min-size 400"))["blocks"]["reused"], 27);
@@ -96,20 +100,32 @@ fn damage_to_any_file_gives_an_error_or_a_redo() {
     for seed in 0..80 {
         let ((sandbox, expected), mut random) = (sample(), fastrand::Rng::with_seed(seed));
         sandbox.ok("label in.zarr first.zarr --work job --block-shape 4,4,4 --keep-work");
-        let files = sandbox.files("job").into_iter().filter(|file| seed % 8 == 0 || !file.to_str().unwrap().contains("/c/"));
+        let files =
+            sandbox.files("job").into_iter().filter(|file| seed % 8 == 0 || !file.to_str().unwrap().contains("/c/"));
         let file = random.choice(Vec::from_iter(files)).unwrap();
         let mut bytes = fs::read(&file).unwrap();
         let at = random.usize(0..bytes.len());
         match seed % 4 {
             0 => bytes.truncate(at),
             1 => random.fill(&mut bytes[at..]),
-            _ => bytes[at..].iter_mut().filter(|byte| byte.is_ascii_digit()).take(1).for_each(|byte| *byte = random.u8(b'0'..=b'9')),
+            _ => bytes[at..]
+                .iter_mut()
+                .filter(|byte| byte.is_ascii_digit())
+                .take(1)
+                .for_each(|byte| *byte = random.u8(b'0'..=b'9')),
         }
         fs::write(&file, bytes).unwrap();
         for command in ["status job", "merge job out.zarr", &format!("{LABEL} --overwrite")] {
             let outcome = sandbox.run(command);
-            assert!(outcome.status == 0 || outcome.status == 1 && outcome.stderr.contains("error: "), "seed {seed}: {}", outcome.stderr);
-            assert!(!sandbox.path("out.zarr").exists() || sandbox.load("out.zarr/0") == expected, "seed {seed}: {file:?}");
+            assert!(
+                outcome.status == 0 || outcome.status == 1 && outcome.stderr.contains("error: "),
+                "seed {seed}: {}",
+                outcome.stderr
+            );
+            assert!(
+                !sandbox.path("out.zarr").exists() || sandbox.load("out.zarr/0") == expected,
+                "seed {seed}: {file:?}"
+            );
         }
     }
 }
@@ -128,7 +144,10 @@ fn two_runs_cannot_share_a_folder() {
     }
     let (sandbox, expected) = sample();
     let sandbox = Arc::new(sandbox);
-    let label = segtools::Label::new().block_shape([4, 4, 4]).work(sandbox.path("job")).observer(Arc::new(Intruder(sandbox.clone())));
+    let label = segtools::Label::new()
+        .block_shape([4, 4, 4])
+        .work(sandbox.path("job"))
+        .observer(Arc::new(Intruder(sandbox.clone())));
     assert!(label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap().seconds.contains_key("merge"));
     assert_eq!(sandbox.load("out.zarr/0"), expected);
 }
@@ -146,17 +165,30 @@ fn killed_at_any_moment_it_resumes_to_the_exact_result() {
         let mut child = sandbox.command(command).stdout(Stdio::null()).spawn().unwrap();
         std::thread::sleep(whole_run.mul_f64(1.1 * fastrand::Rng::with_seed(seed).f64()));
         child.kill().and(child.wait()).unwrap();
-        let (is_published, is_marked) = (sandbox.path("out.zarr").exists(), sandbox.path("out.zarr.work/segtools-work.json").exists());
+        let (is_published, is_marked) =
+            (sandbox.path("out.zarr").exists(), sandbox.path("out.zarr.work/segtools-work.json").exists());
         assert!(!is_published || sandbox.load("out.zarr/0") == expected, "seed {seed}");
         if is_published && !is_marked {
             // The run had finished but for its empty folder.
             let _ = fs::remove_dir(sandbox.path("out.zarr.work"));
         } else {
-            let stages = if is_marked && !is_published { sandbox.ok("status out.zarr.work")["stages"].clone() } else { json!([]) };
-            let done = stages.as_array().unwrap().iter().find(|stage| stage["name"] == "blocks").map_or(0, |stage| stage["done"].as_u64().unwrap());
+            let stages = if is_marked && !is_published {
+                sandbox.ok("status out.zarr.work")["stages"].clone()
+            } else {
+                json!([])
+            };
+            let done = stages
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|stage| stage["name"] == "blocks")
+                .map_or(0, |stage| stage["done"].as_u64().unwrap());
             assert!(sandbox.ok(command)["blocks"]["reused"].as_u64().unwrap() >= done, "seed {seed}");
         }
-        assert!(sandbox.load("out.zarr/0") == expected && fs::read(sandbox.path("out.csv")).unwrap() == table, "seed {seed}");
+        assert!(
+            sandbox.load("out.zarr/0") == expected && fs::read(sandbox.path("out.csv")).unwrap() == table,
+            "seed {seed}"
+        );
         assert_eq!(sandbox.names(), ["in.zarr", "out.csv", "out.zarr"]);
         assert!(sandbox.files("out.zarr").iter().all(|file| !name_of(file).contains("part")));
     }

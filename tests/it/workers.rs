@@ -24,7 +24,8 @@ fn workers_give_the_local_results_whatever_the_path() {
 #[test]
 fn lost_workers_are_replaced_and_twins_do_no_harm() {
     let (sandbox, expected) = sample();
-    let outcome = sandbox.run("label in.zarr out.zarr --block-shape 4,4,4 --workers 3 --submit 'mkdir lost || { {} & {}; wait; }'");
+    let outcome = sandbox
+        .run("label in.zarr out.zarr --block-shape 4,4,4 --workers 3 --submit 'mkdir lost || { {} & {}; wait; }'");
     assert!(outcome.status == 0 && outcome.stderr.contains("warning: block "), "{}", outcome.stderr);
     assert_eq!(sandbox.load("out.zarr/0"), expected);
 }
@@ -35,7 +36,10 @@ fn a_task_that_keeps_failing_is_named_with_its_log() {
     sandbox.write("in.zarr/c/0/1/2", "x");
     let outcome = sandbox.run(&format!("label in.zarr out.zarr --block-shape 4,4,4 --quiet {WORKERS}"));
     let error = outcome.stderr.lines().last().unwrap();
-    assert!(outcome.status == 1 && error.contains("failed 4 times: block 5 ") && error.contains("in.zarr/c/0/1/2"), "{error}");
+    assert!(
+        outcome.status == 1 && error.contains("failed 4 times: block 5 ") && error.contains("in.zarr/c/0/1/2"),
+        "{error}"
+    );
     assert!(fs::read_to_string(error.rsplit_once("the log is ").unwrap().1).unwrap().contains("damaged"));
 }
 

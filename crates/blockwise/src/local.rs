@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
 
 /// Files are synced by this many threads, so that the disk can commit them together.
 const SYNC_THREADS: usize = 8;
@@ -100,7 +101,11 @@ impl Pass<'_> {
     fn commit(&self, finished: mpsc::Receiver<(u64, Outcome)>) -> Result<()> {
         let mut pool = None;
         while let Ok(first) = finished.recv() {
-            let batch: Vec<_> = [first].into_iter().chain(finished.try_iter().take(1024)).collect();
+            // A sync of many small files holds up the workers' own writes, so those gather for a while first.
+            let deadline = Instant::now() + Duration::from_millis(if first.1.unsynced.len() >= 8 { 1000 } else { 0 });
+            let later =
+                std::iter::from_fn(|| finished.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
+            let batch: Vec<_> = [first].into_iter().chain(later.take(1024)).collect();
             let paths: Vec<&PathBuf> = batch.iter().flat_map(|(_, outcome)| &outcome.unsynced).collect();
             let pool = match &mut pool {
                 Some(pool) => pool,

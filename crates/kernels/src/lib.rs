@@ -4,6 +4,7 @@
 mod avx2;
 mod binary;
 pub mod components;
+pub mod downsample;
 pub mod faces;
 pub mod foreground;
 pub mod label;

@@ -13,6 +13,7 @@ mod selection;
 pub mod store;
 mod stored;
 mod survey;
+mod tiff;
 mod volume;
 pub mod write;
 

@@ -5,6 +5,7 @@ use crate::cache::{ChunkCache, Decoded};
 use crate::image::{Image, name_axes};
 use crate::selection::{Selection, find_channel};
 use crate::stored::Listing;
+use crate::write::metadata::ImageKind;
 use segtools_grid::{Axis, DataType, Index, Region, Result, Space, Voxels, copy_strided, ensure, with_size};
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
@@ -139,6 +140,14 @@ impl<'a> Volume<'a> {
         self.image().map_or_else(|| "the array".to_owned(), |image| image.root().to_string())
     }
 
+    /// What an image made of these voxels is.
+    pub fn kind(&self) -> ImageKind {
+        let (channels, count) =
+            (self.image().map_or(&[][..], |image| &image.channels), self.space.frames()[1] as usize);
+        let channels = channels.iter().skip(self.offset[1] as usize).take(count).cloned().collect();
+        ImageKind { is_labels: self.image().is_some_and(Image::is_labels), has_source: false, channels }
+    }
+
     /// The voxels' type.
     pub fn dtype(&self) -> DataType {
         self.layout.dtype
@@ -165,7 +174,7 @@ impl<'a> Volume<'a> {
 
     /// Whether the chunks are ones that somebody chose, and so worth handing on to an output.
     pub fn has_own_chunks(&self) -> bool {
-        self.layout.format != Format::Memory
+        !matches!(self.layout.format, Format::Memory | Format::Tiff)
     }
 
     /// The spatial shape of a shard.

@@ -164,7 +164,7 @@ pub(crate) fn merge(labels: &LocalLabels, sizes: SizeRange, engine: &Engine) -> 
 fn merge_job(labels: &LocalLabels, engine: &Engine) -> Result<Option<Cluster>> {
     let Some(cluster) = &engine.cluster else { return Ok(None) };
     let blocks = Blocks::new(&labels.spec, &labels.records, &engine.monitor)?;
-    let in_strip = blocks.objects.iter().max().map_or(0, |&most| u64::from(most)) * blocks.grid.counts()[2];
+    let in_strip = blocks.objects.iter().max().map_or(0, |&most| u64::from(most)) * cluster.resources.threads as u64;
     let bytes = blocks.linked_count() * BYTES_PER_LINKED
         + in_strip * numbering::BYTES_IN_STRIP
         + labels.records.count() as u64 * 2048;

@@ -2,7 +2,8 @@
 //!
 //! An object is *led* by its piece with the earliest voxel. A *strip* is a row of blocks along x; its part of each
 //! plane is one stretch of the array's C order. So counting the leaders in each such stretch gives every stretch its
-//! first id, and then each strip sorts and numbers its own leaders, in parallel.
+//! first id, and then each strip numbers its own leaders, in parallel: by counting those in each row, or where a
+//! channel axis comes after y and interleaves the rows, by sorting them.
 
 use super::Blocks;
 use crate::options::SizeRange;
@@ -75,7 +76,10 @@ pub(super) fn number(
         objects += u64::from(stretch.leaders);
     }
 
-    let bytes = |strip: &Vec<usize>| strip.iter().map(|&place| u64::from(blocks.objects[place]) * BYTES_IN_STRIP).sum();
+    let bytes = |strip: &Vec<usize>| {
+        let each = strip.iter().map(|&place| u64::from(blocks.objects[place]) * BYTES_IN_STRIP);
+        if is_one_frame(blocks, strip) { each.max().unwrap_or(0) } else { each.sum() }
+    };
     let largest: u64 = strips.iter().map(bytes).max().unwrap_or(0);
     if largest > memory {
         return Err(Resources::shortfall("numbering a row of blocks", largest - memory));
@@ -84,7 +88,10 @@ pub(super) fn number(
     (0..at_once).into_par_iter().try_for_each(|lane| {
         let mut buffers = StripBuffers::default();
         let mut ours = strips.iter().zip(&stretches).skip(lane).step_by(at_once);
-        ours.try_for_each(|(strip, stretches)| numbering.number_strip(strip, stretches, table, &mut buffers))
+        ours.try_for_each(|(strip, stretches)| match is_one_frame(blocks, strip) {
+            true => numbering.number_by_rows(strip, stretches, table, &mut buffers),
+            false => numbering.number_by_sorting(strip, stretches, table, &mut buffers),
+        })
     })?;
     numbering.follow_leaders(table)?;
     Ok(objects)
@@ -100,6 +107,11 @@ fn strips(blocks: &Blocks) -> Vec<Vec<usize>> {
     let mut places: Vec<usize> = (0..blocks.count()).collect();
     places.sort_by_key(strip_of);
     places.chunk_by(|a, b| strip_of(a) == strip_of(b)).map(<[_]>::to_vec).collect()
+}
+
+fn is_one_frame(blocks: &Blocks, strip: &[usize]) -> bool {
+    let frame = |place: &usize| blocks.grid.locate(blocks.number(*place)).0;
+    strip.first().map(frame) == strip.last().map(frame)
 }
 
 /// The part of a strip in one plane.
@@ -171,7 +183,59 @@ impl<'a> Numbering<'a> {
         Ok((0..).zip(counts).filter(|&(_, leaders)| leaders > 0).map(stretch).collect())
     }
 
-    fn number_strip(
+    fn number_by_rows(
+        &self,
+        strip: &[usize],
+        stretches: &[Stretch],
+        table: &TableWriter,
+        buffers: &mut StripBuffers,
+    ) -> Result<()> {
+        let StripBuffers { objects, is_leader, ids, bytes, .. } = buffers;
+        let dims = |place: usize| self.blocks.grid.region(self.blocks.number(place)).dims();
+        let [depth, height, _] = dims(strip[0]);
+        // First each row's leaders, and then its next id.
+        let mut rows = vec![0; depth * height];
+        for &place in strip {
+            self.read(place, objects, is_leader)?;
+            let width = dims(place)[2] as u32;
+            for (first, &is_leader) in objects.firsts.iter().zip(&*is_leader) {
+                *rows.get_mut((first / width) as usize).ok_or_else(damaged)? += u64::from(is_leader);
+            }
+        }
+        for (plane, stretch) in
+            rows.chunks_mut(height).filter(|plane| plane.iter().any(|&leaders| leaders > 0)).zip(stretches)
+        {
+            plane.iter_mut().fold(stretch.first_id, |next, row| next + std::mem::replace(row, next));
+        }
+        for &place in strip {
+            self.read(place, objects, is_leader)?;
+            let width = dims(place)[2] as u32;
+            ids.clear();
+            ids.extend(objects.firsts.iter().zip(&*is_leader).map(|(first, &is_leader)| {
+                let next = &mut rows[(first / width) as usize];
+                u64::from(is_leader) * std::mem::replace(next, *next + u64::from(is_leader))
+            }));
+            self.store(place, objects, ids, table, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a block's ids, and notes those of its linked objects.
+    fn store(
+        &self,
+        place: usize,
+        objects: &RecordedObjects,
+        ids: &[u64],
+        table: &TableWriter,
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        for (slot, &(object, _)) in self.ids[self.blocks.linked[place] as usize..].iter().zip(&objects.linked) {
+            slot.store(ids[object as usize], Relaxed);
+        }
+        table.write(place, &self.blocks.record(place)?, ids, bytes)
+    }
+
+    fn number_by_sorting(
         &self,
         strip: &[usize],
         stretches: &[Stretch],
@@ -201,10 +265,7 @@ impl<'a> Numbering<'a> {
             let record = self.blocks.record(place)?;
             let ids = rest.split_off(..record.objects).ok_or_else(damaged)?;
             record.read_linked(objects)?;
-            for (slot, &(object, _)) in self.ids[self.blocks.linked[place] as usize..].iter().zip(&objects.linked) {
-                slot.store(ids[object as usize], Relaxed);
-            }
-            table.write(place, &record, ids, bytes)?;
+            self.store(place, objects, ids, table, bytes)?;
         }
         Ok(())
     }

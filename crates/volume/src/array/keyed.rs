@@ -37,7 +37,7 @@ impl ShardIndex {
 }
 
 impl KeyedArray {
-    fn file(&self, position: &[u64]) -> Node {
+    pub fn file(&self, position: &[u64]) -> Node {
         self.node.child(&self.keys.key(position))
     }
 

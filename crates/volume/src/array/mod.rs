@@ -2,6 +2,7 @@
 
 mod keyed;
 mod keys;
+mod n5;
 mod zarr;
 
 use crate::codec::DecodeBuffers;
@@ -29,6 +30,8 @@ pub const MAX_CHUNKS_IN_SHARD: u64 = 1 << 24;
 pub enum Format {
     Zarr2,
     Zarr3,
+    N5,
+    Tiff,
     Memory,
 }
 
@@ -212,7 +215,15 @@ impl Document {
     /// # Errors
     /// If a metadata file cannot be read or parsed.
     pub fn read(node: &Node) -> Result<Option<Self>> {
-        if let Some(mut document) = json::read(&node.child("zarr.json"))? {
+        // A server that hides what it has answers "forbidden" for the version that is not there.
+        let version_3 = json::read(&node.child("zarr.json"));
+        let is_hidden = version_3.as_ref().is_err_and(|cause| cause.kind() == segtools_grid::ErrorKind::Io)
+            && node.local_path().is_none();
+        if let Some(mut document) = if is_hidden && node.child(".zattrs").stamp().is_ok_and(|stamp| stamp.is_some()) {
+            None
+        } else {
+            version_3?
+        } {
             let attributes = document.get_mut("attributes").map(Value::take).unwrap_or_default();
             let is_group = document["node_type"] == "group";
             return Ok(Some(Self { format: Format::Zarr3, array: (!is_group).then_some(document), attributes }));
@@ -221,7 +232,12 @@ impl Document {
         if array.is_some() || attributes.is_some() || json::read(&node.child(".zgroup"))?.is_some() {
             return Ok(Some(Self { format: Format::Zarr2, array, attributes: attributes.unwrap_or_default() }));
         }
-        Ok(None)
+        let n5 = json::read(&node.child("attributes.json"))?;
+        Ok(n5.map(|attributes| Self {
+            format: Format::N5,
+            array: attributes.get("dimensions").map(|_| attributes.clone()),
+            attributes,
+        }))
     }
 
     /// The attributes of OME-Zarr, which 0.5 keeps under a key of their own.
@@ -234,7 +250,13 @@ impl Document {
     /// # Errors
     /// If this is a group, or the metadata is malformed.
     pub fn chunk_keys(&self, node: &Node) -> Result<ChunkKeys> {
-        zarr::chunk_keys(self.description(node)?, self.format, node).map_err(|cause| cause.about(node))
+        let description = self.description(node)?;
+        let keys = if self.format == Format::N5 {
+            n5::chunk_keys(description)
+        } else {
+            zarr::chunk_keys(description, self.format, node)
+        };
+        keys.map_err(|cause| cause.about(node))
     }
 
     /// Opens the array that this document describes.
@@ -242,6 +264,9 @@ impl Document {
     /// # Errors
     /// If this is a group, or the metadata is malformed or unsupported.
     pub fn open(&self, node: &Node) -> Result<Arc<dyn Array>> {
+        if self.format == Format::N5 {
+            return Ok(Arc::new(n5::open(self.description(node)?, node).map_err(|cause| cause.about(node))?));
+        }
         let array = zarr::open(self.description(node)?, self.format, node);
         Ok(Arc::new(array.map_err(|cause| cause.about(node))?))
     }

@@ -55,6 +55,10 @@ pub(super) fn chunk_keys(metadata: &Value, format: Format, node: &Node) -> Resul
 
 /// The separator that the chunk files really have. With the wrong one, every chunk would read as absent.
 fn v2_separator<'a>(declared: &'a Value, rank: usize, node: &Node) -> Result<&'a str> {
+    // Object stores list a folder only whole, which for a flat array is every chunk.
+    if let Some(declared) = declared.as_str().filter(|_| node.local_path().is_none()) {
+        return Ok(declared);
+    }
     let mut found = None;
     let listed = rank < 2
         || node.list(|entry| {

@@ -7,7 +7,7 @@ use std::io::Read;
 use zarrs::array::codec::bytes_to_bytes::blosc;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Compressor {
+pub(crate) enum Compressor {
     Zstd,
     Blosc,
     Gzip,
@@ -15,6 +15,8 @@ pub(super) enum Compressor {
     Bzip2,
     /// numcodecs' framing: the decoded length, then one block.
     Lz4,
+    /// lz4-java's block stream, as N5 uses it.
+    Lz4Stream,
     /// The xz format, or the older lzma one.
     Lzma,
 }
@@ -84,6 +86,29 @@ impl Compressor {
                 target.resize(len, 0);
                 let len = lz4_flex::block::decompress_into(block, target)?;
                 target.truncate(len);
+                return Ok(());
+            }
+            Self::Lz4Stream => {
+                let mut rest = source;
+                while let Some(header) = rest.split_off(..21).filter(|header| header.starts_with(b"LZ4Block")) {
+                    let [stored, len] = [9, 13].map(|at| <u32 as segtools_grid::Scalar>::at(&header[at..], 0) as usize);
+                    let (block, start) = (rest.split_off(..stored).ok_or("it is cut short")?, target.len());
+                    if start + len.max(if header[8] & 0x20 == 0 { stored } else { 0 }) > limit {
+                        return Err(too_long());
+                    } else if header[8] & 0x20 == 0 {
+                        target.extend(block);
+                    } else {
+                        target.resize(start + len, 0);
+                        let len = lz4_flex::block::decompress_into(block, &mut target[start..])?;
+                        target.truncate(start + len);
+                    }
+                }
+                // z5py writes a bare block under the same name.
+                if !source.starts_with(b"LZ4Block") {
+                    target.resize(limit, 0);
+                    let len = lz4_flex::block::decompress_into(source, target)?;
+                    target.truncate(len);
+                }
                 return Ok(());
             }
             // Some writers put zlib streams under the name of gzip.

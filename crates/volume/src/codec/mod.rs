@@ -6,7 +6,7 @@ mod compressors;
 mod filters;
 
 use crate::json;
-use compressors::Compressor;
+pub(crate) use compressors::Compressor;
 use filters::Filter;
 use segtools_grid::{DataType, Result, error, with_size};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// Buffers that one thread reuses from chunk to chunk.
 #[derive(Default)]
 pub(crate) struct DecodeBuffers {
-    zstd: Option<zstd::bulk::Decompressor<'static>>,
+    pub zstd: Option<zstd::bulk::Decompressor<'static>>,
     between: Vec<u8>,
 }
 

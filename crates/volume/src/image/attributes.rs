@@ -73,7 +73,7 @@ fn downsampled(finest: &[f64], factors: &[f64]) -> Vec<f64> {
 
 /// Gives axes the coordinates in the array's attributes, or else in its group's.
 pub(super) fn place(node: &Node, document: &Document, axes: &mut Vec<Axis>, warnings: &mut Vec<String>) {
-    let is_n5 = false;
+    let is_n5 = document.format == crate::array::Format::N5;
     let find = |attributes: &Value, factors: &[f64]| {
         corner_convention(attributes, factors)
             .map(|placement| placement.reversed_if(is_n5))

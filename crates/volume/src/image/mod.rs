@@ -3,6 +3,7 @@
 mod attributes;
 mod axes;
 pub mod ome;
+pub mod plate;
 
 use crate::array::{Array, Document, Format};
 use crate::store::Node;
@@ -36,7 +37,15 @@ impl Image {
     /// # Errors
     /// If there is neither at `node`, or the metadata is malformed or unsupported.
     pub fn open(node: &Node, level: usize) -> Result<Self> {
-        let document = Document::read(node)?.ok_or_else(|| not_an_image(node, None))?;
+        let document = if crate::tiff::is_pattern(node) { None } else { Document::read(node)? };
+        let Some(document) = document else {
+            if let Some(level) = n5_level(node, level) {
+                return Self::open(&level, 0);
+            }
+            let image = crate::tiff::open(node)?.ok_or_else(|| not_an_image(node, None))?;
+            ensure!(level == 0, Usage, "{node} has no level {level}");
+            return Ok(image);
+        };
         if document.array.is_some() {
             ensure!(level == 0, Usage, "{node} is a single array, so it has no level {level}; name its image instead");
             let mut warnings = Vec::new();
@@ -55,7 +64,26 @@ impl Image {
             let document = Document::read(&array)?.ok_or_else(missing)?;
             return Self::describe(array, &document, Some((multiscale, level)), Vec::new());
         }
-        Err(not_an_image(node, Some(&document)))
+        if let Some(level) = n5_level(node, level) {
+            return Self::open(&level, 0);
+        }
+        let is_plate = document.ome()["plate"].is_object();
+        if !is_plate && !document.ome()["bioformats2raw.layout"].is_null() {
+            let mut image = Self::open(&node.child("0"), level)?;
+            if Document::read(&node.child("1"))?.is_some() {
+                image.warnings.push(format!(
+                    "{node} holds several series, of which this reads the first; name another as {}",
+                    node.child("1")
+                ));
+            }
+            return Ok(image);
+        }
+        let error = not_an_image(node, Some(&document));
+        Err(if is_plate {
+            error.about("this is an HCS plate, which label and measure take with --labels-name")
+        } else {
+            error
+        })
     }
 
     fn describe(
@@ -103,6 +131,12 @@ impl Image {
     pub fn zarr_format(&self) -> u8 {
         if self.array.layout().format == Format::Zarr2 { 2 } else { 3 }
     }
+}
+
+/// A level of an N5 multiscale group, which is just a folder of datasets named `s0`, `s1` and so on.
+fn n5_level(group: &Node, level: usize) -> Option<Node> {
+    let first = Document::read(&group.child("s0")).ok()??;
+    (first.format == Format::N5 && first.array.is_some()).then(|| group.child(&format!("s{level}")))
 }
 
 /// Says what is at a node that is no array or image, and lists those below it.

@@ -68,6 +68,18 @@ impl Multiscale {
         json::items(&omero["channels"]).to_vec()
     }
 
+    /// A level's axes with only its own transformations, and not its group's.
+    ///
+    /// # Errors
+    /// If those are malformed.
+    pub fn own_transform(&self, level: usize, space: &segtools_grid::Space) -> Result<segtools_grid::Space> {
+        let mut axes = Vec::from_iter(space.axes().iter().map(|axis| Axis::new(&axis.name, axis.kind, axis.len)));
+        json::items(&self.entry()["datasets"][level]["coordinateTransformations"])
+            .iter()
+            .try_for_each(|transform| apply(transform, &mut axes))?;
+        axes.try_into()
+    }
+
     /// Gives a level's axes their names, units and coordinates. Returns whether the metadata has coordinates.
     pub(super) fn place(&self, level: usize, axes: &mut Vec<Axis>) -> Result<bool> {
         let (entry, rank) = (self.entry(), axes.len());

@@ -73,6 +73,10 @@ impl Store for Local {
         Some(self.root.join(key).components().collect())
     }
 
+    fn is_writable(&self) -> bool {
+        true
+    }
+
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
         Ok(Box::new(PartialFile::create(&self.root, self.root.join(key))?))
     }

@@ -3,6 +3,9 @@
 //! Only "not found" means that a key is absent. Every other failure is an error.
 
 mod local;
+mod packed;
+mod references;
+mod remote;
 
 use segtools_grid::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -11,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use local::{absolute, is_network_folder};
+pub(crate) use remote::PART_BYTES;
 
 /// How to reach stores.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +88,9 @@ pub(crate) trait Store: Send + Sync {
     /// The local file or folder that holds a key.
     fn local_path(&self, key: &str) -> Option<PathBuf>;
 
+    fn is_writable(&self) -> bool {
+        false
+    }
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
         Err(read_only(self.locate(key)))
     }
@@ -108,8 +115,49 @@ impl Node {
     ///
     /// # Errors
     /// If it is malformed, or its store cannot be opened.
-    pub fn at(location: &Path, _access: &Access) -> Result<Self> {
-        Self::local(Path::new("/"), &absolute(location)?)
+    pub fn at(location: &Path, access: &Access) -> Result<Self> {
+        let node = Self::plain(location, access)?;
+        for file in std::iter::successors(Some(node.clone()), Self::parent) {
+            let (name, inside) = (file.name().to_lowercase(), &node.key[file.key.len()..]);
+            let is_zip = name.ends_with(".zip") || name.ends_with(".ozx");
+            let is_container =
+                is_zip || name.ends_with(".json") && !crate::array::Document::FILES.contains(&file.name());
+            if is_container
+                && file
+                    .local_path()
+                    .map_or_else(|| file.stamp().map(|stamp| stamp.is_some()), |path| Ok(path.is_file()))?
+            {
+                let root = if is_zip { packed::open_zip(&file)? } else { references::open(&file, access)? };
+                // Zipping a folder puts everything under that folder's name.
+                return Ok(match &root.entries(2)?[..] {
+                    [only] if inside.is_empty() && only.is_folder => root.child(&only.name),
+                    _ => root.child(inside),
+                });
+            }
+        }
+        Ok(node)
+    }
+
+    /// The node at a path or URL that is to be written.
+    ///
+    /// # Errors
+    /// If it is malformed, or its store cannot be written.
+    pub fn writable(location: &Path, access: &Access) -> Result<Self> {
+        let node = Self::at(location, access)?;
+        if node.store.is_writable() { Ok(node) } else { Err(read_only(node.to_string())) }
+    }
+
+    /// The node at a path or URL, without looking into zips and reference files.
+    fn plain(location: &Path, access: &Access) -> Result<Self> {
+        match location
+            .to_str()
+            .and_then(|text| text.split_once("://"))
+            .filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric))
+        {
+            Some(("file", path)) => Self::local(Path::new("/"), &absolute(path.as_ref())?),
+            Some((scheme, rest)) => remote::open(&scheme.to_lowercase(), rest, access),
+            None => Self::local(Path::new("/"), &absolute(location)?),
+        }
     }
 
     /// The node at `path`, an absolute path at or below `root`. Writing makes missing folders, but never `root`.
@@ -195,6 +243,16 @@ impl Node {
         let mut upload = self.create()?;
         upload.write(bytes)?;
         upload.commit()
+    }
+
+    /// Deletes everything under a folder of an object store but the file `keep`. Its own files go first, since they
+    /// are what makes it open.
+    pub fn remove_contents(&self, keep: &str) -> Result<()> {
+        use rayon::prelude::*;
+        let (folders, files): (Vec<_>, Vec<_>) =
+            self.entries(usize::MAX)?.into_iter().partition(|entry| entry.is_folder);
+        files.par_iter().filter(|file| file.name != keep).try_for_each(|file| self.child(&file.name).remove())?;
+        folders.par_iter().try_for_each(|folder| self.child(&folder.name).remove_contents(""))
     }
 
     /// Deletes the file, if it exists.

@@ -98,6 +98,7 @@ pub fn edit_group(node: &Node, zarr_format: u8, edit: impl FnOnce(&mut Value)) -
     let mut document = json::read(&file)?.unwrap_or_else(blank);
     if zarr_format == 2 {
         edit(&mut document);
+        node.child(".zmetadata").remove()?;
         write_json(&file, &document, true)?;
         return write_json(&node.child(".zgroup"), &json!({"zarr_format": 2}), true);
     }
@@ -125,8 +126,16 @@ pub struct ImageKind {
     pub channels: Vec<Value>,
 }
 
+impl ImageKind {
+    /// A label image.
+    pub fn labels() -> Self {
+        Self { is_labels: true, ..Self::default() }
+    }
+}
+
 /// The entry of `datasets` for a level.
-pub fn dataset(path: &str, scale: &[f64], translation: &[f64]) -> Value {
+pub fn dataset(path: &str, space: &Space) -> Value {
+    let (scale, translation): (Vec<_>, Vec<_>) = space.axes().iter().map(|axis| (axis.scale, axis.origin)).unzip();
     let transforms = json!([{"type": "scale", "scale": scale}, {"type": "translation", "translation": translation}]);
     json!({"path": path, "coordinateTransformations": transforms})
 }
@@ -139,8 +148,7 @@ pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKi
     let mut datasets = Vec::new();
     for (level, spec) in levels.iter().enumerate() {
         write_array(&node.child(&level.to_string()), spec, true)?;
-        let (scale, origin): (Vec<_>, Vec<_>) = spec.space.axes().iter().map(|axis| (axis.scale, axis.origin)).unzip();
-        datasets.push(dataset(&level.to_string(), &scale, &origin));
+        datasets.push(dataset(&level.to_string(), &spec.space));
     }
     let Some(ArraySpec { space, zarr_format, dtype, .. }) = levels.first() else { return Ok(()) };
     let axes = space.axes().iter().map(|axis| match axis.unit.as_ref().filter(|_| axis.kind != AxisKind::Channel) {

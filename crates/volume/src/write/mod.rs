@@ -124,7 +124,8 @@ impl ArrayWriter {
 
     /// The memory that writing a file takes, beside its chunks.
     pub fn memory(&self) -> u64 {
-        32 * (0..3).map(|axis| self.spec.files().cell[axis] / self.spec.chunks[axis]).product::<u64>()
+        let uploading = if self.node.local_path().is_none() { crate::store::PART_BYTES as u64 } else { 0 };
+        uploading + 32 * (0..3).map(|axis| self.spec.files().cell[axis] / self.spec.chunks[axis]).product::<u64>()
     }
 
     /// Whether writing spends most of its time waiting.

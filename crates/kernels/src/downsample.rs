@@ -1,0 +1,98 @@
+//! Coarser versions of dense voxels.
+
+use segtools_grid::{Scalar, Voxels, with_scalar};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// How a window of voxels becomes one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// The commonest value, 0 included. Ties go to the smallest.
+    Mode,
+    /// The mean. Integers round half to even.
+    Mean,
+    /// The first voxel.
+    Nearest,
+}
+
+/// Writes one voxel for each combination of `windows` along z, y and x into a packed box of extent `dims`, at `offset`.
+pub fn downsample(
+    source: Voxels,
+    windows: &[Vec<Range<usize>>; 3],
+    method: Method,
+    target: &mut [u8],
+    dims: [usize; 3],
+    offset: [usize; 3],
+) {
+    let (size, mut rows) = (source.dtype.size(), Vec::new());
+    let pairs = windows[2].iter().enumerate().take_while(|(x, window)| **window == (2 * x..2 * x + 2)).count();
+    for (z, planes) in windows[0].iter().enumerate() {
+        for (y, lines) in windows[1].iter().enumerate() {
+            rows.clear();
+            rows.extend(planes.clone().flat_map(|z| lines.clone().map(move |y| source.row(z, y))));
+            let start = ((z + offset[0]) * dims[1] + y + offset[1]) * dims[2] + offset[2];
+            let target = &mut target[start * size..][..windows[2].len() * size];
+            with_scalar!(source.dtype, T => {
+                let done = match rows[..] {
+                    [a, b] => reduce_pairs::<T, 2>([a, b], method, &mut target[..pairs * size]),
+                    [a, b, c, d] => reduce_pairs::<T, 4>([a, b, c, d], method, &mut target[..pairs * size]),
+                    _ => 0,
+                };
+                for (voxel, window) in target.chunks_exact_mut(size).zip(&windows[2]).skip(done) {
+                    let values = rows.iter().flat_map(|row| window.clone().map(|x| T::at(row, x)));
+                    reduce(values, rows.len() * window.len(), method).put(voxel);
+                }
+            })
+        }
+    }
+}
+
+/// The usual windows, whose fixed size lets the compiler unroll and vectorise. Returns how many it did.
+fn reduce_pairs<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], method: Method, target: &mut [u8]) -> usize {
+    let count = target.len() / T::SIZE;
+    let rows = rows.map(|row| &row[..2 * count * T::SIZE]);
+    let windows = (0..count).map(|x| rows.map(|row| [T::at(row, 2 * x), T::at(row, 2 * x + 1)]));
+    let voxels = target.chunks_exact_mut(T::SIZE).zip(windows);
+    match method {
+        Method::Mean => {
+            voxels.for_each(|(voxel, window)| mean(window.as_flattened().iter().copied(), 2 * ROWS).put(voxel))
+        }
+        _ => voxels
+            .for_each(|(voxel, window)| reduce(window.as_flattened().iter().copied(), 2 * ROWS, method).put(voxel)),
+    }
+    count
+}
+
+#[inline(always)]
+fn mean<T: Scalar>(values: impl Iterator<Item = T>, count: usize) -> T {
+    macro_rules! rounded {
+        ($integer:ty) => {{
+            let (sum, count) = (values.map(|value| value.to_i128() as $integer).sum::<$integer>(), count as $integer);
+            let (floor, rest) = (sum.div_euclid(count), sum.rem_euclid(count));
+            T::from_i128((floor + <$integer>::from(2 * rest + (floor & 1) > count)).into())
+        }};
+    }
+    match T::SIZE {
+        _ if T::FLOAT => T::from_f64(values.map(T::to_f64).sum::<f64>() / count as f64),
+        ..=2 if count <= 8 => rounded!(i32),
+        ..=4 => rounded!(i64),
+        _ => rounded!(i128),
+    }
+}
+
+#[inline(always)]
+fn reduce<T: Scalar>(values: impl Iterator<Item = T> + Clone, count: usize, method: Method) -> T {
+    let first = values.clone().next().unwrap_or_default();
+    let votes = |candidate: T| values.clone().filter(|&value| value == candidate).count();
+    match method {
+        Method::Mean => mean(values, count),
+        Method::Mode if 2 * votes(first) <= count => {
+            let better = |best: (usize, T), next: (usize, T)| {
+                if next.0 > best.0 || next.0 == best.0 && next.1 < best.1 { next } else { best }
+            };
+            values.clone().map(|value| (votes(value), value)).fold((0, first), better).1
+        }
+        _ => first,
+    }
+}
