@@ -10,13 +10,13 @@ from typing import Any
 THREADS = len(os.sched_getaffinity(0))
 
 
-def opened(path: str) -> Any:  # noqa: ANN401
+def opened(path: str) -> Any:
     import tensorstore
 
     return tensorstore.open({"driver": "zarr3", "kvstore": f"file://{path}"}).result()
 
 
-def write(path: str, voxels: Any, dtype: str) -> None:  # noqa: ANN401
+def write(path: str, voxels: Any, dtype: str) -> None:
     import tensorstore
 
     metadata = {

@@ -31,7 +31,7 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
-def create(path: Path, **options: Any) -> Any:  # noqa: ANN401
+def create(path: Path, **options: Any) -> Any:
     defaults: dict[str, Any] = {"chunks": (128,) * 3, "compressors": zarr.codecs.ZstdCodec(level=1)}
     return zarr.create_array(path, **defaults | options)
 
@@ -52,7 +52,7 @@ def voxels(name: str) -> np.ndarray:
     return np.where(field > 1.75, np.uint8(255), np.uint8(0))
 
 
-def image(name: str, layout: str = "", **options: Any) -> Path:  # noqa: ANN401
+def image(name: str, layout: str = "", **options: Any) -> Path:
     return cached(name + layout, lambda path: create(path, data=voxels(name), **options))
 
 

@@ -69,7 +69,9 @@ pub fn connected_ids(nodes: &[u64], edges: impl IntoIterator<Item = (u64, u64)>)
         |id| index.place(id).ok_or_else(|| error!(Usage, "an edge has the id {id}, which is not a node; add it"));
     // Looking all ids up first lets the cache misses of different edges overlap.
     let edges = edges.into_iter().map(|(a, b)| Ok((place(a)?, place(b)?))).collect::<Result<Vec<_>>>()?;
-    edges.into_iter().for_each(|(a, b)| joiner.join(a, b));
+    for (a, b) in edges {
+        joiner.join(a, b);
+    }
     let flat = joiner.finish();
     let members = flat.members.iter().map(|&member| nodes[member as usize]).collect();
     Ok(Components { offsets: flat.offsets.iter().map(|&offset| offset as usize).collect(), members })

@@ -71,16 +71,19 @@ impl<'a, T: Element, S: Data<Elem = T>, D: Dimension> From<&'a ArrayBase<S, D>> 
 
 impl<T: Element, D: Dimension> From<ndarray::Array<T, D>> for Input<'_> {
     fn from(array: ndarray::Array<T, D>) -> Self {
-        match Input::from(&array).0 {
-            Place::Memory { bytes, dtype, shape } => {
-                Self(Place::Memory { bytes: bytes.into_owned().into(), dtype, shape })
-            }
-            Place::Path(path) => Self(Place::Path(path)),
-        }
+        Input::from(&array).into_owned()
     }
 }
 
 impl Input<'_> {
+    /// The same input, with a copy of any array that it borrows.
+    pub(crate) fn into_owned(self) -> Input<'static> {
+        Input(match self.0 {
+            Place::Memory { bytes, dtype, shape } => Place::Memory { bytes: bytes.into_owned().into(), dtype, shape },
+            Place::Path(path) => Place::Path(path),
+        })
+    }
+
     pub(crate) fn path(&self) -> Option<&Path> {
         if let Place::Path(path) = &self.0 { Some(path) } else { None }
     }

@@ -1,7 +1,9 @@
 //! The commands and their paths. Options are declared with the library's structs.
 
 use crate::options::RunOptions;
-use crate::{Cleanup, Convert, Filter, Info, Label, Measure, Merge, Preview, Pyramid};
+use crate::{
+    ApplyField, Cleanup, Convert, Distance, FillHoles, Filter, Info, Label, Measure, Merge, Preview, Pyramid, Stitch,
+};
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
@@ -95,6 +97,59 @@ Running an interrupted command again resumes it.")]
         output: PathBuf,
         #[command(flatten)]
         options: Filter,
+    },
+    /// Fill each hole with the one label around it.
+    #[command(after_help = "Example:\n  segtools fill-holes cells.zarr solid.zarr")]
+    FillHoles {
+        /// A volume of integer ids.
+        #[arg(value_name = "LABELS")]
+        labels: PathBuf,
+        /// The OME-Zarr image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: FillHoles,
+    },
+    /// Join the ids of a segmentation that was made tile by tile.
+    #[command(after_help = "Example:\n  segtools stitch tiled.zarr cells.zarr --tile-shape 64,512,512")]
+    Stitch {
+        /// A volume of integer ids.
+        #[arg(value_name = "LABELS")]
+        labels: PathBuf,
+        /// The OME-Zarr image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: Stitch,
+    },
+    /// Compute the exact distance from the foreground to the background.
+    #[command(
+        after_help = "Example:\n  segtools distance probs.zarr depth.zarr --threshold 0.5 --signed --max-distance 200nm"
+    )]
+    Distance {
+        /// An array or OME-Zarr image.
+        #[arg(value_name = "IN")]
+        input: PathBuf,
+        /// The OME-Zarr image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: Distance,
+    },
+    /// Correct an image by a coarse field, such as a bias field.
+    #[command(after_help = "Example:\n  segtools apply-field brain.zarr bias.zarr even.zarr --op divide")]
+    ApplyField {
+        /// An array or OME-Zarr image.
+        #[arg(value_name = "IMAGE")]
+        input: PathBuf,
+        /// The field, at any resolution.
+        #[arg(value_name = "FIELD")]
+        field: PathBuf,
+        /// The OME-Zarr image to write.
+        #[arg(value_name = "OUT")]
+        output: PathBuf,
+        #[command(flatten)]
+        options: ApplyField,
     },
     /// Write any input, TIFF too, as OME-Zarr. It also rechunks and shards.
     #[command(after_help = "Examples:

@@ -3,6 +3,7 @@
 //! It is in the library so that the Python package can offer the same command. It is not public API.
 
 mod arguments;
+pub mod embedded;
 mod progress;
 mod summary;
 
@@ -42,6 +43,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         crate::options::OWN_COMMAND.get_or_init(|| vec![program]);
     }
     let terminal = Terminal::start(arguments.quiet);
+    terminal.cancel_on_signals();
     let is_text_wanted = !arguments.quiet
         || matches!(arguments.command, Command::Info { .. } | Command::Status { .. } | Command::Completions { .. });
     let prints_table = arguments.command.prints_table();
@@ -50,7 +52,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             Usage,
             "the table and --json cannot both go to stdout; name a file for the table"
         )),
-        false => execute(arguments.command, terminal.clone()),
+        false => execute(arguments.command, &[], terminal.clone()),
     };
     let mut stream: Box<dyn Write> = if prints_table { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
     let printed = printed.and_then(|Printed { text, json }| {
@@ -77,14 +79,15 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
+fn execute(command: Command, arrays: &[crate::Input], observer: Arc<dyn Observer>) -> Result<Printed> {
+    let open = |path| embedded::resolve(path, arrays);
     Ok(match command {
         Command::Label { input, output, labels_name, options, .. } => {
             let label = options.observer(observer);
             let report = match (output, labels_name) {
-                (Some(output), _) => label.run(input, output)?,
+                (Some(output), _) => label.run(open(input), output)?,
                 (_, Some(name)) => label.run_plate(input, &name)?,
-                _ => label.run_blocks(input)?,
+                _ => label.run_blocks(open(input))?,
             };
             Printed::new(&report, summary::label)
         }
@@ -92,20 +95,32 @@ fn execute(command: Command, observer: Arc<dyn Observer>) -> Result<Printed> {
             Printed::new(&options.observer(observer).run(work, output)?, summary::label)
         }
         Command::Convert { input, output, options } => {
-            Printed::new(&options.observer(observer).run(input, output)?, summary::image)
+            Printed::new(&options.observer(observer).run(open(input), output)?, summary::image)
+        }
+        Command::FillHoles { labels, output, options } => {
+            Printed::new(&options.observer(observer).run(open(labels), output)?, summary::fill_holes)
+        }
+        Command::Stitch { labels, output, options } => {
+            Printed::new(&options.observer(observer).run(open(labels), output)?, summary::stitch)
+        }
+        Command::Distance { input, output, options } => {
+            Printed::new(&options.observer(observer).run(open(input), output)?, summary::image)
+        }
+        Command::ApplyField { input, field, output, options } => {
+            Printed::new(&options.observer(observer).run(open(input), open(field), output)?, summary::image)
         }
         Command::Pyramid { image, options } => Printed::new(&options.observer(observer).run(image)?, summary::image),
         Command::Measure { labels, table, labels_name: Some(name), options } => {
             Printed::new(&options.observer(observer).run_plate(labels, &name, table)?, summary::measure)
         }
         Command::Measure { labels, table, options, .. } => {
-            Printed::new(&options.observer(observer).run(labels, table)?, summary::measure)
+            Printed::new(&options.observer(observer).run(open(labels), table)?, summary::measure)
         }
         Command::Filter { labels, output, options } => {
-            Printed::new(&options.observer(observer).run(labels, output)?, summary::filter)
+            Printed::new(&options.observer(observer).run(open(labels), output)?, summary::filter)
         }
         Command::Preview { labels, picture, options } => {
-            Printed::new(&options.observer(observer).run(labels, picture)?, |report| {
+            Printed::new(&options.observer(observer).run(open(labels), picture)?, |report| {
                 format!("{} x {} pixels in {}", report.width, report.height, report.output)
             })
         }

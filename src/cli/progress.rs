@@ -34,11 +34,6 @@ impl Terminal {
             (_, false) => Mode::Lines,
         };
         let terminal = Arc::new(Self { mode, bar: Mutex::default(), is_cancelled: Arc::default() });
-        // A second Ctrl-C ends the process at once, which is safe too. Without handlers the first one would.
-        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, 130, terminal.is_cancelled.clone());
-        for signal in [SIGINT, SIGTERM] {
-            let _ = signal_hook::flag::register(signal, terminal.is_cancelled.clone());
-        }
         if mode == Mode::Lines {
             let watched = Arc::downgrade(&terminal);
             let _ = std::thread::Builder::new().spawn(move || {
@@ -51,6 +46,14 @@ impl Terminal {
             });
         }
         terminal
+    }
+
+    /// A second Ctrl-C ends the process at once, which is safe too. Without handlers the first one would.
+    pub fn cancel_on_signals(&self) {
+        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, 130, self.is_cancelled.clone());
+        for signal in [SIGINT, SIGTERM] {
+            let _ = signal_hook::flag::register(signal, self.is_cancelled.clone());
+        }
     }
 
     fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {

@@ -2,8 +2,8 @@
 
 use crate::commands::demo;
 use crate::{
-    BlockCounts, CleanupReport, FilterReport, ImageReport, InfoReport, LabelReport, MeasureReport, Seconds,
-    StatusReport,
+    BlockCounts, CleanupReport, FillHolesReport, FilterReport, ImageReport, InfoReport, LabelReport, MeasureReport,
+    Seconds, StatusReport, StitchReport,
 };
 use segtools_grid::text::{count, join, plural, shell_quote};
 use std::path::Path;
@@ -158,4 +158,13 @@ pub(super) fn image(report: &ImageReport) -> String {
         report.output,
         effort(report.blocks, &report.seconds)
     )
+}
+
+pub(super) fn stitch(report: &StitchReport) -> String {
+    let (objects, joins) = (plural(report.objects, "object"), plural(report.joined, "join"));
+    format!("{objects} in {}, after {joins} across seams\n{}", report.output, effort(report.blocks, &report.seconds))
+}
+
+pub(super) fn fill_holes(report: &FillHolesReport) -> String {
+    format!("{} filled in {}\n{}", plural(report.holes, "hole"), report.output, effort(report.blocks, &report.seconds))
 }

@@ -1,13 +1,14 @@
 //! `convert`: any input to OME-Zarr, in any chunks.
 
-use crate::input::Input;
+use crate::input::{Element, Input, dtype_of};
 use crate::options::{ClusterOptions, OutputOptions, RunOptions, SelectOptions, Template, WorkOptions};
 use crate::pipeline::dense::{Dense, DenseSpec, Operation, Origin};
-use crate::pipeline::image::{dense_piece, write_image, write_temporary};
+use crate::pipeline::image::{ImagePlan, dense_piece, write_image, write_temporary};
 use crate::pipeline::write::Content;
 use crate::session::{BlockCounts, Output, Request, Seconds, Session, describe_job, to_json};
 use clap::Args;
-use segtools_grid::{Index, Result, Space, ensure};
+use segtools_grid::{DataType, Index, Result, Space, ensure};
+use segtools_volume::store::Node;
 use segtools_volume::write::ArraySpec;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
@@ -115,14 +116,50 @@ impl Convert {
             )?;
             block = dense_piece(&dense, array, &session.engine);
         }
-        let (staged, blocks) = write_image(&mut session, Content::Voxels(&dense), block, &plan, &outputs[0])?;
-        let report = ImageReport {
-            output: outputs[0].location(),
-            levels: 1 + plan.coarser.len(),
-            blocks,
-            seconds: Seconds::new(),
-        };
-        session.finish(&[(&outputs[0], staged)], &report)?;
-        Ok(ImageReport { seconds: session.seconds(), ..report })
+        let (staged, written) = write_image(&mut session, Content::Voxels(&dense), block, &plan, &outputs[0])?;
+        ImageReport::finish(&mut session, &outputs[0], staged, &plan, written.blocks)
+    }
+
+    /// Reads the input into an array in memory, with its own order of axes.
+    ///
+    /// # Errors
+    /// If the input cannot be read, or its type is not `T`.
+    pub fn to_array<'a, T: Element + bytemuck::Pod>(&self, input: impl Into<Input<'a>>) -> Result<ndarray::ArrayD<T>> {
+        self.to_bits(input.into(), dtype_of::<T>())
+    }
+
+    /// The same for a type that is known only at run time. `T` has its size.
+    pub(crate) fn to_bits<T: bytemuck::Pod>(&self, input: Input, dtype: DataType) -> Result<ndarray::ArrayD<T>> {
+        let mut session = Session::new(&self.run, &self.cluster)?;
+        let (volume, _) = session.open(&input, &self.select.selection())?;
+        ensure!(volume.dtype() == dtype, Usage, "{} holds {}, not {}", volume.name(), volume.dtype(), dtype);
+        let (frames, mut buffers) = (volume.space.grid(volume.space.shape().map(|len| len.max(1))), Default::default());
+        crate::pipeline::paint::to_ndarray(&volume.space, |mut target| {
+            for layer in (0..frames.count()).flat_map(|frame| volume.layers(&frames.region(frame))) {
+                let part = target.split_off_mut(..layer.voxels() as usize * size_of::<T>()).unwrap_or_default();
+                session.engine.monitor.check().and_then(|()| volume.read(&layer, &mut buffers))?.copy_into(
+                    part,
+                    layer.dims(),
+                    [0; 3],
+                );
+            }
+            Ok(())
+        })
+    }
+}
+
+impl ImageReport {
+    /// Publishes a staged image, and ends its session.
+    pub(super) fn finish(
+        session: &mut Session,
+        output: &Output,
+        staged: Node,
+        plan: &ImagePlan,
+        blocks: BlockCounts,
+    ) -> Result<Self> {
+        let report =
+            Self { output: output.location(), levels: 1 + plan.coarser.len(), blocks, seconds: Seconds::new() };
+        session.finish(&[(output, staged)], &report)?;
+        Ok(Self { seconds: session.seconds(), ..report })
     }
 }

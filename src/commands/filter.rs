@@ -161,10 +161,15 @@ impl Filter {
     /// # Errors
     /// As [`Self::run`], and if `T` cannot hold the ids.
     pub fn to_array<'a, T: Element + bytemuck::Pod>(&self, labels: impl Into<Input<'a>>) -> Result<ArrayD<T>> {
-        let (labels, mut session) = (labels.into(), Session::new(&self.run, &self.cluster)?);
+        self.to_bits(labels.into(), dtype_of::<T>())
+    }
+
+    /// The same for a type that is known only at run time. `T` has its size.
+    pub(crate) fn to_bits<T: bytemuck::Pod>(&self, labels: Input, dtype: DataType) -> Result<ArrayD<T>> {
+        let mut session = Session::new(&self.run, &self.cluster)?;
         let prepared = self.prepare(&labels, &mut session)?;
         let verdict = self.judge(&prepared, None, &mut session)?;
-        paint::labels_to_ndarray(&self.kept(&prepared.scan, &verdict, dtype_of::<T>())?, verdict.block, &session.engine)
+        paint::labels_to_ndarray(&self.kept(&prepared.scan, &verdict, dtype)?, verdict.block, &session.engine)
     }
 
     fn prepare<'a>(&'a self, labels: &'a Input, session: &mut Session) -> Result<Prepared<'a>> {

@@ -16,7 +16,7 @@ use crate::session::{BlockCounts, Request, Seconds, Session, describe_job, to_js
 use clap::Args;
 use derive_setters::Setters;
 use ndarray::ArrayD;
-use segtools_grid::{Connectivity, Index, Result, Space, bail, ensure};
+use segtools_grid::{Connectivity, DataType, Index, Result, Space, bail, ensure};
 use segtools_volume::Placement;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -44,14 +44,18 @@ pub struct Label {
     pub(crate) foreground: ForegroundOptions,
     /// Foreground only where this volume is not 0. It may have another resolution. Repeatable.
     #[arg(long, value_name = "M")]
-    mask: Vec<Input<'static>>,
+    pub(crate) mask: Vec<Input<'static>>,
     /// Foreground only where the masks have one of these values.
     #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "mask", allow_hyphen_values = true)]
     #[serde(with = "crate::options::ids_as_text")]
     mask_ids: Vec<i128>,
     /// Foreground only where this volume is 0. Repeatable.
     #[arg(long, value_name = "M")]
-    exclude_mask: Vec<Input<'static>>,
+    pub(crate) exclude_mask: Vec<Input<'static>>,
+    /// Fill each hole with the label around it, after the size filter.
+    #[arg(long)]
+    #[setters(generate)]
+    fill_holes: bool,
     #[command(flatten)]
     pub(crate) size: SizeOptions,
     #[command(flatten)]
@@ -163,18 +167,29 @@ impl Label {
     /// # Errors
     /// As [`Self::run`], and if `T` cannot hold the ids.
     pub fn to_array<'a, T: Element + bytemuck::Pod>(&self, input: impl Into<Input<'a>>) -> Result<ArrayD<T>> {
-        let (input, dtype) = (input.into(), dtype_of::<T>());
+        self.to_bits(input.into(), dtype_of::<T>())
+    }
+
+    /// The same for a type that is known only at run time. `T` has its size.
+    pub(crate) fn to_bits<T: bytemuck::Pod>(&self, input: Input, dtype: DataType) -> Result<ArrayD<T>> {
         ensure!(!dtype.is_float(), Usage, "{dtype} cannot hold labels; use an integer type");
         let mut session = Session::new(&self.run, &self.cluster)?;
         let prepared = self.prepare(&input, &mut session)?;
         let sizes = self.size.range(prepared.scan.space())?;
         let labels = Relabelled::merge(self.label_blocks(prepared, None, &mut session)?, sizes, &session.engine)?;
         check_ids_fit(dtype, labels.spec.merged.objects)?;
+        let labels = if self.fill_holes { labels.with_holes_filled(dtype, &session.engine)? } else { labels };
         paint::labels_to_ndarray(&labels, labels.read_unit(), &session.engine)
     }
 
     fn finishing(&self) -> Finishing<'_> {
-        Finishing { size: &self.size, output: &self.output, table: &self.table, measuring: &self.measuring }
+        Finishing {
+            fill_holes: self.fill_holes,
+            size: &self.size,
+            output: &self.output,
+            table: &self.table,
+            measuring: &self.measuring,
+        }
     }
 
     fn run_to(&self, input: &Input, output: Option<&Path>) -> Result<LabelReport> {

@@ -24,10 +24,15 @@ use std::path::Path;
 /// Joins the blocks that [`Label::run_blocks`](crate::Label::run_blocks) left in a work folder into a label image.
 ///
 /// It does not read the input and leaves the folder, so it can be run again with other sizes.
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, derive_setters::Setters)]
+#[setters(generate_private = false)]
 #[command(about = None, long_about = None)]
 #[group(skip)]
 pub struct Merge {
+    /// Fill each hole with the label around it, after the size filter.
+    #[arg(long)]
+    #[setters(generate)]
+    fill_holes: bool,
     #[command(flatten)]
     pub(crate) size: SizeOptions,
     #[command(flatten)]
@@ -79,8 +84,13 @@ impl Merge {
             Input,
             "the plan in {shown} is damaged; run the same `segtools label` again"
         );
-        let finishing =
-            Finishing { size: &self.size, output: &self.output, table: &self.table, measuring: &self.measuring };
+        let finishing = Finishing {
+            fill_holes: self.fill_holes,
+            size: &self.size,
+            output: &self.output,
+            table: &self.table,
+            measuring: &self.measuring,
+        };
         let plan = finishing.plan(output.as_ref(), &template, &mut session)?;
         let options = WorkOptions { work: Some(work.clone()), keep_work: true, ..WorkOptions::default() };
         let request = Request {
@@ -109,6 +119,7 @@ impl Merge {
 
 /// The options for everything after the blocks.
 pub(super) struct Finishing<'a> {
+    pub fill_holes: bool,
     pub size: &'a SizeOptions,
     pub output: &'a OutputOptions,
     pub table: &'a ExtraTableOptions,
@@ -129,7 +140,14 @@ impl<'a> Finishing<'a> {
     pub fn describe(&self) -> Value {
         let TableOptions { condition, intensity, intensity_channel, .. } = self.measuring;
         let intensity = intensity.as_ref().map(Input::path);
-        json!([format!("{:?} {:?}", self.size, self.table), self.output, condition, intensity, intensity_channel])
+        json!([
+            format!("{:?} {:?}", self.size, self.table),
+            self.fill_holes,
+            self.output,
+            condition,
+            intensity,
+            intensity_channel
+        ])
     }
 
     pub fn plan(&self, output: &Path, template: &Template, session: &mut Session) -> Result<Plan<'a>> {
@@ -163,6 +181,8 @@ impl<'a> Finishing<'a> {
         let labels = Relabelled::merge(blocks, plan.sizes, &session.engine)?;
         let (objects, block) = (labels.spec.merged.objects, labels.read_unit());
         plan.image.array.dtype = self.output.label_dtype(objects)?;
+        let labels =
+            if self.fill_holes { labels.with_holes_filled(plan.image.array.dtype, &session.engine)? } else { labels };
         let mut staged = vec![write_image(session, Content::Runs(&labels), block, &plan.image, &plan.outputs[0])?.0];
         if let Some((table, format)) = &plan.table {
             let measured = table.measure(&labels, block, &session.engine)?;

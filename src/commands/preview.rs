@@ -30,7 +30,7 @@ pub struct Preview {
     /// An image to show in grey under the labels: its first channel.
     #[arg(long)]
     #[setters(generate, into)]
-    image: Option<Input<'static>>,
+    pub(crate) image: Option<Input<'static>>,
     /// How the image is laid over the labels: `physical` (the default) or `extent`, which stretches it.
     #[arg(long, value_name = "HOW")]
     #[setters(generate, into)]

@@ -133,8 +133,9 @@ impl Pyramid {
             let writing = Writing::new(Content::Voxels(&dense), piece, array.clone(), &session.engine)?;
             let staged = session.staging(output, &writing.key(&Value::Null))?;
             source.selection.level += 1;
-            report.blocks =
-                report.blocks.plus(writing.run(&format!("level{}", source.selection.level), &staged, "", &session)?);
+            report.blocks = report
+                .blocks
+                .plus(writing.run(&format!("level{}", source.selection.level), &staged, "", &session)?.blocks);
             metadata::write_array(&staged, &array, true)?;
             session.publish(&[(output, staged)], &Value::Null)?;
         }

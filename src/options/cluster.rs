@@ -28,6 +28,10 @@ pub(crate) static OWN_COMMAND: OnceLock<Vec<String>> = OnceLock::new();
 #[setters(generate_delegates(ty = "crate::Cleanup", field = "cluster"))]
 #[setters(generate_delegates(ty = "crate::Convert", field = "cluster"))]
 #[setters(generate_delegates(ty = "crate::Pyramid", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::Stitch", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::FillHoles", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "cluster"))]
+#[setters(generate_delegates(ty = "crate::ApplyField", field = "cluster"))]
 pub(crate) struct ClusterOptions {
     /// Run the stages as job arrays on this scheduler: `slurm`. Threads and memory are then each worker's, by default
     /// 2 and 4G.

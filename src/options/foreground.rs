@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Foreground")]
 #[setters(strip_option, generate_delegates(ty = "Label", field = "foreground"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "foreground"))]
 pub(crate) struct ForegroundOptions {
     /// Voxels of at least this value are foreground. Without a threshold, all but 0 are.
     #[arg(long, value_name = "T", allow_hyphen_values = true)]

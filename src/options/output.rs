@@ -30,6 +30,10 @@ const USUAL_CHUNK: u64 = 1 << 21;
 #[setters(generate_delegates(ty = "Label", field = "output"), generate_delegates(ty = "Merge", field = "output"))]
 #[setters(generate_delegates(ty = "crate::Filter", field = "output"))]
 #[setters(generate_delegates(ty = "crate::Convert", field = "output"))]
+#[setters(generate_delegates(ty = "crate::Stitch", field = "output"))]
+#[setters(generate_delegates(ty = "crate::FillHoles", field = "output"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "output"))]
+#[setters(generate_delegates(ty = "crate::ApplyField", field = "output"))]
 pub(crate) struct OutputOptions {
     /// Replace an existing output, once the new one is complete.
     #[arg(long)]
@@ -112,6 +116,16 @@ impl OutputOptions {
         ensure!(matches!(dtype.kind(), 'u' | 'i'), Usage, "--dtype {dtype} cannot hold labels; use an integer type");
         check_ids_fit(dtype, largest)?;
         Ok(dtype)
+    }
+
+    /// The type for computed values.
+    pub(crate) fn float_dtype(&self) -> Result<DataType> {
+        ensure!(
+            self.parsed_dtype()?.is_none_or(|dtype| dtype == DataType::Float32),
+            Usage,
+            "the result is float32; leave out --dtype"
+        );
+        Ok(DataType::Float32)
     }
 
     /// The type for ids that had the type `input`.

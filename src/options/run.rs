@@ -23,6 +23,10 @@ const MOST_THREADS: usize = 4096;
 #[setters(generate_delegates(ty = "crate::Preview", field = "run"))]
 #[setters(generate_delegates(ty = "crate::Convert", field = "run"))]
 #[setters(generate_delegates(ty = "crate::Pyramid", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Stitch", field = "run"))]
+#[setters(generate_delegates(ty = "crate::FillHoles", field = "run"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "run"))]
+#[setters(generate_delegates(ty = "crate::ApplyField", field = "run"))]
 pub(crate) struct RunOptions {
     /// The number of threads. Default: the CPUs that this process may use.
     #[arg(long, value_name = "N")]
@@ -60,6 +64,10 @@ impl RunOptions {
 #[setters(generate_delegates(ty = "crate::Filter", field = "work"))]
 #[setters(generate_delegates(ty = "crate::Convert", field = "work"))]
 #[setters(generate_delegates(ty = "crate::Pyramid", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Stitch", field = "work"))]
+#[setters(generate_delegates(ty = "crate::FillHoles", field = "work"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "work"))]
+#[setters(generate_delegates(ty = "crate::ApplyField", field = "work"))]
 pub(crate) struct WorkOptions {
     /// The folder for temporary data: absent, empty or an earlier run's. Default: `OUT.work`.
     #[arg(long, value_name = "DIR")]

@@ -17,6 +17,10 @@ use segtools_volume::Selection;
 #[setters(generate_delegates(ty = "crate::Filter", field = "select"))]
 #[setters(generate_delegates(ty = "crate::Preview", field = "select"))]
 #[setters(generate_delegates(ty = "crate::Convert", field = "select"))]
+#[setters(generate_delegates(ty = "crate::Stitch", field = "select"))]
+#[setters(generate_delegates(ty = "crate::FillHoles", field = "select"))]
+#[setters(generate_delegates(ty = "crate::Distance", field = "select"))]
+#[setters(generate_delegates(ty = "crate::ApplyField", field = "select"))]
 pub(crate) struct SelectOptions {
     /// The level of a multiscale image; 0 is the finest.
     #[arg(long, value_name = "N", default_value_t = 0)]

@@ -1,9 +1,12 @@
 //! A volume seen through an operation on dense voxels, for the write stage.
 
+use super::distance::{DistanceBuffers, PlanesPass, StepsPass};
+use super::field::{Field, FieldSpec};
 use super::scan::share_chunks;
+use super::second::Second;
 use crate::input::Source;
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::{Grid, Index, Region, Result, Voxels};
+use segtools_grid::{DataType, Grid, Index, Region, Result, Voxels};
 use segtools_kernels::downsample::{Method, downsample};
 use segtools_volume::store::{Access, Node};
 use segtools_volume::write::ArraySpec;
@@ -40,6 +43,9 @@ pub(crate) enum Operation {
     Copy,
     /// Each voxel stands for this many along each axis.
     Downsample([f64; 3], Method),
+    Steps(StepsPass),
+    Planes(PlanesPass),
+    Field(Box<FieldSpec>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +57,8 @@ pub(crate) struct DenseSpec {
 pub(crate) struct Dense<'a> {
     pub spec: DenseSpec,
     pub volume: Volume<'a>,
+    /// What [`Operation::Field`] applies.
+    pub field: Option<Field<'a>>,
     shared_bytes: u64,
 }
 
@@ -58,16 +66,35 @@ pub(crate) struct Dense<'a> {
 pub(crate) struct DenseBuffers {
     read: ReadBuffers,
     result: Vec<u8>,
+    distance: DistanceBuffers,
 }
 
 impl<'a> Dense<'a> {
     pub fn new(spec: DenseSpec, mut volume: Volume<'a>, resources: Resources) -> Self {
-        Self { shared_bytes: share_chunks(&mut volume, resources, 4), spec, volume }
+        Self { shared_bytes: share_chunks(&mut volume, resources, 4), spec, volume, field: None }
     }
 
     pub fn open(origin: Origin, operation: Operation, resources: Resources) -> Result<Self> {
         let volume = origin.open()?;
-        Ok(Self::new(DenseSpec { origin, operation }, volume, resources))
+        let field = match &operation {
+            Operation::Field(spec) => Some(Field::load(
+                Second::new(spec.second.clone(), spec.second.source.open()?, resources)?,
+                spec.arithmetic,
+                resources,
+            )?),
+            _ => None,
+        };
+        Ok(Self { field, ..Self::new(DenseSpec { origin, operation }, volume, resources) })
+    }
+
+    /// The type of the result.
+    pub fn dtype(&self) -> DataType {
+        match &self.spec.operation {
+            Operation::Copy | Operation::Downsample(..) => self.volume.dtype(),
+            Operation::Steps(_) => DataType::Int32,
+            Operation::Planes(pass) => pass.dtype(),
+            Operation::Field(_) => DataType::Float32,
+        }
     }
 
     fn factors(&self) -> [f64; 3] {
@@ -102,25 +129,42 @@ impl<'a> Dense<'a> {
     }
 
     pub fn needs(&self, piece: Index) -> Needs {
-        let (volume, size) = (&self.volume, self.volume.dtype().size() as u64);
-        let bytes = |shape: Index| volume.space.grid(shape).cell_voxels() * size;
-        let (read, result) = match self.spec.operation {
-            Operation::Copy => (piece, 0),
-            Operation::Downsample(..) => {
-                (self.scaled(from_fn(|axis| self.tile()[axis].min(piece[axis]))), bytes(piece))
+        let (volume, [_, height, width]) =
+            (&self.volume, from_fn(|axis| piece[axis].min(self.volume.space.shape()[axis])));
+        let bytes = |shape: Index, dtype: DataType| volume.space.grid(shape).cell_voxels() * dtype.size() as u64;
+        let (result, tile) =
+            (bytes(piece, self.dtype()), self.scaled(from_fn(|axis| self.tile()[axis].min(piece[axis]))));
+        let (read, per_task) = match self.spec.operation {
+            Operation::Copy => (piece, volume.decode_memory() + result),
+            Operation::Downsample(..) => (tile, volume.decode_memory() + bytes(tile, volume.dtype()) + result),
+            Operation::Planes(_) => {
+                (piece, volume.layer_memory(piece) + result + 8 * height * width + 96 * (height + width))
             }
+            Operation::Steps(_) | Operation::Field(_) => (piece, volume.layer_memory(piece) + result + 512 * width),
         };
         let shared =
             if volume.is_aligned(read) && volume.is_aligned(self.scaled(piece)) { 0 } else { self.shared_bytes };
-        Needs { per_task: volume.decode_memory() + bytes(read) + result, shared, is_slow: volume.is_slow() }
+        Needs { per_task, shared: shared + self.field.as_ref().map_or(0, Field::bytes), is_slow: volume.is_slow() }
     }
 
-    pub fn read<'b>(&'b self, region: &Region, buffers: &'b mut DenseBuffers) -> Result<Voxels<'b>> {
-        let (DenseBuffers { read, result }, dtype) = (buffers, self.volume.dtype());
+    /// A region of the result, and the number of its voxels that had no defined value.
+    pub fn read<'b>(&'b self, region: &Region, buffers: &'b mut DenseBuffers) -> Result<(Voxels<'b>, u64)> {
+        let (DenseBuffers { read, result, distance }, dtype, mut undefined) = (buffers, self.dtype(), 0);
+        if !matches!(self.spec.operation, Operation::Copy | Operation::Steps(_)) {
+            result.resize(region.voxels() as usize * dtype.size(), 0);
+        }
         match self.spec.operation {
-            Operation::Copy => return self.volume.read(region, read),
+            Operation::Copy => return Ok((self.volume.read(region, read)?, 0)),
+            Operation::Steps(pass) => {
+                return Ok((Voxels::packed(pass.run(&self.volume, region, read, distance)?, dtype, region.dims()), 0));
+            }
+            Operation::Planes(pass) => pass.run(&self.volume, region, read, distance, result)?,
+            Operation::Field(_) => {
+                for (layer, field) in self.volume.layers(region).zip(self.field.iter().cycle()) {
+                    undefined += field.apply(self.volume.read(&layer, read)?, &layer, region, result);
+                }
+            }
             Operation::Downsample(_, method) => {
-                result.resize(region.voxels() as usize * dtype.size(), 0);
                 for tile in region.tiles(self.tile()) {
                     let footprint = self.footprint(&tile);
                     let windows = from_fn(|axis| {
@@ -143,11 +187,11 @@ impl<'a> Dense<'a> {
                 }
             }
         }
-        Ok(Voxels::packed(result, dtype, region.dims()))
+        Ok((Voxels::packed(result, dtype, region.dims()), undefined))
     }
 
     pub fn stamp(&self, region: &Region) -> Result<u64> {
-        self.volume.stamp(&self.footprint(region))
+        Ok(self.volume.stamp(&self.footprint(region))? ^ self.field.as_ref().map_or(0, |field| field.stamp))
     }
 
     /// The cells of `grid` that may hold more than the fill value.
@@ -155,6 +199,7 @@ impl<'a> Dense<'a> {
         let behind = self.volume.space.grid(self.scaled(grid.cell));
         let is_same_grid =
             self.factors().iter().all(|factor| factor.fract() == 0.0) && behind.counts() == grid.counts();
-        if is_same_grid { self.volume.stored_cells(&behind, most) } else { Ok(None) }
+        let keeps_fill = matches!(self.spec.operation, Operation::Copy | Operation::Downsample(..));
+        if is_same_grid && keeps_fill { self.volume.stored_cells(&behind, most) } else { Ok(None) }
     }
 }

@@ -1,8 +1,8 @@
 //! Writing a whole OME-Zarr image: its first level, any coarser ones, and last its metadata.
 
 use super::dense::{Dense, Operation, Origin};
-use super::write::{Content, Writing};
-use crate::session::{BlockCounts, Output, Session};
+use super::write::{Content, Writing, Written};
+use crate::session::{Output, Session};
 use segtools_blockwise::Engine;
 use segtools_grid::{Index, Result, Space, ensure, error, text};
 use segtools_kernels::downsample::Method;
@@ -133,10 +133,10 @@ pub(crate) fn write_image(
     block: Index,
     plan: &ImagePlan,
     output: &Output,
-) -> Result<(Node, BlockCounts)> {
+) -> Result<(Node, Written)> {
     let first = Writing::new(content, block, plan.array.clone(), &session.engine)?;
     let staged = session.staging(output, &first.key(&json!(plan.coarser)))?;
-    let blocks = first.run("write", &staged, "0", session)?;
+    let written = first.run("write", &staged, "0", session)?;
     let (mut arrays, method) =
         (vec![plan.array.clone()], if plan.kind.is_labels { Method::Mode } else { Method::Mean });
     for (finer, Level { space, factors }) in plan.coarser.iter().enumerate() {
@@ -159,7 +159,7 @@ pub(crate) fn write_image(
         &arrays,
         &ImageKind { has_source: output.labels_of.is_some(), ..plan.kind.clone() },
     )?;
-    Ok((staged, blocks))
+    Ok((staged, written))
 }
 
 /// Writes an array for a later stage to read, into the work folder.

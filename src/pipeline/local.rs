@@ -5,8 +5,10 @@ use super::temporary::Temporary;
 use super::{RunLimit, RunSource, RunSpec, StageSpec, blocks};
 use crate::session::{from_json, to_json};
 use segtools_blockwise::{Engine, Needs, Record, Records, Stage, StageFolder, Worker};
-use segtools_grid::{Connectivity, Grid, Index, Result, Runs, Space};
+use segtools_grid::{Connectivity, DataType, Grid, Index, Result, Runs, Space};
+use segtools_kernels::holes::HoleFinder;
 use segtools_kernels::label::{Labeller, Objects};
+use segtools_kernels::tiles;
 use serde::{Deserialize, Serialize};
 
 /// A run, what labelling it takes, and its part of the record if it is an object of its own.
@@ -18,6 +20,10 @@ const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + Labeller::BYTES_PER_RUN + 12;
 pub(crate) enum Grouping {
     /// Touching voxels of equal value.
     Connected(Connectivity),
+    /// The voxels of one id in one tile.
+    Tiles { tile: Index, min_iou: f64 },
+    /// Pieces of background, and labels, which are turned from the first type into the second.
+    Holes([DataType; 2]),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +81,12 @@ impl LocalLabels {
             space: source.space().clone(),
             block_shape,
         };
-        let tasks = blocks::tasks(source, &spec.grid(), engine)?;
+        // A block of background may lie in a hole.
+        let tasks = if let Grouping::Holes(_) = grouping {
+            engine.all_tasks(spec.grid().count())
+        } else {
+            blocks::tasks(source, &spec.grid(), engine)
+        }?;
         let temporary = Temporary::create(engine.work(), &spec)?;
         let stage = LocalStage { spec: &spec, source, temporary: &temporary };
         let records = engine.run(name, &to_json(&StageSpec::Local(spec.clone())), &tasks, &stage)?;
@@ -84,6 +95,11 @@ impl LocalLabels {
 }
 
 impl LocalStage<'_> {
+    /// The other groupings keep further runs beside each of the input's.
+    fn bytes_per_run(&self) -> u64 {
+        if let Grouping::Connected(_) = self.spec.grouping { BYTES_PER_RUN } else { 3 * BYTES_PER_RUN }
+    }
+
     /// What a task takes beside its runs.
     fn fixed_needs(&self) -> Needs {
         let [depth, height, width] = self.spec.block_shape;
@@ -104,7 +120,8 @@ impl Stage for LocalStage<'_> {
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
         let grid = self.spec.grid();
-        let mut read = self.source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
+        let mut read = self.source.reader(RunLimit::new(memory, self.fixed_needs().per_task, self.bytes_per_run()));
+        let (mut holes, mut spare, mut notes) = (HoleFinder::default(), Runs::default(), Vec::new());
         let (mut runs, mut objects, mut labeller) = (Runs::default(), Objects::default(), Labeller::default());
         let (mut writer, mut builder) = (self.temporary.chunks(), RecordBuilder::default());
         Ok(Box::new(move |block, outcome| {
@@ -114,9 +131,26 @@ impl Stage for LocalStage<'_> {
             read(&region, &mut runs)?;
             match self.spec.grouping {
                 Grouping::Connected(connectivity) => labeller.label(&mut runs, connectivity, &mut objects),
+                Grouping::Tiles { tile, .. } => {
+                    tiles::number_pieces(&mut runs, &region, tile, &mut spare, &mut objects, &mut notes)
+                }
+                Grouping::Holes(_) => {
+                    let borders = std::array::from_fn(|axis| {
+                        [region.start[axis] == 0, region.end[axis] == grid.shape[axis]]
+                            .map(|is_at| is_at && grid.shape[axis] > 1)
+                    });
+                    holes.find(&mut runs, borders, &mut objects, &mut notes);
+                }
             }
             let chunk = writer.store(block, &runs)?;
-            let result = BlockResult { stamp, chunk, runs: &runs, objects: &objects, link_all: false, notes: &[] };
+            let result = BlockResult {
+                stamp,
+                chunk,
+                runs: &runs,
+                objects: &objects,
+                link_all: matches!(self.spec.grouping, Grouping::Tiles { .. }),
+                notes: &notes,
+            };
             builder.build(result, &grid, block, &mut outcome.record);
             Ok(())
         }))

@@ -6,6 +6,8 @@
 
 pub(crate) mod blocks;
 pub(crate) mod dense;
+pub(crate) mod distance;
+pub(crate) mod field;
 pub(crate) mod image;
 pub(crate) mod kept;
 pub(crate) mod local;

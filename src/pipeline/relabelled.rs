@@ -35,6 +35,16 @@ impl Relabelled {
         Ok(Self { spec: RelabelledSpec { merge, merged }, temporary: labels.temporary, table, is_slow })
     }
 
+    /// The same labels, which must fit in `dtype`, with their holes filled.
+    pub fn with_holes_filled(self, dtype: segtools_grid::DataType, engine: &Engine) -> Result<Self> {
+        let grouping = super::local::Grouping::Holes([dtype; 2]);
+        Self::merge(
+            LocalLabels::compute("hole-blocks", &self, grouping, self.read_unit(), engine)?,
+            SizeRange::ALL,
+            engine,
+        )
+    }
+
     /// Opens what an earlier merge left in a work folder.
     pub fn open(spec: RelabelledSpec, work: &std::path::Path) -> Result<Self> {
         let table =

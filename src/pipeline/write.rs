@@ -72,6 +72,12 @@ pub(crate) struct WriteStage<'a> {
     writer: ArrayWriter,
 }
 
+pub(crate) struct Written {
+    pub blocks: BlockCounts,
+    /// The voxels that had no defined value.
+    pub undefined: u64,
+}
+
 /// A write stage that does not know yet where it writes.
 pub(crate) struct Writing<'a> {
     spec: WriteSpec,
@@ -111,7 +117,7 @@ impl<'a> Writing<'a> {
     }
 
     /// Writes the chunks of the array at `path` below `root`.
-    pub fn run(self, name: &str, root: &Node, path: &str, session: &Session) -> Result<BlockCounts> {
+    pub fn run(self, name: &str, root: &Node, path: &str, session: &Session) -> Result<Written> {
         let (spec, engine) = (
             WriteSpec { root: root.to_string(), path: path.to_owned(), access: session.access.clone(), ..self.spec },
             &session.engine,
@@ -124,7 +130,9 @@ impl<'a> Writing<'a> {
         if let Some(path) = root.child(path).local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
             segtools_blockwise::cleanup::remove_partial_files(&path)?;
         }
-        Ok(BlockCounts::of(&records))
+        let undefined =
+            records.iter().map(|record| record.header().map(|[_, _, undefined]| undefined)).sum::<Result<u64>>()?;
+        Ok(Written { blocks: BlockCounts::of(&records), undefined })
     }
 }
 
@@ -182,16 +190,21 @@ impl<'a> WriteStage<'a> {
             Content::Voxels(dense) => {
                 let mut buffers = DenseBuffers::default();
                 return Ok(Box::new(move |piece, add| {
-                    let voxels = dense.read(piece, &mut buffers)?;
-                    piece.tiles(array.chunks).try_for_each(|chunk| {
-                        add(&chunk, encoder.encode_voxels(voxels.crop(chunk.offset_in(piece), chunk.dims()))?)
-                    })
+                    let (voxels, undefined) = dense.read(piece, &mut buffers)?;
+                    piece
+                        .tiles(array.chunks)
+                        .try_for_each(|chunk| {
+                            add(&chunk, encoder.encode_voxels(voxels.crop(chunk.offset_in(piece), chunk.dims()))?)
+                        })
+                        .map(|()| undefined)
                 }));
             }
         };
         let (mut runs, mut encoded) = (Runs::default(), Vec::new());
         if let Some(mut read) = source.chunk_reader(array).filter(|_| self.spec.piece == array.chunks) {
-            return Ok(Box::new(move |piece, add| add(piece, read(piece, &mut encoded)?.then_some(&encoded))));
+            return Ok(Box::new(move |piece, add| {
+                add(piece, read(piece, &mut encoded)?.then_some(&encoded)).map(|()| 0)
+            }));
         }
         let mut read = source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
         Ok(Box::new(move |piece, add| {
@@ -199,12 +212,14 @@ impl<'a> WriteStage<'a> {
             piece
                 .tiles(array.chunks)
                 .try_for_each(|chunk| add(&chunk, encoder.encode_runs(&runs, chunk.offset_in(piece))?))
+                .map(|()| 0)
         }))
     }
 }
 
-/// Is given a piece, and what to call with each of its chunks' bytes.
-type PieceWriter<'a> = Box<dyn FnMut(&Region, &mut dyn FnMut(&Region, Option<&[u8]>) -> Result<()>) -> Result<()> + 'a>;
+/// Is given a piece, and what to call with each of its chunks' bytes. Returns its undefined voxels.
+type PieceWriter<'a> =
+    Box<dyn FnMut(&Region, &mut dyn FnMut(&Region, Option<&[u8]>) -> Result<()>) -> Result<u64> + 'a>;
 
 impl Stage for WriteStage<'_> {
     fn needs(&self) -> Needs {
@@ -222,10 +237,12 @@ impl Stage for WriteStage<'_> {
             let region = self.spec.grid().region(task);
             let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: 0 };
             outcome.record.fixed(self.content.stamp(&region)?);
-            region
+            let pieces = region
                 .tiles(self.spec.piece)
-                .try_for_each(|piece| write(&piece, &mut |chunk, encoded| files.add(chunk, encoded, outcome)))?;
+                .map(|piece| write(&piece, &mut |chunk, encoded| files.add(chunk, encoded, outcome)));
+            let undefined = pieces.sum::<Result<u64>>()?;
             outcome.record.fixed(files.stored);
+            outcome.record.fixed(undefined);
             Ok(())
         }))
     }

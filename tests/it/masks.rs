@@ -39,7 +39,8 @@ fn masks_of_any_resolution_and_axis_order_give_the_nearest_voxel() {
                 &reversed(origin),
             ),
         }
-        let rules: [(&str, fn(u64) -> bool); 3] = [
+        type Test = fn(u64) -> bool;
+        let rules: [(&str, Test); 3] = [
             ("--mask", |value| value != 0),
             ("--exclude-mask", |value| value == 0),
             ("--mask-ids 1,3 --mask", |value| value % 2 == 1),

@@ -211,7 +211,7 @@ fn a_custom_measurement_sees_every_run_in_order() {
         }
     }
     let found =
-        Measure::new().block_shape([1, 2]).threads(4).custom(&array(&[2, 3], &[5, 5, 5, 0, 0, 5]), &Starts).unwrap();
+        Measure::new().block_shape([1, 2]).threads(4).custom(array(&[2, 3], &[5, 5, 5, 0, 0, 5]), &Starts).unwrap();
     assert_eq!(Vec::from_iter(found.into_values()), [[(vec![0, 0], 2), (vec![0, 2], 1), (vec![1, 2], 1)]]);
 }
 

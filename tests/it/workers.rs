@@ -1,7 +1,6 @@
 //! Stages in other processes, through `--submit`. The Python suite tries a real Slurm.
 
 use crate::resume::sample;
-use crate::support::*;
 use std::fs;
 
 const WORKERS: &str = "--submit {} --workers 3";

@@ -10,6 +10,7 @@ mod connectivity;
 mod dtype;
 mod error;
 pub mod files;
+pub mod pages;
 mod region;
 mod runs;
 mod space;

@@ -25,15 +25,10 @@ impl Joiner {
         Ok(Self(UnionFind::new(count as usize)))
     }
 
-    /// Adds an edge.
+    /// Adds an edge. Returns whether it joined two components.
     #[inline]
-    pub fn join(&mut self, a: u32, b: u32) {
-        self.0.union(a, b);
-    }
-
-    /// The node that stands for all those joined to `node` so far.
-    pub fn root(&mut self, node: u32) -> u32 {
-        self.0.find_mut(node)
+    pub fn join(&mut self, a: u32, b: u32) -> bool {
+        self.0.union(a, b)
     }
 
     /// Sorts the nodes by component, in three passes and without an allocation for each.

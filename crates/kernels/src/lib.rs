@@ -4,9 +4,11 @@
 mod avx2;
 mod binary;
 pub mod components;
+pub mod distance;
 pub mod downsample;
 pub mod faces;
 pub mod foreground;
+pub mod holes;
 pub mod label;
 pub mod measure;
 pub mod scan;
@@ -14,6 +16,7 @@ pub mod sum;
 pub mod summary;
 #[cfg(test)]
 mod testing;
+pub mod tiles;
 
 /// Which instructions the kernels use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,8 +2,10 @@
 //!
 //! Only objects on a block's face go through the union-find, so memory follows their number and not that of all.
 
+mod holes;
 mod numbering;
 pub(crate) mod seams;
+mod stitch;
 
 use super::StageSpec;
 use super::local::{Grouping, LocalLabels, LocalSpec};
@@ -18,12 +20,20 @@ use segtools_blockwise::{
 use segtools_grid::files::PartialFile;
 use segtools_grid::wire::{Put, damaged};
 use segtools_grid::{Grid, IoContext, Result, Space};
+use segtools_kernels::components::Joiner;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-/// The most memory that an object on a face takes at any step.
-const BYTES_PER_LINKED: u64 = 28;
+/// The most memory that a linked object takes at any step.
+fn bytes_per_linked(spec: &LocalSpec) -> u64 {
+    match spec.grouping {
+        Grouping::Connected(_) => 28,
+        Grouping::Holes(_) => 32,
+        Grouping::Tiles { .. } => stitch::BYTES_PER_PIECE,
+    }
+}
+
 /// With a cluster, a merge that needs more than this runs as a job.
 const LARGE_MERGE_BYTES: u64 = 1 << 30;
 
@@ -50,16 +60,16 @@ impl MergeSpec {
 pub(crate) struct Merged {
     /// The number of objects in the result.
     pub objects: u64,
-    /// The number of objects before any were joined or dropped.
-    pub pieces: u64,
+    /// The number of joins across tiles, or of holes filled.
+    pub changes: u64,
     pub shape: TableShape,
     pub digest: u64,
 }
 
 impl Merged {
     fn read(record: Record) -> Result<Self> {
-        let [objects, pieces, blocks, width, len, digest] = record.header()?;
-        Ok(Self { objects, pieces, shape: TableShape { blocks, width, len }, digest })
+        let [objects, changes, blocks, width, len, digest] = record.header()?;
+        Ok(Self { objects, changes, shape: TableShape { blocks, width, len }, digest })
     }
 }
 
@@ -165,7 +175,7 @@ fn merge_job(labels: &LocalLabels, engine: &Engine) -> Result<Option<Cluster>> {
     let Some(cluster) = &engine.cluster else { return Ok(None) };
     let blocks = Blocks::new(&labels.spec, &labels.records, &engine.monitor)?;
     let in_strip = blocks.objects.iter().max().map_or(0, |&most| u64::from(most)) * cluster.resources.threads as u64;
-    let bytes = blocks.linked_count() * BYTES_PER_LINKED
+    let bytes = blocks.linked_count() * bytes_per_linked(&labels.spec)
         + in_strip * numbering::BYTES_IN_STRIP
         + labels.records.count() as u64 * 2048;
     let memory =
@@ -184,9 +194,9 @@ impl MergeStage<'_> {
     fn run(&self, memory: u64, record: &mut Vec<u8>) -> Result<()> {
         let blocks = Blocks::new(&self.spec.blocks, self.records, self.monitor)?;
         let (linked, pieces) = (blocks.linked_count(), blocks.objects.iter().map(|&count| u64::from(count)).sum());
-        let Some(spare) = memory.checked_sub(linked * BYTES_PER_LINKED) else {
+        let Some(spare) = memory.checked_sub(linked * bytes_per_linked(&self.spec.blocks)) else {
             let what = format!("merging {} objects on block faces", segtools_grid::text::count(linked));
-            return Err(Resources::shortfall(&what, linked * BYTES_PER_LINKED - memory));
+            return Err(Resources::shortfall(&what, linked * bytes_per_linked(&self.spec.blocks) - memory));
         };
         let file = self
             .table_path
@@ -198,16 +208,19 @@ impl MergeStage<'_> {
             None => Blob::in_memory(),
         };
         let counts = blocks.objects.iter().map(|&count| count.into());
-        let (writer, objects) = match self.spec.blocks.grouping {
-            Grouping::Connected(connectivity) => {
-                let writer = TableWriter::new(blob, counts, pieces);
-                let components = seams::join_equal_values(&blocks, connectivity)?.finish();
-                let objects = numbering::number(&blocks, components, self.spec.sizes, spare, &writer)?;
-                (writer, objects)
+        let is_wide = matches!(self.spec.blocks.grouping, Grouping::Holes([_, to]) if to.size() == 8);
+        let writer = TableWriter::new(blob, counts, if is_wide { u64::MAX } else { pieces });
+        let number = |joiner: Joiner| numbering::number(&blocks, joiner.finish(), self.spec.sizes, spare, &writer);
+        let (objects, changes) = match self.spec.blocks.grouping {
+            Grouping::Connected(connectivity) => (number(seams::join_equal_values(&blocks, connectivity)?)?, 0),
+            Grouping::Tiles { tile, min_iou } => {
+                let (joiner, joined) = stitch::join(&blocks, tile, min_iou)?;
+                (number(joiner)?, joined)
             }
+            Grouping::Holes(dtypes) => (0, holes::fill(&blocks, dtypes, &writer)?),
         };
         let (TableShape { blocks, width, len }, digest) = (writer.table.shape, writer.table.digest()?);
-        [objects, pieces, blocks, width, len, digest].into_iter().for_each(|field| record.fixed(field));
+        [objects, changes, blocks, width, len, digest].into_iter().for_each(|field| record.fixed(field));
         match file {
             Some(file) => {
                 // Closing is what sends a file to an NFS server.

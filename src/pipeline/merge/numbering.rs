@@ -22,7 +22,7 @@ pub(super) const BYTES_IN_STRIP: u64 = 40;
 const DROPPED: u32 = u32::MAX;
 
 /// Turns places in a block's C order into places in the array's.
-struct Placer {
+pub(super) struct Placer {
     corner: u64,
     strides: [u64; 3],
     width: u32,
@@ -30,7 +30,7 @@ struct Placer {
 }
 
 impl Placer {
-    fn new(blocks: &Blocks, place: usize) -> Self {
+    pub fn new(blocks: &Blocks, place: usize) -> Self {
         let (region, [time, channel, strides @ ..]) =
             (blocks.grid.region(blocks.number(place)), blocks.space.strides());
         let corner = region.frame[0] * time
@@ -40,9 +40,14 @@ impl Placer {
     }
 
     #[inline]
-    fn place(&self, local: u32) -> u64 {
+    pub fn offsets(&self, local: u32) -> [u64; 3] {
         let (row, x) = (local / self.width, local % self.width);
-        let offsets = [row / self.height, row % self.height, x].map(u64::from);
+        [row / self.height, row % self.height, x].map(u64::from)
+    }
+
+    #[inline]
+    pub fn place(&self, local: u32) -> u64 {
+        let offsets = self.offsets(local);
         (0..3).fold(self.corner, |place, axis| place.wrapping_add(offsets[axis].wrapping_mul(self.strides[axis])))
     }
 }

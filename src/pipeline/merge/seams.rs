@@ -108,7 +108,9 @@ pub(super) fn join_equal_values(blocks: &Blocks, connectivity: Connectivity) -> 
                 }
             })?;
             let mut joiner = joiner.lock().unwrap_or_else(PoisonError::into_inner);
-            edges.drain(..).for_each(|(a, b)| joiner.join(a, b));
+            for (a, b) in edges.drain(..) {
+                joiner.join(a, b);
+            }
             Ok::<_, segtools_grid::Error>(())
         },
     )?;

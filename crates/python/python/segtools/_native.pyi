@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+__all__ = ["__version__", "call", "connected_ids", "main"]
+__version__: str
+
+def call(
+    words: list[str],
+    arrays: list[tuple[NDArray[Any], str, list[int]]],
+    quiet: bool,
+    launch: Callable[[str, int], object] | None,
+) -> tuple[str, Any]: ...
+def connected_ids(nodes: NDArray[Any], edges: NDArray[Any]) -> list[NDArray[Any]]: ...
+def main(arguments: list[str]) -> int: ...
