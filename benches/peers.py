@@ -45,5 +45,26 @@ def measure(source: str, out: str) -> None:
     numpy.savez(out, **cc3d.statistics(opened(source).read().result(), no_slice_conversion=True))
 
 
+def pyramid(source: str, out: str, method: str) -> None:
+    import tensorstore
+
+    for level in ["1", "2"]:
+        finer = opened(source)
+        source = f"{out}/{level}"
+        write(source, tensorstore.downsample(finer, [2] * 3, method), finer.dtype.name)
+
+
+def fill_holes(source: str, out: str) -> None:
+    import fill_voids
+
+    write(out, fill_voids.fill(opened(source).read().result(), in_place=True), "uint8")
+
+
+def distance(source: str, out: str) -> None:
+    import edt
+
+    write(out, edt.edt(opened(source).read().result() >= 128, parallel=THREADS), "float32")
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

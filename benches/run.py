@@ -15,12 +15,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import operations
 import workloads
 import zarr
-from timing import BINARY, OUT, ROOT, SCRATCH, TABLE, Command, check, missed, peer, segtools, side_by_side, timed
+from timing import (
+    BINARY,
+    BOUNDED,
+    OUT,
+    ROOT,
+    SCRATCH,
+    TABLE,
+    Command,
+    check,
+    missed,
+    peer,
+    segtools,
+    side_by_side,
+    timed,
+)
 from workloads import NAMES, cached, create, image, labels, rule, tiled
 
-BOUNDED = ["--memory", "256M"]
 BASIC = ["--properties", "voxels,bbox,centroid"]
 
 
@@ -37,7 +51,9 @@ def peers() -> None:
         measure = segtools("measure", labels(name), TABLE)
         theirs, ours, usual = side_by_side(peer("measure", labels(name)), [*measure, *BASIC], measure)
         check(f"measure {name}, times as fast", theirs.seconds / ours.seconds, 4, detail=f"{ours} against {theirs}")
-        check(f"measure {name}, default properties", usual.seconds / ours.seconds, most=np.inf if name == "speckle" else 2)
+        check(
+            f"measure {name}, default properties", usual.seconds / ours.seconds, most=np.inf if name == "speckle" else 2
+        )
         bars[f"measure {name}"] = ours.seconds, theirs.seconds
     if chart := os.environ.get("CHART"):
         draw(bars, chart)
@@ -101,7 +117,9 @@ def components() -> None:
     theirs = time.perf_counter() - start
     command = ["cargo", "bench", "--quiet", "--bench", "kernels", "--", "connected_ids"]
     ours = float(subprocess.check_output(command, cwd=ROOT, text=True).split()[-2]) / 1000
-    check(f"{len(groups):,} components, times as fast", theirs / ours, 20, detail=f"{ours:.3f} s against {theirs:.3f} s")
+    check(
+        f"{len(groups):,} components, times as fast", theirs / ours, 20, detail=f"{ours:.3f} s against {theirs:.3f} s"
+    )
 
 
 def threads() -> None:
@@ -155,7 +173,9 @@ def layouts() -> None:
         "-shards": {"shards": (512,) * 3},
     }
     for name in NAMES:
-        costs = side_by_side(*(segtools("label", image(name, key, **options[key]), OUT, *rule(name)) for key in options))
+        costs = side_by_side(
+            *(segtools("label", image(name, key, **options[key]), OUT, *rule(name)) for key in options)
+        )
         for key, cost in zip(list(options)[1:], costs[1:], strict=True):
             check(f"{name}{key}, time", cost.seconds / costs[0].seconds, most=2, detail=cost)
 
@@ -199,13 +219,22 @@ def cleanup() -> None:
             for copy in "ab":
                 fill(Path(folder, copy), shape)
             cluster = ["--cluster", "slurm", "--workers", 20, "--cluster-startup", 0.5]
-            print("     with a cluster:", timed(segtools("cleanup", seen / "b", "--force", "--estimate", *cluster)).report)
+            print(
+                "     with a cluster:", timed(segtools("cleanup", seen / "b", "--force", "--estimate", *cluster)).report
+            )
             theirs, ours = timed(["rm", "-rf", seen / "a"]), timed(segtools("cleanup", seen / "b", "--force"))
-            check(f"cleanup, {what}, times as fast", theirs.seconds / ours.seconds, least, detail=f"{ours} against {theirs}")
-            check(f"cleanup, {what}, estimate", ours.report["estimate"]["local_seconds"] / ours.report["seconds"], 0.5, 2)
+            check(
+                f"cleanup, {what}, times as fast",
+                theirs.seconds / ours.seconds,
+                least,
+                detail=f"{ours} against {theirs}",
+            )
+            check(
+                f"cleanup, {what}, estimate", ours.report["estimate"]["local_seconds"] / ours.report["seconds"], 0.5, 2
+            )
 
 
-SECTIONS = [peers, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup]
+SECTIONS = [peers, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup, *operations.SECTIONS]
 
 if __name__ == "__main__":
     known = {section.__name__: section for section in SECTIONS}

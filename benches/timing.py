@@ -17,6 +17,7 @@ BINARY = Path(os.environ.get("SEGTOOLS", ROOT / "target/release/segtools"))
 RUNS = int(os.environ.get("RUNS", 5))
 SCRATCH = Path(tempfile.gettempdir()) / f"segtools-benchmark-{os.getpid()}"
 OUT, TABLE = SCRATCH / "out.zarr", SCRATCH / "out.parquet"
+BOUNDED = ["--memory", "256M"]
 Command = list[object]
 missed: list[str] = []
 

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,17 @@ DATA = Path(os.environ.get("SEGTOOLS_DATA", ROOT / "../shared/data")).resolve()
 @pytest.fixture(autouse=True)
 def in_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    """Its arrays are smaller than the number of workers."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SLURM_SANDBOX_CONF", "MaxArraySize=3")
+        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        subprocess.run([ROOT / ".ci/slurm-sandbox", "up", folder], check=True, stdout=subprocess.DEVNULL)
+        yield
+        subprocess.run([ROOT / ".ci/slurm-sandbox", "down", folder], check=True)
 
 
 def attempt(*arguments, **options):

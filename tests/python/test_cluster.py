@@ -3,30 +3,19 @@
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
-from conftest import BINARY, ROOT, attempt, segtools
+from conftest import BINARY, attempt, segtools
 from skimage import measure
 
+pytestmark = pytest.mark.usefixtures("slurm")
 SLURM = ["--cluster", "slurm", "--workers", 4, "--threads", 1, "--memory", "200M"]
 LABEL = ["label", "in.zarr", "out.zarr", "--block-shape", "8,8,8"]
 HELD = [*LABEL, *SLURM, "--cluster-arg=--hold"]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def slurm():
-    """Its arrays are smaller than the number of workers."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SLURM_SANDBOX_CONF", "MaxArraySize=3")
-        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
-        subprocess.run([ROOT / ".ci/slurm-sandbox", "up", folder], check=True, stdout=subprocess.DEVNULL)
-        yield
-        subprocess.run([ROOT / ".ci/slurm-sandbox", "down", folder], check=True)
 
 
 @pytest.fixture
@@ -48,7 +37,9 @@ def wait_for(condition):
 
 
 def start(*arguments):
-    return subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
 
 
 def assert_result(expected):
@@ -57,7 +48,7 @@ def assert_result(expected):
 
 
 def test_label_measure_and_cleanup_equal_local_runs(expected):
-    work = "it's \"$HOME\" 100%a"
+    work = 'it\'s "$HOME" 100%a'
     segtools(*LABEL, *SLURM, "--merge-memory", "300M", "--work", work, "--keep-work")
     assert_result(expected)
     options = ["--properties", "all", "--intensity", "in.zarr", "--block-shape", "8,8,8"]

@@ -48,7 +48,12 @@ def by_another_reader(path):
         return zarr.open_array(path, mode="r")[...]
     except (TypeError, ValueError, KeyError):
         driver = "zarr3" if (path / "zarr.json").exists() else "zarr"
-        return tensorstore.open({"driver": driver, "kvstore": {"driver": "file", "path": str(path)}}).result().read().result()
+        return (
+            tensorstore.open({"driver": driver, "kvstore": {"driver": "file", "path": str(path)}})
+            .result()
+            .read()
+            .result()
+        )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -60,7 +65,13 @@ def test_public_arrays_read_as_others_read_them(name):
         assert done.returncode == 1 and refused[0] in done.stderr, done.stderr
         assert refused != ["element type"] or any(mark in name for mark in [".S7", ".U", ".O", "string", "_index"])
         return
-    info, expected = json.loads(done.stdout), by_another_reader(DATA / name)
+    info = json.loads(done.stdout)
+    if name.startswith("n5-attrs/metadata.zarr") and np.prod(info["shape"]) > 2**32:
+        # These have no chunks, and are too large for the oracle to make.
+        array = zarr.open_array(DATA / name, mode="r")
+        assert (info["shape"], info["max"], array.nchunks_initialized) == (list(array.shape), array.fill_value, 0)
+        return
+    expected = by_another_reader(DATA / name)
     assert (info["shape"], info["dtype"]) == (list(expected.shape), expected.dtype.name)
     assert [info["min"], info["max"], info["nonzero"]] == [expected.min(), expected.max(), np.count_nonzero(expected)]
     assert info["mean"] == pytest.approx(expected.mean(dtype=float))
@@ -141,7 +152,13 @@ def test_tiff_encodings(dtype, options):
 
 def test_tiff_axes_and_colours():
     stack = np.stack([VOXELS, VOXELS + 1], axis=1)
-    ome = {"axes": "ZCYX", "PhysicalSizeZ": 2.5, "PhysicalSizeY": 0.1, "PhysicalSizeX": 0.2, "Channel": {"Name": ["a&b", "c"]}}
+    ome = {
+        "axes": "ZCYX",
+        "PhysicalSizeZ": 2.5,
+        "PhysicalSizeY": 0.1,
+        "PhysicalSizeX": 0.2,
+        "Channel": {"Name": ["a&b", "c"]},
+    }
     tifffile.imwrite("in.ome.tif", stack, metadata=ome)
     np.testing.assert_array_equal(read("in.ome.tif"), stack.swapaxes(0, 1))
     info = segtools("info", "read.zarr")
@@ -190,7 +207,16 @@ def test_damaged_bytes_give_a_result_or_an_error(kind):
         for at in seeded.sample(range(len(whole)), 2):
             damaged[at] = seeded.choice([0, 1, 57, 127, 255, seeded.randrange(256)])
         file.write_bytes(damaged)
-        done = attempt("info", file.parts[0], "--stats", "--memory", "100M", "--quiet", "--roi", ",".join([":2"] * (2 if kind in ["n5", "references"] else 3)))
+        done = attempt(
+            "info",
+            file.parts[0],
+            "--stats",
+            "--memory",
+            "100M",
+            "--quiet",
+            "--roi",
+            ",".join([":2"] * (2 if kind in ["n5", "references"] else 3)),
+        )
         assert done.returncode == 0 or done.stderr.splitlines()[-1].startswith(("error", " ")), done.stderr
 
 

@@ -77,9 +77,15 @@ def test_real_nuclei_over_both_channels(level):
         return datasets[level]["coordinateTransformations"][0]["scale"][1:]
 
     segtools("measure", NUCLEI / "labels/0", "out.parquet", "--level", level, "--intensity", NUCLEI)
-    labels, image = zarr.open_array(NUCLEI / f"labels/0/{level}", mode="r")[0], zarr.open_array(NUCLEI / "2", mode="r")[:]
+    labels, image = (
+        zarr.open_array(NUCLEI / f"labels/0/{level}", mode="r")[0],
+        zarr.open_array(NUCLEI / "2", mode="r")[:],
+    )
     fine, coarse = scale(NUCLEI / "labels/0", level), scale(NUCLEI, 0)
-    nearest = [np.floor(np.arange(n) * f / c + 0.5 + 1e-9).astype(int) for n, f, c in zip(labels.shape, fine, coarse, strict=True)]
+    nearest = [
+        np.floor(np.arange(n) * f / c + 0.5 + 1e-9).astype(int)
+        for n, f, c in zip(labels.shape, fine, coarse, strict=True)
+    ]
     padded = np.pad(image.astype(float), [(0, 0)] + [(0, 2)] * 3, constant_values=np.nan)
     images = {f"_{name}": padded[channel][np.ix_(*nearest)] for channel, name in enumerate(["LaminB1", "Dapi"])}
     assert_agrees("out.parquet", labels, fine, images if level == 2 else {})
@@ -100,6 +106,7 @@ def test_the_major_axis_and_the_perimeter():
     assert row.perimeter == pytest.approx(measure.perimeter_crofton(zarr.open_array("in.zarr")[:]), rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The .float_precision")
 def test_pandas_reads_every_format_with_exact_ids():
     ids = np.array([[7112614941, 2**53 + 1, 2**64 - 1]], dtype="uint64")
     zarr.create_array("in.zarr", data=ids)
@@ -108,5 +115,7 @@ def test_pandas_reads_every_format_with_exact_ids():
     table = pd.read_parquet("out.parquet")
     assert table.label.tolist() == ids[0].tolist()
     for name, separator in [("out.csv", ","), ("out.tsv", "\t")]:
-        pd.testing.assert_frame_equal(pd.read_csv(name, sep=separator, float_precision="round_trip"), table, check_exact=True)
+        pd.testing.assert_frame_equal(
+            pd.read_csv(name, sep=separator, float_precision="round_trip"), table, check_exact=True
+        )
     assert pyarrow.parquet.read_metadata("out.parquet").metadata[b"unit"] == b"micrometer"

@@ -66,7 +66,10 @@ def test_an_unfinished_upload_never_opens_and_never_blocks(s3, expected):
 def test_many_keys_and_a_shard_in_several_parts(s3):
     voxels = np.random.default_rng(0).integers(1, 256, (4400, 4400), dtype="uint8")
     zarr.create_array("in.zarr", data=voxels)
-    for name, options in [("keys", ["--chunks", "4400,4"]), ("parts", ["--shards", "4400,4400", "--chunks", "550,550"])]:
+    for name, options in [
+        ("keys", ["--chunks", "4400,4"]),
+        ("parts", ["--shards", "4400,4400", "--chunks", "550,550"]),
+    ]:
         segtools("convert", "in.zarr", f"s3://test/{name}.zarr", *options, env=s3)
         assert np.array_equal(download(f"s3://test/{name}.zarr", s3), voxels)
 

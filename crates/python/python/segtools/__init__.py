@@ -96,7 +96,9 @@ def fill_holes(labels: Source, out: Path | None = None, **options: Unpack[_optio
     return call("fill-holes", [labels], [out or IN_MEMORY], options)
 
 
-def stitch(labels: Source, out: Path | None = None, *, tile_shape: Sequence[int], **options: Unpack[_options.Stitch]) -> Any:
+def stitch(
+    labels: Source, out: Path | None = None, *, tile_shape: Sequence[int], **options: Unpack[_options.Stitch]
+) -> Any:
     """Joins ids that are local to each tile, where they are each other's best match across a seam."""
     return call("stitch", [labels], [out or IN_MEMORY], {"tile_shape": tile_shape, **options})
 
@@ -106,7 +108,9 @@ def distance(src: Source, out: Path | None = None, **options: Unpack[_options.Di
     return call_through_disk("distance", [src], out, options)
 
 
-def apply_field(image: Source, field: Source, out: Path | None = None, *, op: str, **options: Unpack[_options.ApplyField]) -> Any:
+def apply_field(
+    image: Source, field: Source, out: Path | None = None, *, op: str, **options: Unpack[_options.ApplyField]
+) -> Any:
     """Applies a coarse field with linear interpolation. `op` is divide, multiply, subtract or add."""
     return call_through_disk("apply-field", [image, field], out, {"op": op, **options})
 

@@ -74,13 +74,17 @@ class Convert(Select, Output, Work, total=False):
     pass
 
 
-class Merge(Size, Intensity, Output, Cluster, total=False):
+class Finishing(Size, Intensity, total=False):
     fill_holes: bool
     table: Path
     properties: str | Sequence[str]
 
 
-class Label(Merge, Foreground, Convert, total=False):
+class Merge(Finishing, Output, Cluster, total=False):
+    pass
+
+
+class Label(Finishing, Foreground, Convert, total=False):
     multilabel: bool
     connectivity: int
     mask: Source | Sequence[Source]

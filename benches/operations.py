@@ -1,0 +1,86 @@
+"""The benchmarks of the commands beside `label` and `measure`, and of the Python package."""
+
+import json
+import statistics
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import workloads
+from timing import BOUNDED, OUT, RUNS, Command, check, peer, segtools, side_by_side, timed
+from workloads import NAMES, cached, create, image, labels, rule, tiled
+
+TENFOLD = (1, 2, 5)
+
+
+def holds_memory(what: str, command: Command) -> None:
+    cost = timed([*command, *BOUNDED])
+    check(f"{what} x10, MiB", cost.mebibytes, most=256, detail=cost)
+
+
+def pyramid() -> None:
+    """Two coarser levels. Each run gets a fresh image whose first level is a link."""
+    axes = [{"name": name, "type": "space"} for name in "zyx"]
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1]}]}
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
+    group = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}})
+
+    def ours(source: Path, method: str) -> Command:
+        script = f'mkdir {OUT} && ln -s {source} {OUT}/0 && echo "$0" >{OUT}/zarr.json && exec "$@"'
+        return ["sh", "-c", script, group, *segtools("pyramid", OUT, "--num-levels", 3, "--method", method)]
+
+    for source, method in [(labels(NAMES[-1]), "mode"), (image("blobs"), "mean")]:
+        theirs, cost = side_by_side(peer("pyramid", source, method), ours(source, method))
+        check(f"pyramid, {method}, times as fast", theirs.seconds / cost.seconds, 2, detail=f"{cost} against {theirs}")
+    holds_memory("pyramid", ours(tiled(labels("blobs"), TENFOLD), "mode"))
+
+
+def convert() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        timed(segtools("convert", tiled(image("blobs"), TENFOLD), f"{folder}/planes", "--chunks", "1,1024,2560"))
+        holds_memory("planes to cubes", segtools("convert", f"{folder}/planes", OUT, "--chunks", "128,128,128"))
+
+
+def fill_holes() -> None:
+    mask = cached("mask", lambda path: create(path, data=(workloads.voxels("blobs") < 128).astype(np.uint8)))
+    theirs, ours = side_by_side(peer("fill_holes", mask), segtools("fill-holes", mask, OUT))
+    check("fill-holes, times as fast", theirs.seconds / ours.seconds, 2, detail=f"{ours} against {theirs}")
+    holds_memory("fill-holes", segtools("fill-holes", tiled(mask, TENFOLD), OUT))
+
+
+def distance() -> None:
+    theirs, ours = side_by_side(peer("distance", image("blobs")), segtools("distance", image("blobs"), OUT, *rule("")))
+    check("distance, times as fast", theirs.seconds / ours.seconds, 1, detail=f"{ours} against {theirs}")
+    holds_memory("distance", segtools("distance", tiled(image("blobs"), TENFOLD), OUT, *rule("")))
+
+
+def apply_field() -> None:
+    random = np.random.default_rng(0)
+    floats = cached("floats", lambda path: create(path, data=random.random((512,) * 3, np.float32)))
+    field = cached("field", lambda path: create(path, data=1 + random.random((16,) * 3, np.float32), chunks=(16,) * 3))
+    options = [field, OUT, "--op", "divide", "--align", "extent"]
+    copy, ours = side_by_side(segtools("convert", floats, OUT), segtools("apply-field", floats, *options))
+    check("apply-field, time against convert's", ours.seconds / copy.seconds, most=1.5, detail=f"{ours} against {copy}")
+    holds_memory("apply-field", segtools("apply-field", tiled(image("blobs"), TENFOLD), *options))
+
+
+def python() -> None:
+    """NumPy arrays in memory. The wheel must be installed."""
+    import cc3d
+    import segtools as package
+
+    for name in NAMES:
+        is_binary = name != "neurons"
+        voxels = workloads.voxels(name) >= 128 if is_binary else workloads.voxels(name)
+        calls = [
+            partial(cc3d.connected_components, voxels, binary_image=is_binary),
+            partial(package.label, voxels, multilabel=not is_binary),
+        ]
+        rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(RUNS)]
+        theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+        check(f"NumPy {name}, times as fast", theirs / ours, 2, detail=f"{ours:.3f} s against {theirs:.3f} s")
+
+
+SECTIONS = [pyramid, convert, fill_holes, distance, apply_field, python]

@@ -1,0 +1,120 @@
+"""Run by test_package.py, in the environment that has the wheel."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import polars
+import pytest
+import segtools
+import zarr
+from conftest import DATA
+from dask.distributed import Client, LocalCluster
+from scipy import ndimage
+from skimage import measure
+
+VOXELS = np.random.default_rng(0).random((24, 32, 32), np.float32)
+EXPECTED = measure.label(VOXELS >= 0.9)
+OPTIONS = {"threshold": 0.9, "block_shape": (8, 8, 8)}
+
+
+def stored():
+    return zarr.create_array("in.zarr", name="volumes/raw", data=VOXELS, chunks=(8, 8, 8))
+
+
+def test_the_main_job_from_python_and_the_shell():
+    assert segtools.label(DATA / "pinky40.zarr", "a.zarr", multilabel=True)["objects"] == 3619
+    assert "3,619 objects" in subprocess.check_output(
+        ["segtools", "label", DATA / "pinky40.zarr", "b.zarr", "--multilabel"], text=True
+    )
+    assert subprocess.run(["segtools", "label"], capture_output=True).returncode == 2
+
+
+def test_arrays_in_and_arrays_out():
+    for source in [VOXELS, VOXELS.astype(">f4"), np.asfortranarray(VOXELS), stored()]:
+        np.testing.assert_array_equal(segtools.label(source, **OPTIONS), EXPECTED)
+    mask, crop = VOXELS < 0.97, np.s_[2:, :, :9]
+    labels = segtools.label(VOXELS, threshold=0.9, mask=mask, roi=crop, dtype=np.int16)
+    assert labels.dtype == np.int16 and np.array_equal(labels, measure.label(((VOXELS >= 0.9) & mask)[crop]))
+    np.testing.assert_array_equal(segtools.filter(EXPECTED, keep_ids=[2, 5]), EXPECTED * np.isin(EXPECTED, [2, 5]))
+    np.testing.assert_array_equal(segtools.fill_holes(mask), ndimage.binary_fill_holes(mask))
+    np.testing.assert_array_equal(segtools.distance(mask), ndimage.distance_transform_edt(mask).astype("float32"))
+    np.testing.assert_array_equal(segtools.apply_field(VOXELS, VOXELS, op="add"), 2 * VOXELS)
+    np.testing.assert_array_equal(segtools.stitch(EXPECTED, tile_shape=EXPECTED.shape), EXPECTED)
+    offsets, members = segtools.connected_ids([10, 2**64 - 1, 30], [(10, 2**64 - 1)])
+    assert (offsets.tolist(), members.tolist()) == ([0, 2, 3], [10, 2**64 - 1, 30])
+
+
+def test_pandas_and_polars_share_the_table_s_memory():
+    table = segtools.measure(EXPECTED, intensity=VOXELS, properties=["voxels", "intensity"], where="voxels >= 1")
+    own = table["voxels"].chunk(0).to_numpy()
+    np.testing.assert_array_equal(own, np.bincount(EXPECTED.ravel())[1:])
+    assert np.shares_memory(own, table.to_pandas(split_blocks=True).voxels.to_numpy())
+    assert np.shares_memory(own, polars.from_arrow(table)["voxels"].to_numpy())
+
+
+def test_errors_are_typed_and_warnings_are_python_s():
+    with pytest.raises(segtools.InputError, match="does not exist"):
+        segtools.label("missing.zarr", "out.zarr")
+    for options in [{"connectivity": 5}, {"treshold": 1}]:
+        with pytest.raises(segtools.UsageError, match=next(iter(options))):
+            segtools.label(EXPECTED, **options)
+    with pytest.warns(segtools.SegtoolsWarning, match="threshold"):
+        segtools.label(VOXELS, "out.zarr")
+    with pytest.raises(segtools.RefusedError, match="overwrite"):
+        segtools.label(EXPECTED, "out.zarr")
+
+
+@pytest.mark.parametrize(
+    "name", "Label Merge Measure Filter Stitch Distance ApplyField Convert Pyramid Cleanup Info Preview".split()
+)
+def test_the_keywords_are_the_flags(name):
+    command = re.sub("(?<=.)([A-Z])", r"-\1", name).lower()
+    text = subprocess.check_output(["segtools", command, "--help"], text=True)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([a-z-]+)(?: <|$|  )", text, re.MULTILINE)}
+    keywords = set(getattr(segtools._options, name).__annotations__)
+    assert flags - {"help", "json", "tile_shape", "op"} == keywords - {"executor"}
+
+
+def test_ctrl_c_stops_a_run_that_then_resumes():
+    source = stored()
+    # The timer runs only if the GIL is free.
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        segtools.label(source, "out.zarr", submit="sleep 60; {}", workers=1, **OPTIONS)
+    assert segtools.status("out.zarr.work")["running"] is None
+    assert segtools.label(source, "out.zarr", submit="{}", workers=2, **OPTIONS)["objects"] == EXPECTED.max()
+
+
+@pytest.mark.parametrize("make", [ThreadPoolExecutor, lambda count: ProcessPoolExecutor(count, get_context("spawn"))])
+def test_any_executor(make):
+    with make(2) as executor:
+        segtools.label(stored(), "out.zarr", executor=executor, **OPTIONS)
+    np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], EXPECTED)
+
+
+def test_dask_with_a_worker_killed():
+    source, chunk = stored(), Path("in.zarr/volumes/raw/c/0/0/0")
+    # A worker that opens this pipe waits there until it is killed.
+    chunk.rename("saved")
+    os.mkfifo(chunk)
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, ThreadPoolExecutor(1) as driver:
+        pids = client.run(os.getpid)
+        run = driver.submit(segtools.label, source, "out.zarr", executor=client, keep_work=True, **OPTIONS)
+        while not run.done() and len(list(Path().glob("out.zarr.work/stages/*/attempts/*/*.started"))) < 2:
+            time.sleep(0.05)
+        time.sleep(0.5)
+        Path("saved").rename(chunk)
+        os.kill(next(pids[worker] for worker, tasks in client.processing().items() if tasks), signal.SIGKILL)
+        assert run.result(120)["objects"] == EXPECTED.max()
+        np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], EXPECTED)
+        assert segtools.measure("out.zarr", executor=client).equals(segtools.measure(EXPECTED))
+        assert segtools.cleanup("out.zarr.work", executor=client, strategy="distributed")["deleted_by_key"] == 48

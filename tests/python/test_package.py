@@ -1,0 +1,51 @@
+"""The wheel, installed in a new environment, and every example in the docs."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+from conftest import DATA, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(scope="module")
+def installed():
+    """The variables that select the new environment. It borrows this one's oracles."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+        (packages / "oracles.pth").write_text("\n".join(site.getsitepackages()))
+        (wheel,) = (ROOT / "target/wheels").glob("zarr_segtools-*-abi3-*.whl")
+        subprocess.run([f"{folder}/bin/pip", "install", "--quiet", "--force-reinstall", "--no-deps", wheel], check=True)
+        yield os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}", "SEGTOOLS_DATA": str(DATA)}
+
+
+def test_the_package_s_own_suite(installed):
+    suite = Path(__file__).with_name("installed_package.py")
+    subprocess.run(["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite], env=installed, check=True)
+
+
+def test_the_stubs_match_the_native_module(installed):
+    Path("mypy.ini").write_text("[mypy]\nignore_missing_imports = True\n")
+    command = ["python", "-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "segtools._native"]
+    subprocess.run(command, env=installed, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_in_the_docs_run(installed, slurm, page):
+    """`sh` and `python` blocks run in order, in one folder. `console` blocks build or install, and `text` is output."""
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert {language for language, _ in blocks} <= {"sh", "python", "console", "text"}
+    for language, code in blocks:
+        if language in ["sh", "python"]:
+            Path("example").write_text(code)
+            subprocess.run(
+                ["bash", "-e", "example"] if language == "sh" else ["python", "example"], env=installed, check=True
+            )
