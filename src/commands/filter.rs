@@ -185,6 +185,9 @@ impl Filter {
         let mut sets = [None, None];
         for (set, (file, list)) in sets.iter_mut().zip([&self.keep_ids, &self.drop_ids].into_iter().zip(&self.lists)) {
             let mut listed = file.as_deref().map(ids::read).transpose()?;
+            if let Some(file) = file.as_ref().filter(|_| listed.as_ref().is_some_and(Vec::is_empty)) {
+                session.engine.monitor.warn(format!("{} holds no ids", file.display()));
+            }
             session
                 .inputs
                 .extend(file.iter().filter_map(|file| segtools_volume::store::Node::at(file, &session.access).ok()));

@@ -82,13 +82,11 @@ pub(crate) fn write(
     session: &mut Session,
 ) -> Result<(Option<Node>, u64)> {
     let staged = output.node().map(|_| session.staging(output, "table")).transpose()?;
-    let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()?, is_closed: false };
-    let written = match format {
+    let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()? };
+    let rows = match format {
         Format::Text(delimiter) => write_text(batches, delimiter, &mut sink, &session.engine),
         Format::Parquet => write_parquet(batches, &mut sink, &session.engine),
-    };
-    // A reader that has closed its pipe has all that it wants.
-    let rows = if sink.is_closed { 0 } else { written? };
+    }?;
     if let Some(path) = sink.upload.map(|upload| upload.commit()).transpose()?.flatten() {
         files::sync(&path)?;
     }
@@ -98,16 +96,16 @@ pub(crate) fn write(
 /// A file, or else stdout.
 struct Sink {
     upload: Option<Box<dyn Upload>>,
-    is_closed: bool,
 }
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.upload {
             Some(upload) => upload.write(bytes).map_err(io::Error::other)?,
+            // A reader that has closed its pipe has all that it wants.
             None => io::stdout()
                 .write_all(bytes)
-                .inspect_err(|cause| self.is_closed = cause.kind() == io::ErrorKind::BrokenPipe)?,
+                .or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?,
         }
         Ok(bytes.len())
     }

@@ -85,12 +85,12 @@ fn every_method_equals_a_plain_window() {
         let (random, sandbox) = (&mut fastrand::Rng::with_seed(seed), Sandbox::new());
         let (shape, chunks) = ([(); 3].map(|()| random.usize(1..12)), [(); 3].map(|()| random.usize(2..7)));
         let (voxels, method) = (
-            random_volume(random, &[shape[0], shape[1], shape[2] + 1], 0.8, 4),
+            random_volume(random, &[shape[0], shape[1], shape[2] + 1 + 70 * (seed as usize % 2)], 0.8, 4),
             ["mode", "mean", "nearest"][seed as usize % 3],
         );
         sandbox.save_image("in.zarr", &voxels, &Stored::v3(&chunks).dtype("<u2"), "zyx", &[1.0; 3], &[0.0; 3]);
         sandbox.ok(&format!(
-            "pyramid in.zarr --num-levels 2 --method {method} --block-shape 2,3,2{}",
+            "pyramid in.zarr --num-levels 2 --method {method} --block-shape 2,3,40{}",
             [" --submit {} --workers 2", ""][usize::from(seed > 0)]
         ));
         let expected = Labels::from_shape_fn(Vec::from_iter(voxels.shape().iter().map(|len| len.div_ceil(2))), |at| {

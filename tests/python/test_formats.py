@@ -187,6 +187,7 @@ def test_folders_patterns_and_missing_planes():
 def test_real_sandstone_has_2251_pores():
     with zipfile.ZipFile(DATA / "berea/berea.zip") as archive:
         stack = archive.extract(next(name for name in archive.namelist() if name.lower().endswith(".tif")))
+    assert "unzip it" in attempt("info", DATA / "berea/berea.zip").stderr
     segtools("convert", stack, "berea.zarr")
     assert segtools("label", "berea.zarr", "pores.zarr", "--invert")["objects"] == 2251
 

@@ -81,7 +81,13 @@ impl Runs {
     pub fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
         let mut row = self.row(z, y);
         if span.start > 0 {
-            row.start += self.ends[row.clone()].partition_point(|&end| end <= span.start);
+            // Counting a few runs has no branch to mispredict, as searching them has.
+            let (ends, is_before) = (&self.ends[row.clone()], |end: &u32| *end <= span.start);
+            row.start += if ends.len() <= 16 {
+                ends.iter().filter(|end| is_before(end)).count()
+            } else {
+                ends.partition_point(is_before)
+            };
         }
         let inside = self.slice(row).take_while(move |run| run.0 < span.end);
         inside.map(move |(start, end, value)| (start.saturating_sub(span.start), end.min(span.end) - span.start, value))

@@ -52,6 +52,9 @@ pub fn downsample(
 fn reduce_pairs<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], method: Method, target: &mut [u8]) -> usize {
     let count = target.len() / T::SIZE;
     let rows = rows.map(|row| &row[..2 * count * T::SIZE]);
+    if method == Method::Mode {
+        return vote_in_batches::<T, ROWS>(rows, target);
+    }
     let windows = (0..count).map(|x| rows.map(|row| [T::at(row, 2 * x), T::at(row, 2 * x + 1)]));
     let voxels = target.chunks_exact_mut(T::SIZE).zip(windows);
     match method {
@@ -62,6 +65,36 @@ fn reduce_pairs<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], method: Metho
             .for_each(|(voxel, window)| reduce(window.as_flattened().iter().copied(), 2 * ROWS, method).put(voxel)),
     }
     count
+}
+
+/// Takes the modes of many windows side by side, without a branch. Returns how many it did: whole batches only.
+fn vote_in_batches<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], target: &mut [u8]) -> usize {
+    const LANES: usize = 16;
+    for (batch, target) in target.chunks_exact_mut(LANES * T::SIZE).enumerate() {
+        let mut values = [[[T::default(); LANES]; 2]; ROWS];
+        for (values, row) in values.iter_mut().zip(rows) {
+            let row = &row[batch * 2 * LANES * T::SIZE..][..2 * LANES * T::SIZE];
+            (0..LANES)
+                .for_each(|lane| (values[0][lane], values[1][lane]) = (T::at(row, 2 * lane), T::at(row, 2 * lane + 1)));
+        }
+        let values = values.as_flattened();
+        let (mut best, mut most) = (values[0], [0_i32; LANES]);
+        for (place, candidate) in values.iter().enumerate() {
+            // A value's first place counts all its votes, so earlier places need not be looked at.
+            let mut votes = [0_i32; LANES];
+            for other in &values[place..] {
+                (0..LANES).for_each(|lane| votes[lane] += i32::from(other[lane] == candidate[lane]));
+            }
+            for lane in 0..LANES {
+                let is_better =
+                    (votes[lane] > most[lane]) | (votes[lane] == most[lane]) & (candidate[lane] < best[lane]);
+                best[lane] = std::hint::select_unpredictable(is_better, candidate[lane], best[lane]);
+                most[lane] = most[lane].max(votes[lane]);
+            }
+        }
+        target.chunks_exact_mut(T::SIZE).zip(best).for_each(|(voxel, value)| value.put(voxel));
+    }
+    target.len() / T::SIZE / LANES * LANES
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use super::Survey;
 use crate::{Progress, Resources};
 use rayon::prelude::*;
-use segtools_grid::files::random_name;
+use segtools_grid::files::{PARTIAL_SUFFIX, random_name};
 use segtools_grid::{IoContext, Result};
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -87,8 +87,10 @@ pub(super) fn folders(survey: &Survey) -> Result<()> {
 pub(super) fn estimate_seconds(survey: &Survey) -> Result<f64> {
     let threads = threads(survey.is_slow, survey.files());
     let count = (survey.files() as usize / 50).clamp(3 * threads, 4000);
-    let (folders, root) =
-        (threads.min(survey.chunk_folders.len()).max(1), survey.root.join(format!("probe-{}", random_name())));
+    let (folders, root) = (
+        threads.min(survey.chunk_folders.len()).max(1),
+        survey.root.join(format!("probe-{}{PARTIAL_SUFFIX}", random_name())),
+    );
     let paths_of = |thread: usize| {
         (0..count / threads).map(|file| root.join(format!("{}/{thread}.{file}", thread % folders))).collect()
     };

@@ -88,6 +88,10 @@ pub(crate) trait Store: Send + Sync {
     /// The local file or folder that holds a key.
     fn local_path(&self, key: &str) -> Option<PathBuf>;
 
+    /// Whether reading a part of a value costs only that part.
+    fn is_seekable(&self, _key: &str) -> bool {
+        true
+    }
     fn is_writable(&self) -> bool {
         false
     }
@@ -205,6 +209,11 @@ impl Node {
     /// Whether requests spend most of their time waiting.
     pub fn is_slow(&self) -> bool {
         self.store.is_slow(&self.key)
+    }
+
+    /// Whether reading a part of the file costs only that part.
+    pub fn is_seekable(&self) -> bool {
+        self.store.is_seekable(&self.key)
     }
 
     /// Replaces `into` by a part of the file. Returns whether the file exists.

@@ -141,6 +141,10 @@ impl Store for Packed {
         Ok(true)
     }
 
+    fn is_seekable(&self, key: &str) -> bool {
+        !matches!(self.values.get(key), Some(Value::Part { is_deflated: true, .. }))
+    }
+
     fn is_slow(&self, _: &str) -> bool {
         let file = self.values.values().rev().find_map(|value| {
             if let Value::Whole(file) | Value::Part { file, .. } = value { Some(file) } else { None }

@@ -43,6 +43,11 @@ pub(super) struct Plane {
 
 impl File {
     pub fn open(node: Node) -> Result<Self> {
+        ensure!(
+            node.is_seekable(),
+            Input,
+            "{node} is a TIFF in a compressed zip, which cannot be read in parts; unzip it"
+        );
         let mut file = Self { node, is_big_endian: false, word: 4, first: 0 };
         (file.is_big_endian, file.word) = match file.bytes(0, 4)?[..] {
             [b'I', b'I', version @ (42 | 43), 0] => (false, 4 << (version - 42)),

@@ -7,6 +7,9 @@ const MAX_BITS: u32 = 11;
 /// Fewer literals than this do not repay their headers.
 const FEWEST_LITERALS: usize = 64;
 
+/// Fewer than this fit in one disk block as they are, so a code would only cost time.
+const FEWEST_FITTED: usize = 3072;
+
 pub(super) struct Huffman {
     /// Each byte's code, and its length.
     codes: [(u16, u16); 256],
@@ -16,7 +19,7 @@ pub(super) struct Huffman {
 impl Huffman {
     /// A code for these literals, unless there are too few or it cannot be described.
     pub fn fitted(literals: &[u8]) -> Option<Self> {
-        if literals.len() < 4 * FEWEST_LITERALS {
+        if literals.len() < FEWEST_FITTED {
             return None;
         }
         let (sample, is_partial) = super::sample(literals);
