@@ -16,8 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture(scope="module")
-def installed():
-    """The variables that select the new environment. It borrows this one's oracles."""
+def installed(slurm):
+    """The variables that select the new environment and the sandboxed Slurm. It borrows this one's oracles."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
@@ -39,7 +39,7 @@ def test_the_stubs_match_the_native_module(installed):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(installed, slurm, page):
+def test_the_examples_in_the_docs_run(installed, page):
     """`sh` and `python` blocks run in order, in one folder. `console` blocks build or install, and `text` is output."""
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     assert {language for language, _ in blocks} <= {"sh", "python", "console", "text"}

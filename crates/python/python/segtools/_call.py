@@ -81,7 +81,10 @@ def call(command: str, sources: list[Any], outputs: list[Any], options: Mapping[
     if kind == "table":
         import pyarrow
 
-        return pyarrow.table(dict(value[0]), metadata={"unit": value[1] or "voxel"})
+        table = pyarrow.table(dict(value[0]))
+        # No cell is ever null, as the schema of a Parquet table says too.
+        fields = [field.with_nullable(False) for field in table.schema]
+        return table.cast(pyarrow.schema(fields, metadata={"unit": value[1] or "voxel"}))
     return json.loads(value) if kind == "report" else value.view(kind)
 
 
