@@ -7,10 +7,10 @@ import contextlib
 import itertools
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-import statistics
 import time
 import timeit
 from collections.abc import Iterator
