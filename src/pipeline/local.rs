@@ -79,7 +79,7 @@ impl LocalLabels {
             source: source.spec(),
             grouping,
             space: source.space().clone(),
-            block_shape,
+            block_shape: Temporary::fit_block(engine.work(), block_shape),
         };
         // A block of background may lie in a hole.
         let tasks = if let Grouping::Holes(_) = grouping {

@@ -74,14 +74,18 @@ impl Stage for PaintStage<'_> {
             let mut planes = self.targets[strip as usize].lock().unwrap_or_else(PoisonError::into_inner);
             for block in self.strips.region(strip).tiles(self.block) {
                 read(&block, &mut runs)?;
-                let columns = block.start[2] as usize..block.end[2] as usize;
                 with_size!(self.voxel_bytes, N => for (z, plane) in planes.iter_mut().enumerate() {
                     for (y, row) in plane.as_chunks_mut::<N>().0.chunks_mut(self.strips.shape[2] as usize).enumerate() {
-                        runs.paint_row(z, y, 0, &mut row[columns.clone()]);
+                        runs.paint_row(z, y, 0, &mut row[block.start[2] as usize..]);
                     }
                 });
             }
             Ok(())
         }))
+    }
+
+    /// Strips of the same planes share huge pages, which two threads would both clear if they came at once.
+    fn schedule(&self, strips: &mut [u64]) {
+        strips.sort_by_key(|&strip| self.strips.locate(strip).1[1]);
     }
 }

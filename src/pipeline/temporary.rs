@@ -4,11 +4,11 @@ use super::RunLimit;
 use super::local::LocalSpec;
 use rustc_hash::FxHashMap;
 use segtools_grid::wire::{checksum, damaged};
-use segtools_grid::{DataType, Grid, IoContext, Result, Runs, error};
+use segtools_grid::{DataType, ErrorKind, Grid, Index, IoContext, PackedRuns, Result, Runs, ensure};
 use segtools_volume::store::{Node, Span};
 use segtools_volume::write::{ArraySpec, ArrayWriter, RunCodec, Tuning, metadata};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// What a block's chunk must be. Without this, a lost chunk would read as background.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,20 @@ pub(crate) struct StoredChunk {
     pub checksum: u64,
 }
 
+impl StoredChunk {
+    /// Replaces `bytes` by a chunk's file. Returns whether that is as recorded.
+    fn read(self, file: &Node, bytes: &mut Vec<u8>) -> Result<bool> {
+        bytes.clear();
+        if self.len == 0 {
+            return Ok(true);
+        }
+        match file.read(Span::Whole { limit: self.len }, bytes) {
+            Err(cause) if cause.kind() != ErrorKind::Input => Err(cause),
+            _ => Ok(bytes.len() as u64 == self.len && checksum(bytes) == self.checksum),
+        }
+    }
+}
+
 pub(crate) struct Temporary {
     grid: Grid,
     place: Place,
@@ -25,13 +39,18 @@ pub(crate) struct Temporary {
 
 enum Place {
     Array(Box<ArrayWriter>),
-    /// For a run without a work folder.
-    Memory(Mutex<FxHashMap<u64, Vec<u8>>>),
+    /// For a run without a work folder. Nothing else reads these blocks, so they are not encoded.
+    Memory(Mutex<FxHashMap<u64, Arc<PackedRuns>>>),
 }
 
 impl Temporary {
     /// What writing or reading takes, beside the runs and their encoded bytes.
     pub const WORKING_BYTES: u64 = 3 << 20;
+
+    /// The shape nearest to `block` that can be kept in a work folder, or else in memory.
+    pub fn fit_block(work: Option<&Path>, block: Index) -> Index {
+        if work.is_some() { block } else { [block[0], block[1], block[2].min(PackedRuns::WIDEST)] }
+    }
 
     /// Makes the array in a work folder, or else in memory.
     pub fn create(work: Option<&Path>, spec: &LocalSpec) -> Result<Self> {
@@ -58,27 +77,10 @@ impl Temporary {
         self.grid.cell.map(|len| len as usize)
     }
 
-    /// Replaces `bytes` by a block's chunk. Returns whether that is as recorded.
-    fn fetch(&self, block: u64, expected: StoredChunk, bytes: &mut Vec<u8>) -> Result<bool> {
-        bytes.clear();
-        match &self.place {
-            _ if expected.len == 0 => return Ok(true),
-            Place::Memory(chunks) => {
-                bytes.extend(chunks.lock().unwrap_or_else(PoisonError::into_inner).get(&block).into_iter().flatten())
-            }
-            Place::Array(array) => {
-                match array.file(&self.grid.region(block)).read(Span::Whole { limit: expected.len }, bytes) {
-                    Err(cause) if cause.kind() != segtools_grid::ErrorKind::Input => return Err(cause),
-                    _ => {}
-                }
-            }
-        }
-        Ok(bytes.len() as u64 == expected.len && checksum(bytes) == expected.checksum)
-    }
-
     /// Whether a block's chunk is as recorded.
     pub fn holds(&self, block: u64, expected: StoredChunk) -> Result<bool> {
-        self.fetch(block, expected, &mut Vec::new())
+        let Place::Array(array) = &self.place else { return Ok(false) };
+        expected.read(&array.file(&self.grid.region(block)), &mut Vec::new())
     }
 
     pub fn chunks(&self) -> Chunks<'_> {
@@ -95,32 +97,34 @@ pub(crate) struct Chunks<'a> {
 
 impl Chunks<'_> {
     pub fn store(&mut self, block: u64, runs: &Runs) -> Result<StoredChunk> {
-        let (temporary, region) = (self.temporary, self.temporary.grid.region(block));
-        self.bytes.clear();
-        if !runs.is_empty() {
-            self.codec.encode(runs, [0; 3], temporary.chunk_shape(), 4, Tuning::Reading, &mut self.bytes);
-        }
-        match &temporary.place {
-            Place::Memory(chunks) => {
-                drop(chunks.lock().unwrap_or_else(PoisonError::into_inner).insert(block, self.bytes.clone()))
+        let file = match &self.temporary.place {
+            Place::Array(array) => array.file(&self.temporary.grid.region(block)),
+            Place::Memory(blocks) => {
+                let packed = Arc::new(PackedRuns::new(runs));
+                blocks.lock().unwrap_or_else(PoisonError::into_inner).insert(block, packed);
+                return Ok(StoredChunk::default());
             }
+        };
+        self.bytes.clear();
+        if runs.is_empty() {
+            file.remove()?;
+        } else {
+            self.codec.encode(runs, [0; 3], self.temporary.chunk_shape(), 4, Tuning::Reading, &mut self.bytes);
             // It is not synced: after a crash the checksum tells whether it survived.
-            Place::Array(array) if runs.is_empty() => array.file(&region).remove()?,
-            Place::Array(array) => drop(array.file(&region).write(&self.bytes)?),
+            file.write(&self.bytes)?;
         }
         Ok(StoredChunk { len: self.bytes.len() as u64, checksum: checksum(&self.bytes) })
     }
 
     fn fetch(&mut self, block: u64, expected: StoredChunk) -> Result<()> {
-        if self.temporary.fetch(block, expected, &mut self.bytes)? {
-            return Ok(());
-        }
         let Temporary { grid, place: Place::Array(array) } = self.temporary else { return Err(damaged()) };
         let file = array.file(&grid.region(block));
-        Err(error!(
+        ensure!(
+            expected.read(&file, &mut self.bytes)?,
             Input,
             "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
-        ))
+        );
+        Ok(())
     }
 
     /// Replaces `frame` by a block's chunk with each local id replaced by its final one, which must fit in 32 bits.
@@ -129,14 +133,18 @@ impl Chunks<'_> {
         self.codec.translate(&self.bytes, ids, frame).ok_or_else(damaged)
     }
 
+    /// Replaces `runs` by those of a block that has objects.
     pub fn load(&mut self, block: u64, expected: StoredChunk, limit: RunLimit, runs: &mut Runs) -> Result<()> {
         let (temporary, region) = (self.temporary, self.temporary.grid.region(block));
-        self.fetch(block, expected)?;
-        if self.bytes.is_empty() {
+        if let Place::Memory(blocks) = &temporary.place {
+            let packed = blocks.lock().unwrap_or_else(PoisonError::into_inner).get(&block).cloned();
+            packed.ok_or_else(damaged)?.unpack(runs);
+        } else if expected.len == 0 {
             runs.reset_empty(region.dims());
-            return Ok(());
+        } else {
+            self.fetch(block, expected)?;
+            RunCodec::decode(&self.bytes, temporary.chunk_shape(), region.dims(), runs).ok_or_else(damaged)?;
         }
-        RunCodec::decode(&self.bytes, temporary.chunk_shape(), region.dims(), runs).ok_or_else(damaged)?;
         if runs.len() > limit.runs() { Err(limit.exceeded(&region, runs.len() as u64)) } else { Ok(()) }
     }
 }

@@ -95,6 +95,14 @@ fn arrays_in_memory_give_the_flood_fill() {
 }
 
 #[test]
+fn a_very_wide_array_in_memory_gives_the_flood_fill() {
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(0), &[2, 140_000], 0.7, 1);
+    for label in [Label::new(), Label::new().block_shape([2, 140_000])] {
+        assert_eq!(label.to_array::<u64>(&voxels).unwrap(), flood_fill(&voxels, "yx", 2));
+    }
+}
+
+#[test]
 fn every_codec_type_and_sharding_stores_the_same_labels() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(1), &[9, 20, 21], 0.04, 1);
     let (sandbox, expected) = (Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8])), flood_fill(&voxels, "zyx", 3));

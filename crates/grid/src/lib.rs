@@ -10,6 +10,7 @@ mod connectivity;
 mod dtype;
 mod error;
 pub mod files;
+mod packed;
 pub mod pages;
 mod region;
 mod runs;
@@ -24,6 +25,7 @@ pub use dtype::{DataType, Scalar};
 pub use error::{Error, ErrorKind, IoContext, Result};
 #[doc(hidden)]
 pub use half::f16;
+pub use packed::PackedRuns;
 pub use region::{Frame, Grid, Index, Region};
 pub use runs::Runs;
 pub use space::{Axis, AxisKind, Space};

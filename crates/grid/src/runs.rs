@@ -154,12 +154,21 @@ impl Runs {
         self.truncate(kept);
     }
 
-    /// Writes the runs of a row over `row`, whose voxels are `N` bytes each. The background is left as it is.
+    /// Writes the runs of a row, from `from` on, over `row`, whose voxels are `N` bytes each and all 0.
     #[inline]
     pub fn paint_row<const N: usize>(&self, z: usize, y: usize, from: u32, row: &mut [[u8; N]]) {
-        for (start, end, value) in self.clipped(z, y, from..from + row.len() as u32) {
-            let bytes = value.to_le_bytes();
-            row[start as usize..end as usize].fill(std::array::from_fn(|byte| bytes[byte]));
+        const STORE: usize = 16;
+        let end = (from as usize + row.len()).min(self.dims[2]) as u32;
+        for (start, end, value) in self.clipped(z, y, from..end) {
+            let (start, end, bytes) = (start as usize, end as usize, value.to_le_bytes());
+            let voxel = std::array::from_fn(|byte| bytes[byte]);
+            if end + STORE > row.len() {
+                row[start..end].fill(voxel);
+                continue;
+            }
+            // Painting too much and then clearing the excess spares most runs a branch on their length.
+            (start..end).step_by(STORE).for_each(|x| row[x..x + STORE].fill(voxel));
+            row[end..end + STORE].fill([0; N]);
         }
     }
 }
