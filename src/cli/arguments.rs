@@ -205,10 +205,15 @@ Running an interrupted command again resumes it.")]
     Status {
         /// The work folder.
         work: PathBuf,
+        #[command(flatten)]
+        options: RunOptions,
     },
     /// Do a share of a stage. The driver starts this on the cluster.
     #[command(hide = true)]
     Worker { attempt: PathBuf, number: usize },
+    /// Run a worker's script, whose path is in hexadecimal.
+    #[command(hide = true)]
+    WorkerScript { path: String, number: usize },
     /// Show the shape, type, chunks, axes and coordinates of an array or image.
     #[command(after_help = "Examples:
   segtools info cells.zarr

@@ -125,7 +125,14 @@ fn execute(command: Command, arrays: &[crate::Input], observer: Arc<dyn Observer
             })
         }
         Command::Cleanup { work, options } => Printed::new(&options.observer(observer).run(work)?, summary::cleanup),
-        Command::Status { work } => Printed::new(&crate::Status::new().run(work)?, summary::status),
+        Command::Status { work, options } => {
+            options.engine()?;
+            Printed::new(&crate::Status::new().run(work)?, summary::status)
+        }
+        Command::WorkerScript { path, number } => {
+            segtools_blockwise::cluster::run_script(&path, number)?;
+            Printed { text: String::new(), json: Value::Null }
+        }
         Command::Worker { attempt, number } => {
             crate::pipeline::worker::work(&attempt, number, Some(observer))?;
             Printed { text: String::new(), json: Value::Null }

@@ -115,7 +115,7 @@ impl Cleanup {
             );
             guards::check_replaceable(&Node::local(&work, &work)?, "delete")?;
         }
-        let folder = (is_work_folder && !self.estimate).then(|| WorkFolder::claim(&work, true)).transpose()?;
+        let folder = (is_work_folder && !self.estimate).then(|| claim_even_if_full(&work, &engine)).transpose()?;
 
         let survey = survey(&work, &engine)?;
         let Plan { local_seconds, distributed_seconds, is_distributed, reason } =
@@ -143,6 +143,17 @@ impl Cleanup {
             ..report
         })
     }
+}
+
+/// Takes a work folder's lease. If there is no room even for that, it first deletes the chunks.
+fn claim_even_if_full(work: &Path, engine: &Engine) -> Result<WorkFolder> {
+    WorkFolder::claim(work, true).or_else(|cause| {
+        if cause.kind() != segtools_grid::ErrorKind::Io || WorkFolder::holder(work)?.is_some() {
+            return Err(cause);
+        }
+        cleanup::delete_chunks(&survey(work, engine)?, &engine.monitor)?;
+        WorkFolder::claim(work, true)
+    })
 }
 
 struct ArrayKeys(segtools_volume::array::ChunkKeys);

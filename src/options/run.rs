@@ -86,4 +86,9 @@ pub(crate) struct WorkOptions {
     #[arg(long, value_name = "Z,Y,X", value_delimiter = ',', action = ArgAction::Set)]
     #[setters(into)]
     pub block_shape: Vec<u64>,
+    /// Where to note the output before it is published, for a run that is a task of another.
+    #[arg(skip)]
+    #[setters(skip)]
+    #[serde(skip)]
+    pub receipt: Option<crate::session::Receipt>,
 }

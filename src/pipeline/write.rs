@@ -111,7 +111,7 @@ impl<'a> Writing<'a> {
         Ok(Self { spec, content, tasks })
     }
 
-    /// A name for what is written. A task that is no longer listed would leave its files behind, so the list is a part.
+    /// A name for what is written.
     pub fn key(&self, more: &Value) -> String {
         StageFolder::key(&json!([self.spec, checksum(bytemuck::cast_slice(&self.tasks)), more]))
     }
@@ -126,7 +126,13 @@ impl<'a> Writing<'a> {
         let is_resumed = engine
             .work()
             .is_some_and(|work| StageFolder::all(work).is_ok_and(|all| all.iter().any(|stage| stage.0 == name)));
-        let records = engine.run(name, &description, &self.tasks, &WriteStage::open(&spec, self.content)?)?;
+        // A task that an earlier run had, and this one has not, may have left files. Doing it again removes them.
+        let earlier = engine.work().map(|work| StageFolder::of(work, name, &description).tasks()).transpose()?;
+        let mut tasks = self.tasks;
+        tasks.extend(earlier.into_iter().flatten().filter(|&task| task < spec.grid().count()));
+        tasks.sort();
+        tasks.dedup();
+        let records = engine.run(name, &description, &tasks, &WriteStage::open(&spec, self.content)?)?;
         if let Some(path) = root.child(path).local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
             segtools_blockwise::cleanup::remove_partial_files(&path)?;
         }

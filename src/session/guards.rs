@@ -64,8 +64,8 @@ pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
 /// Files that file managers and tools leave about, which nobody would miss.
 fn is_litter(name: &str) -> bool {
     matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | ".zmetadata")
-        || name.starts_with("._")
-        || name.ends_with(PARTIAL_SUFFIX)
+        || ["._", ".nfs"].iter().any(|start| name.starts_with(start))
+        || [PARTIAL_SUFFIX, ".partial", ".__lock"].iter().any(|end| name.ends_with(end))
 }
 
 /// Fails unless `node` is one array, or an image that holds nothing but its own levels. `verb` is for the message.
@@ -105,8 +105,8 @@ fn foreign_entry(root: &Node, folder: &str, levels: &[String]) -> Result<Option<
     );
     let mut entries = Vec::new();
     root.child(folder).list(|entry| {
-        let is_chunks = entry.name == "c" || entry.name.parse::<u64>().is_ok();
-        if !is_array || entry.is_folder && !is_chunks {
+        let is_chunks = entry.name.split('.').all(|part| part == "c" || part.parse::<u64>().is_ok());
+        if !(is_array && is_chunks) {
             entries.push(entry);
         }
         true
@@ -116,7 +116,8 @@ fn foreign_entry(root: &Node, folder: &str, levels: &[String]) -> Result<Option<
     {
         let path = Path::new(folder).join(&entry.name).to_string_lossy().into_owned();
         let foreign = match is_array {
-            true => Document::read(&root.child(&path))?.map(|_| path),
+            // Deleting a link loses nothing.
+            true => (!root.child(&path).local_path().is_some_and(|local| local.is_symlink())).then_some(path),
             false if levels.iter().any(|level| Path::new(level).starts_with(&path)) => {
                 foreign_entry(root, &path, levels)?
             }

@@ -9,7 +9,7 @@ mod output;
 use crate::commands::cleanup;
 use crate::input::{Input, Source};
 use crate::options::{ClusterOptions, RunOptions, WorkOptions};
-pub(crate) use output::Output;
+pub(crate) use output::{Output, Receipt};
 use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use segtools_grid::{ErrorKind, Index, Result, Space, bail, ensure, error, text};
 use segtools_volume::store::{Access, Node};
@@ -57,8 +57,9 @@ pub(crate) fn to_json(value: &impl Serialize) -> Value {
 }
 
 pub(crate) fn from_json<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    T::deserialize(value)
-        .map_err(|cause| error!(Input, "the work folder's plan is damaged ({cause}); run again with --restart"))
+    T::deserialize(value).map_err(|cause| {
+        error!(Input, "the work folder's plan is damaged ({cause}); run the command that made it with --restart")
+    })
 }
 
 /// What a command is about to do.
@@ -80,6 +81,14 @@ struct Publishing {
     stamps: BTreeMap<String, Option<u64>>,
 }
 
+/// Whether a marker's note says that an earlier run of this request put there what is at `output`.
+fn is_published(output: &Output, note: &Value, request: &str) -> Result<bool> {
+    // A pyramid's request changes as its levels are added.
+    let earlier = Publishing::deserialize(note).ok().filter(|earlier| earlier.request == request || output.is_level());
+    let stamp = earlier.and_then(|earlier| *earlier.stamps.get(&output.location())?);
+    Ok(stamp.is_some() && output.stamp()? == stamp)
+}
+
 pub(crate) struct Session {
     pub engine: Engine,
     pub access: Access,
@@ -88,6 +97,7 @@ pub(crate) struct Session {
     reads_memory: bool,
     request: String,
     keep_work: bool,
+    receipt: Option<Receipt>,
     /// Whether no later run could find the work folder.
     is_throwaway: bool,
     started: Instant,
@@ -102,6 +112,7 @@ impl Session {
             reads_memory: false,
             request: String::new(),
             keep_work: false,
+            receipt: None,
             is_throwaway: false,
             started: Instant::now(),
         })
@@ -124,11 +135,7 @@ impl Session {
     /// Returns the report of an earlier run of the same request, if that was killed after publishing its outputs.
     pub fn begin<R: DeserializeOwned>(&mut self, request: Request) -> Result<Option<R>> {
         let Request { job, finishing, outputs, work: options } = request;
-        let work = match (&options.work, outputs.first()) {
-            (Some(work), _) => guards::work_path(work)?,
-            (None, Some(output)) => output.default_work()?,
-            (None, None) => bail!(Usage, "there is no output to put a work folder beside; pass --work"),
-        };
+        let work = work_folder(options, outputs)?;
         if self.engine.cluster.is_some() {
             ensure!(!self.reads_memory, Usage, "workers cannot read an array in memory; save it as Zarr first");
             let is_shared = options.work.is_some() || outputs.iter().any(|output| output.node().is_some());
@@ -140,23 +147,25 @@ impl Session {
         }
         guards::check_places(&work, &self.inputs, outputs)?;
         WorkFolder::check_usable(&work)?;
-        self.keep_work = options.keep_work;
+        (self.keep_work, self.receipt) = (options.keep_work, options.receipt.clone());
         self.is_throwaway = options.work.is_none() && outputs.iter().all(|output| output.node().is_none());
         self.request = StageFolder::key(&json!([job, finishing, Vec::from_iter(outputs.iter().map(Output::location))]));
 
-        let marker = Marker::read(&work).ok().flatten();
-        let earlier = marker.and_then(|marker| Publishing::deserialize(marker.publishing).ok());
+        let note = Marker::read(&work).ok().flatten().map(|marker| marker.publishing).unwrap_or_default();
         let mut all_published = !outputs.is_empty();
         for output in outputs {
-            let stamp = earlier.as_ref().and_then(|earlier| *earlier.stamps.get(&output.location())?);
-            let is_published = stamp.is_some() && output.stamp()? == stamp;
+            let is_published = is_published(output, &note, &self.request)?;
             output.check_free(is_published)?;
             all_published &= is_published;
         }
 
+        // Nothing tells whether an array in memory is the one that an earlier run read.
         let restart = options.restart || self.reads_memory;
-        let mut folder = WorkFolder::claim(&work, restart)?;
-        if let Some(earlier) = earlier.filter(|earlier| all_published && !restart && earlier.request == self.request)
+        let mut folder = WorkFolder::claim(&work, options.restart)?;
+        if let Ok(earlier) = Publishing::deserialize(&note)
+            && all_published
+            && !restart
+            && earlier.request == self.request
             && outputs.iter().all(|output| !output.overwrite)
             && let Ok(report) = R::deserialize(&earlier.report)
         {
@@ -168,7 +177,10 @@ impl Session {
         let differences = differences(&folder.marker.job["options"], &job);
         if restart || !differences.is_empty() {
             ensure!(
-                restart || folder.marker.job.is_null() || !StageFolder::any_records(&work)?,
+                options.restart
+                    || differences.is_empty()
+                    || folder.marker.job.is_null()
+                    || !StageFolder::any_records(&work)?,
                 Refused,
                 "{} holds a run with other options: {}. Use those to resume it, or pass --restart to discard it",
                 work.display(),
@@ -236,17 +248,13 @@ impl Session {
         let engine = self.engine.detached();
         let folder =
             self.engine.folder.as_mut().ok_or_else(|| error!(Usage, "writing an output needs a work folder"))?;
-        output.staging(folder, key, &engine)
+        let is_own = is_published(output, &folder.marker.publishing, &self.request)?;
+        output.staging(folder, key, is_own, &engine)
     }
 
     /// A folder for a temporary array. What was made for the name under another key is discarded.
     pub fn temporary(&self, name: &str, key: &str) -> Result<Node> {
         output::keyed_folder(&self.work()?, name, &format!("{key}.zarr"), &self.engine)
-    }
-
-    /// Whether the work folder's marker has a note.
-    pub fn has_note(&self, name: &str) -> bool {
-        self.engine.folder.as_ref().is_some_and(|folder| !folder.marker.job[name].is_null())
     }
 
     /// The seconds so far.
@@ -266,12 +274,12 @@ impl Session {
         self.engine.monitor.check()?;
         if let Some(folder) = &mut self.engine.folder {
             let stamps = staged.iter().map(|(output, staged)| Ok((output.location(), output.stamp_at(staged)?)));
-            let stamps = stamps.collect::<Result<_>>()?;
-            let earlier =
-                Publishing::deserialize(&folder.marker.publishing).map(|earlier| earlier.stamps).unwrap_or_default();
+            let stamps: BTreeMap<_, _> = stamps.collect::<Result<_>>()?;
             for (output, staged) in staged {
-                let stamp = earlier.get(&output.location()).copied().flatten();
-                output.make_way(staged, stamp.is_some() && output.stamp()? == stamp)?;
+                output.make_way(staged, is_published(output, &folder.marker.publishing, &self.request)?)?;
+            }
+            if let Some((receipt, &stamp)) = self.receipt.as_ref().zip(stamps.values().next()) {
+                receipt.write(stamp)?;
             }
             folder.marker.publishing =
                 to_json(&Publishing { request: self.request.clone(), report: to_json(report), stamps });
@@ -307,6 +315,15 @@ impl Drop for Session {
             self.engine.monitor = segtools_blockwise::Monitor::new(None);
             let _ = cleanup::delete_work_folder(&mut self.engine);
         }
+    }
+}
+
+/// Where the work folder of a run is.
+pub(crate) fn work_folder(options: &WorkOptions, outputs: &[Output]) -> Result<PathBuf> {
+    match (&options.work, outputs.first()) {
+        (Some(work), _) => guards::work_path(work),
+        (None, Some(output)) => output.default_work(),
+        (None, None) => bail!(Usage, "there is no output to put a work folder beside; pass --work"),
     }
 }
 

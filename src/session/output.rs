@@ -19,6 +19,21 @@ use std::path::{Path, PathBuf};
 /// While an object store has this file under an output, the output is unfinished. It holds the key of the content.
 const UNFINISHED_FILE: &str = "segtools-unfinished";
 
+/// A file that holds an output's stamp, by which that very output is known later.
+#[derive(Clone, Debug)]
+pub(crate) struct Receipt(pub PathBuf);
+
+impl Receipt {
+    pub fn write(&self, stamp: Option<u64>) -> Result<()> {
+        files::write_whole(&self.0, json!(stamp).to_string().as_bytes())
+    }
+
+    pub fn names(&self, output: &Output) -> Result<bool> {
+        let Ok(noted) = fs::read(&self.0) else { return Ok(false) };
+        Ok(noted == json!(output.stamp()?).to_string().as_bytes())
+    }
+}
+
 enum Kind {
     Image,
     /// A new level of an image, with its entry for `datasets`.
@@ -131,20 +146,21 @@ impl Output {
         self.stamp_at(&self.node)
     }
 
-    /// Fails if something is in the way that may not be replaced. `is_own` says that an unfinished run put it there.
-    pub fn check_free(&self, is_own: bool) -> Result<()> {
+    /// Returns whether something is in the way, and fails if that may not be replaced. `is_own` says that an unfinished
+    /// run put it there.
+    pub fn check_free(&self, is_own: bool) -> Result<bool> {
         let exists = match self.node.local_path() {
             Some(path) => if_present(path.symlink_metadata()).cannot("write", &path)?.is_some(),
             None if self.is_file() => self.node.stamp()?.is_some(),
             None => !self.node.entries(1)?.is_empty() && self.node.child(UNFINISHED_FILE).stamp()?.is_none(),
         };
         if !exists {
-            return Ok(());
+            return Ok(false);
         }
         ensure!(is_own || !self.is_level(), Refused, "{} is in the way of a new level; move it away", self.node);
         ensure!(self.overwrite || is_own, Refused, "{} already exists; pass --overwrite to replace it", self.node);
         if !self.is_file() {
-            return guards::check_replaceable(&self.node, "overwrite");
+            return guards::check_replaceable(&self.node, "overwrite").map(|()| true);
         }
         ensure!(
             self.node.local_path().is_none_or(|path| path.is_file()),
@@ -152,11 +168,15 @@ impl Output {
             "refusing to overwrite {}: it is not a plain file",
             self.node
         );
-        Ok(())
+        Ok(true)
     }
 
-    pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, engine: &Engine) -> Result<Node> {
-        let Some(path) = self.node.local_path() else { return self.stage_in_place(key, engine) };
+    pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, is_own: bool, engine: &Engine) -> Result<Node> {
+        let Some(path) = self.node.local_path() else {
+            // Hours may have passed since the first check.
+            self.check_free(is_own)?;
+            return self.stage_in_place(key, engine);
+        };
         let mut holder = work.path().to_owned();
         let landing = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
         if !can_rename(&holder, landing)? {

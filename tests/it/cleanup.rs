@@ -47,6 +47,14 @@ fn an_estimate_removes_nothing() {
 }
 
 #[test]
+fn a_full_disk_can_be_cleaned_up() {
+    let sandbox = Sandbox::with(&ones(), &Stored::v3(&[2, 2, 2]));
+    sandbox.ok("label in.zarr --no-merge --work job --block-shape 2,2,2");
+    assert!(sandbox.run_on_full_disk("cleanup job", 0).status.success());
+    assert_eq!(sandbox.names(), ["in.zarr"]);
+}
+
+#[test]
 fn links_are_never_followed() {
     let sandbox = Sandbox::with(&ones(), &Stored::v3(&[2, 2, 2]));
     let input = sandbox.snapshot();

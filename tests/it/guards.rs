@@ -44,7 +44,9 @@ fn overwrite_replaces_only_an_array_or_a_bare_image() {
     sandbox.ok("label data/in.zarr image.zarr");
     sandbox.ok("label data/in.zarr rich.zarr");
     sandbox.save("rich.zarr/extra", &voxels, &Stored::v3(&[1, 1]));
-    for output in ["group.zarr", "papers", "papers/thesis.tex", "rich.zarr", "image.zarr/0"] {
+    sandbox.save("group.zarr/noted", &voxels, &Stored::v2(&[1, 1]));
+    sandbox.write("group.zarr/noted/analysis/results.csv", "mine");
+    for output in ["group.zarr", "group.zarr/noted", "papers", "papers/thesis.tex", "rich.zarr", "image.zarr/0"] {
         sandbox.refuses(&format!("label data/in.zarr {output} --overwrite"), 1, "error");
     }
     for output in ["image.zarr", "group.zarr/raw"] {

@@ -12,6 +12,7 @@ mod masks;
 mod measure;
 mod merge;
 mod oracle;
+mod plates;
 mod postprocess;
 mod resume;
 mod support;

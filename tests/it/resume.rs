@@ -61,10 +61,7 @@ fn other_options_are_refused_by_name_unless_restarting() {
 fn a_failed_write_marks_nothing_done_and_leaves_no_output() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(6), &[400, 400], 0.4, 1);
     let sandbox = Sandbox::with(&voxels, &Stored::v3(&[400, 400]));
-    // With the signal ignored, passing the limit on file size fails as a full disk does.
-    let script =
-        format!("trap '' XFSZ; ulimit -f 16; exec '{}' label in.zarr out.zarr", env!("CARGO_BIN_EXE_segtools"));
-    let output = std::process::Command::new("sh").args(["-c", &script]).current_dir(sandbox.path("")).output().unwrap();
+    let output = sandbox.run_on_full_disk("label in.zarr out.zarr", 16);
     assert!(output.status.code() == Some(1) && String::from_utf8(output.stderr).unwrap().contains("free some space"));
     assert_eq!(sandbox.names(), ["in.zarr", "out.zarr.work"]);
     assert_eq!(sandbox.ok("label in.zarr out.zarr")["blocks"]["reused"], 0);
@@ -82,6 +79,34 @@ fn a_run_interrupted_while_writing_can_take_another_size() {
     assert!(!sandbox.files("job/staging").is_empty());
     assert_eq!(sandbox.ok(&format!("{LABEL} --min-size 400"))["blocks"]["reused"], 27);
     assert_eq!(sandbox.load("out.zarr/0"), keep_sizes(&expected, 400..=u64::MAX));
+}
+
+#[test]
+fn a_published_output_is_replaced_only_by_the_same_request() {
+    let (sandbox, _) = sample();
+    let label = segtools::Label::new().observer(Arc::new(CancelAt("cleanup", Mutex::default())));
+    label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
+    sandbox.refuses("label in.zarr out.zarr --min-size 5", 1, "--overwrite");
+    sandbox.ok("label in.zarr out.zarr");
+}
+
+#[test]
+fn an_array_in_memory_discards_no_other_job() {
+    let (sandbox, voxels) = sample();
+    sandbox.ok(BLOCKS);
+    let error = segtools::Label::new().work(sandbox.path("job")).run(&voxels, sandbox.path("out.zarr")).unwrap_err();
+    assert_eq!(error.kind(), segtools::ErrorKind::Refused);
+    assert_eq!(sandbox.ok(BLOCKS)["blocks"]["reused"], 27);
+}
+
+#[test]
+fn coarser_levels_lose_the_chunks_of_data_that_is_gone() {
+    let sandbox = Sandbox::with(&(zeros(&[4, 4, 4]) + 9), &Stored::v3(&[4, 4, 4]));
+    let convert = segtools::Convert::new().num_levels(3).observer(Arc::new(CancelAt("level2", Mutex::default())));
+    convert.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
+    sandbox.write("in.zarr/c/0/0/0", [0; 64]);
+    sandbox.ok("convert in.zarr out.zarr --num-levels 3");
+    assert_eq!(sandbox.load("out.zarr/1"), zeros(&[2, 2, 2]));
 }
 
 #[test]

@@ -196,6 +196,13 @@ impl Sandbox {
         Outcome { status: output.status.code().unwrap(), stdout, stderr }
     }
 
+    /// With the signal ignored, passing a limit on the size of files fails as a full disk does.
+    pub fn run_on_full_disk(&self, arguments: &str, sectors: u32) -> std::process::Output {
+        let script =
+            format!("trap '' XFSZ; ulimit -f {sectors}; exec '{}' {arguments}", env!("CARGO_BIN_EXE_segtools"));
+        Command::new("sh").args(["-c", &script]).current_dir(self.0.path()).output().unwrap()
+    }
+
     /// Runs a command that must succeed, and returns its JSON.
     #[track_caller]
     pub fn ok(&self, arguments: &str) -> Value {

@@ -21,6 +21,17 @@ fn workers_give_the_local_results_whatever_the_path() {
 }
 
 #[test]
+fn a_path_stays_text_through_a_second_shell() {
+    let (sandbox, expected) = sample();
+    for template in ["eval {}", "sh -c \"{}\"", "sh -c '{}'"] {
+        let mut command = sandbox.command("label in.zarr out.zarr --overwrite --quiet --workers 1");
+        assert!(command.args(["--work", "a $(touch ran) 'b", "--submit", template]).status().unwrap().success());
+        assert_eq!(sandbox.load("out.zarr/0"), expected);
+        assert_eq!(sandbox.names(), ["in.zarr", "out.zarr"]);
+    }
+}
+
+#[test]
 fn lost_workers_are_replaced_and_twins_do_no_harm() {
     let (sandbox, expected) = sample();
     let outcome = sandbox

@@ -71,20 +71,25 @@ impl StageFolder {
         self.0.join("records")
     }
 
+    /// The tasks that the stage had when it last ran.
+    pub fn tasks(&self) -> Result<Vec<u64>> {
+        let path = self.0.join("tasks");
+        let bytes = if_present(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
+        Ok(bytes.as_chunks().0.iter().map(|&task| u64::from_le_bytes(task)).collect())
+    }
+
     /// The stage's description, its number of tasks, and the records of those that are done.
     /// With `only_complete`, `None` unless the stage last ran to its end and every record is still there.
     pub fn load(&self, only_complete: bool) -> Result<Option<(Value, u64, Records)>> {
         let Some(plan) = read_json::<StagePlan>(&self.plan_file())? else { return Ok(None) };
-        let path = self.0.join("tasks");
-        let bytes = if_present(fs::read(&path)).cannot("read", &path)?.unwrap_or_default();
-        let tasks: Vec<u64> = bytes.as_chunks().0.iter().map(|&task| u64::from_le_bytes(task)).collect();
+        let tasks = self.tasks()?;
         let mut records = Records::default();
         records.scan(&self.records_folder(), 0)?;
         records.retain(&Vec::from_iter(records.iter().map(|record| tasks.binary_search(&record.task()).is_ok())));
         records.reused = records.count() as u64;
         let is_complete = plan.is_complete
             && self.has_key_of(&plan.spec)
-            && checksum(&bytes) == plan.tasks_checksum
+            && checksum(bytemuck::cast_slice(&tasks)) == plan.tasks_checksum
             && records.count() == tasks.len();
         Ok((is_complete || !only_complete).then_some((plan.spec, plan.tasks, records)))
     }

@@ -54,7 +54,7 @@ impl Marker {
 }
 
 fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> segtools_grid::Error {
-    error!(Input, "{} is damaged ({cause}); run the command again with --restart", path.display())
+    error!(Input, "{} is damaged ({cause}); run the command that made it with --restart", path.display())
 }
 
 /// Reads one of the folder's JSON files, if it exists.

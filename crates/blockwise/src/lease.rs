@@ -110,10 +110,13 @@ fn describe_if_live(folder: &Path, name: &str, now: SystemTime) -> Option<String
         return None;
     };
     if on_machine == machine() {
-        return (start_time(pid.parse().ok()?)? == started.parse::<u64>().ok()?)
-            .then(|| format!("process {pid} on this host"));
+        let times = [start_time(pid.parse().ok()?)?, started.parse().ok()?];
+        return (times[0] == times[1] || times.contains(&0)).then(|| format!("process {pid} on this host"));
     }
-    let beat = File::open(folder.join(name)).and_then(|file| file.metadata()?.modified()).ok()?;
+    // Opening refreshes what NFS has cached. Another user's lease may allow only a look at its times.
+    let path = folder.join(name);
+    let found = File::open(&path).and_then(|file| file.metadata()).or_else(|_| path.metadata());
+    let beat = if_present(found.and_then(|found| found.modified())).unwrap_or(Some(now))?;
     let left = LAPSE.checked_sub(now.duration_since(beat).unwrap_or_default())?;
     Some(format!("process {pid} on {host}; if that is dead, its hold ends in {} s", left.as_secs() + 1))
 }

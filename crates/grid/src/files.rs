@@ -81,6 +81,8 @@ impl PartialFile {
 
     /// Gives the file its real name, and returns that.
     pub fn commit(mut self) -> Result<PathBuf> {
+        // Network file systems may report a failed write only now.
+        self.file.try_clone().and_then(crate::close::checked).cannot("write", &self.target)?;
         if let Some(temporary) = &self.temporary {
             fs::rename(temporary, &self.target).cannot("write", &self.target)?;
         }

@@ -6,6 +6,7 @@
 #[cfg(any(target_endian = "big", not(unix), not(target_pointer_width = "64")))]
 compile_error!("segtools needs a 64-bit, little-endian Unix system");
 
+mod close;
 mod connectivity;
 mod dtype;
 mod error;

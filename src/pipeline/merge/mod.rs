@@ -19,7 +19,7 @@ use segtools_blockwise::{
 };
 use segtools_grid::files::PartialFile;
 use segtools_grid::wire::{Put, damaged};
-use segtools_grid::{Grid, IoContext, Result, Space};
+use segtools_grid::{ErrorKind, Grid, IoContext, Result, Space, error};
 use segtools_kernels::components::Joiner;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -152,17 +152,15 @@ pub(crate) fn merge(labels: &LocalLabels, sizes: SizeRange, engine: &Engine) -> 
         table_path,
         in_memory: Mutex::default(),
     };
-    let merged = Merged::read(
-        engine
-            .run_on(
-                merge_job(labels, engine)?.as_ref(),
-                &spec.name(),
-                &to_json(&StageSpec::Merge(spec.clone())),
-                &[0],
-                &stage,
-            )?
-            .at(0),
-    )?;
+    let job = merge_job(labels, engine)?;
+    let records = engine.run_on(job.as_ref(), &spec.name(), &to_json(&StageSpec::Merge(spec.clone())), &[0], &stage);
+    let records = records.map_err(|cause| match cause.kind() {
+        ErrorKind::Memory if job.is_some() => {
+            error!(Memory, "{}", cause.to_string().replace("--memory", "--merge-memory"))
+        }
+        _ => cause,
+    })?;
+    let merged = Merged::read(records.at(0))?;
     let blob = match stage.table_path {
         Some(path) => Blob::open(&path)?,
         None => stage.in_memory.into_inner().unwrap_or_else(PoisonError::into_inner).ok_or_else(damaged)?,

@@ -48,6 +48,11 @@ pub fn delete_contents(survey: &Survey, keep: &dyn Fn(&str) -> bool, monitor: &M
     Ok(Deleted { by_key, ..deleted })
 }
 
+/// Deletes only the chunks that a survey found.
+pub fn delete_chunks(survey: &Survey, monitor: &Monitor) -> Result<u64> {
+    delete::chunks(survey, &monitor.stage("cleanup", Some(survey.chunks())))
+}
+
 fn delete_rest(survey: &Survey, keep: &dyn Fn(&str) -> bool, progress: &Progress) -> Result<Deleted> {
     let records = delete::files(survey, &survey.records, progress)?;
     let by_sweep = delete::files(survey, &survey.stray_chunks, progress)?;

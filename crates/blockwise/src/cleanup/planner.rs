@@ -11,6 +11,9 @@ use serde_json::json;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+/// What deleting a file is taken to cost where that cannot be measured.
+const ASSUMED_SECONDS: f64 = 1e-4;
+
 /// Where the user wants the deleting done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +47,15 @@ impl Plan {
             "--strategy distributed needs --cluster or --submit"
         );
         let _progress = monitor.stage("probe", None);
-        let local_seconds = delete::estimate_seconds(survey)?;
+        let local_seconds = match delete::estimate_seconds(survey) {
+            Ok(seconds) => seconds,
+            // A full disk is when deleting is needed most. Workers could not keep their records on it either.
+            Err(cause) => {
+                monitor.warn(format!("the estimate is a guess, since the probe failed: {cause}"));
+                let reason = "nothing can be written there".to_owned();
+                return Ok(Self { reason, ..Self::decide(survey.files() as f64 * ASSUMED_SECONDS, None, strategy) });
+            }
+        };
         Ok(Self::decide(
             local_seconds,
             cluster.map(|cluster| (cluster.workers, cluster.startup(&survey.root))),

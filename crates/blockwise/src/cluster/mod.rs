@@ -11,7 +11,7 @@ use crate::folder::{read_json, write_json};
 use crate::{Progress, Records, Resources, StageFolder, WorkFolder};
 use segtools_grid::files::{self, if_present, names_in};
 use segtools_grid::text::{join, shell_quote};
-use segtools_grid::{Error, IoContext, Result, error};
+use segtools_grid::{Error, ErrorKind, IoContext, Result, error};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use slurm::Slurm;
-pub use submit::Submit;
+pub use submit::{Submit, run_script};
 pub use worker::Assignment;
 
 /// How often a task is tried.
@@ -51,6 +51,7 @@ pub struct Job<'a> {
     pub workers: usize,
     /// What each may use.
     pub resources: Resources,
+    command: &'a [String],
     work: &'a WorkFolder,
 }
 
@@ -131,6 +132,7 @@ impl Cluster {
                 folder: &folder,
                 workers: self.workers.min(pending.len()),
                 resources: self.resources,
+                command: &self.command,
                 work: assigning.work,
             };
             self.prepare(&job, generation, &pending)?;
@@ -147,6 +149,10 @@ impl Cluster {
             let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
             tries += 1;
             let failure = describe_failure(&job, worker::owner(place, pending.len(), job.workers), pending[place]);
+            // The same memory would not be enough the next time either.
+            if failure.kind() == ErrorKind::Memory {
+                return Err(failure);
+            }
             if tries == MOST_ATTEMPTS {
                 return Err(error!(Cluster, "the stage '{}' failed {tries} times: {failure}", assigning.name));
             }
@@ -230,17 +236,17 @@ fn wait_for_end(launched: &mut dyn Launched, seconds: u64) -> bool {
     true
 }
 
-fn describe_failure(job: &Job, worker: usize, task: u64) -> String {
+fn describe_failure(job: &Job, worker: usize, task: u64) -> Error {
     let log = job.log(worker);
     let (task, cause) = match read_json::<WorkerFailure>(&job.folder.join(format!("{worker}.failed"))).ok().flatten() {
-        Some(failure) => (failure.task.unwrap_or(task), failure.error.to_string()),
+        Some(failure) => (failure.task.unwrap_or(task), failure.error),
         None => {
             let text = fs::read_to_string(&log).unwrap_or_default();
             let last = text.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(" after '{line:.300}'"));
-            (task, format!("its worker was killed, cancelled or never started{}", last.unwrap_or_default()))
+            (task, error!(Cluster, "its worker was killed, cancelled or never started{}", last.unwrap_or_default()))
         }
     };
-    format!("block {task} was not done: {cause}; the log is {}", log.display())
+    Error::new(cause.kind(), format!("block {task} was not done: {cause}; the log is {}", log.display()))
 }
 
 fn close(attempt: &Path) {

@@ -2,10 +2,13 @@
 
 use super::{Job, Launched, Launcher};
 use rustix::process::{Pid, Signal, kill_process_group};
-use segtools_grid::text::shell_quote;
-use segtools_grid::{IoContext, Result};
+use segtools_grid::text::{join, shell_quote};
+use segtools_grid::{IoContext, Result, error};
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 /// Runs a shell command for each worker.
@@ -17,12 +20,31 @@ pub struct Submit {
 /// The submitting commands that have not ended, each in a process group of its own.
 struct Waiting(Vec<Child>);
 
+/// The words that run a job's script. A template or a scheduler may pass them through any number of shells, so a path
+/// that would need quoting goes in hexadecimal, for [`run_script`].
+fn plain_command(job: &Job) -> String {
+    let script = job.script().to_string_lossy().into_owned();
+    if shell_quote(&script) == script {
+        return format!("/bin/sh {script}");
+    }
+    let digits = join(script.bytes().map(|byte| format!("{byte:02x}")), "");
+    format!("{} worker-script {digits}", join(job.command.iter().map(|word| shell_quote(word)), " "))
+}
+
+/// Replaces this process by a worker's script, whose path is given in hexadecimal. It returns only if that fails.
+pub fn run_script(digits: &str, worker: usize) -> Result<()> {
+    let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+    let path: Option<Vec<u8>> = (0..digits.len()).step_by(2).map(byte).collect();
+    let path = PathBuf::from(OsString::from_vec(path.ok_or_else(|| error!(Usage, "'{digits}' is not hexadecimal"))?));
+    Err(Command::new("/bin/sh").arg(&path).arg(worker.to_string()).exec()).cannot("run", &path)
+}
+
 impl Launcher for Submit {
     fn launch(&self, job: &Job) -> Result<Box<dyn Launched>> {
         crate::records::allow_many_open_files();
         let mut waiting = Waiting(Vec::new());
         for worker in 0..job.workers {
-            let own = format!("/bin/sh {} {worker}", shell_quote(&job.script().to_string_lossy()));
+            let own = format!("{} {worker}", plain_command(job));
             let start = || {
                 let log = File::options().append(true).create(true).open(job.log(worker))?;
                 let mut shell = Command::new("/bin/sh");

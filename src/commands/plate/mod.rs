@@ -1,136 +1,22 @@
 //! HCS plates. Each field is a task of one stage, so that all fields share the threads or the workers.
 
+mod stage;
+
 use crate::input::{Input, Source};
 use crate::options::{ClusterOptions, RunOptions, WorkOptions};
 use crate::pipeline::StageSpec;
-use crate::session::{BlockCounts, Output, Request, Session, from_json, to_json};
+use crate::session::{BlockCounts, Output, Request, Session, from_json, to_json, work_folder};
 use crate::table::files::{self, Batches, Format};
 use crate::table::{Column, Kind};
-use crate::{Label, LabelReport, Measure, MeasureReport, Observer, Table};
-use segtools_blockwise::{Engine, Monitor, Needs, Record, Records, Stage, Worker};
-use segtools_grid::wire::{Put, damaged};
+use crate::{Label, LabelReport, Measure, MeasureReport, Table};
+use segtools_blockwise::{Engine, Record, Records};
 use segtools_grid::{Result, Space, ensure, error};
 use segtools_volume::image::plate::{Field, fields};
 use segtools_volume::store::Node;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-/// What a field needs at least. One that needs more is done alone.
-const FIELD_BYTES: u64 = 96 << 20;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Task {
-    Label(Box<Label>),
-    Measure(Box<Measure>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PlateSpec {
-    plate: Source,
-    labels_name: String,
-    task: Task,
-}
-
-pub(crate) struct PlateStage<'a> {
-    spec: &'a PlateSpec,
-    plate: Node,
-    fields: Vec<Field>,
-    work: PathBuf,
-    threads: usize,
-    monitor: Monitor,
-}
-
-/// Passes on a field's warnings and the run's cancellation, but not the field's stages.
-struct Within(Monitor, String);
-
-impl Observer for Within {
-    fn warning(&self, message: &str) {
-        self.0.warn(format!("{}: {message}", self.1));
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.0.check().is_err()
-    }
-}
-
-impl<'a> PlateStage<'a> {
-    pub fn open(spec: &'a PlateSpec, work: &Path, threads: usize, monitor: &Monitor) -> Result<Self> {
-        let plate = Node::at(spec.plate.path.as_deref().unwrap_or_default().as_ref(), &spec.plate.access)?;
-        let fields = fields(&plate)?;
-        Ok(Self {
-            spec,
-            threads: threads.div_ceil(fields.len()),
-            plate,
-            fields,
-            work: work.to_owned(),
-            monitor: monitor.clone(),
-        })
-    }
-
-    fn labels(&self, field: &Field) -> Node {
-        self.plate.child(&field.path()).child("labels").child(&self.spec.labels_name)
-    }
-
-    /// Changes when the field's labels are written again.
-    fn stamp(&self, field: &Field) -> Result<u64> {
-        Ok(Output::image(self.labels(field).to_string().as_ref(), false, &self.spec.plate.access)?
-            .stamp()?
-            .unwrap_or(0))
-    }
-
-    fn run(&self, task: u64, memory: u64) -> Result<Value> {
-        let field = self.fields.get(task as usize).ok_or_else(damaged)?;
-        let (image, labels) = (self.plate.child(&field.path()).to_string(), self.labels(field).to_string());
-        let (observer, anonymous) =
-            (Arc::new(Within(self.monitor.clone(), field.path())), self.spec.plate.access.anonymous);
-        let run = RunOptions {
-            threads: Some(self.threads),
-            memory: Some(memory.into()),
-            anonymous,
-            observer: Some(observer),
-        };
-        match self.spec.task.clone() {
-            Task::Label(mut label) => {
-                (label.run, label.work.work) = (run, Some(self.work.join(format!("fields/{task}"))));
-                Ok(json!(label.overwrite(true).run(image, labels)?.objects))
-            }
-            Task::Measure(mut measure) => {
-                let own = |plate: &Input| plate.path().map(|plate| Input::from(plate.join(field.path())));
-                (measure.run, measure.measuring.intensity) = (run, measure.measuring.intensity.as_ref().and_then(own));
-                Ok(to_json(&measure.to_table(labels)?.into_parts()))
-            }
-        }
-    }
-}
-
-impl Stage for PlateStage<'_> {
-    fn needs(&self) -> Needs {
-        Needs { per_task: FIELD_BYTES, ..Needs::default() }
-    }
-
-    fn worker(&self, memory: u64) -> Result<Worker<'_>> {
-        Ok(Box::new(move |task, outcome| {
-            let result = self.run(task, memory)?;
-            outcome.record.fixed(self.stamp(&self.fields[task as usize])?);
-            outcome.record.extend(result.to_string().bytes());
-            Ok(())
-        }))
-    }
-
-    fn is_current(&self, record: Record) -> Result<bool> {
-        let stamp = self.fields.get(record.task() as usize).map(|field| self.stamp(field)).transpose()?;
-        Ok(stamp.is_some() && record.header().ok().map(|[recorded]| recorded) == stamp)
-    }
-}
-
-fn result<T: serde::de::DeserializeOwned>(record: Record) -> Result<T> {
-    let mut bytes = Vec::new();
-    record.read(8..record.size(), &mut bytes)?;
-    serde_json::from_slice(&bytes).map_err(|_| damaged())
-}
+pub(crate) use stage::{PlateSpec, PlateStage};
+use stage::{Task, receipt, result};
+use std::path::Path;
 
 /// A run on a plate.
 struct PlateRun {
@@ -156,11 +42,15 @@ impl PlateRun {
         Ok(Self { fields: fields(&plate)?, session, source, plate, name: name.to_owned() })
     }
 
-    /// `options` are each field's. Without an output, the work folder lies beside the plate.
-    fn begin(&mut self, command: &str, options: Value, outputs: &[Output], work: &WorkOptions) -> Result<()> {
+    /// Without an output, the work folder lies beside the plate.
+    fn place_work(&self, outputs: &[Output], work: &WorkOptions) -> Result<WorkOptions> {
         let beside = Output::table(self.plate.to_string().as_ref(), false, &self.session.access)?
             .beside(&format!(".{}.work", self.name))?;
-        let work = WorkOptions { work: work.work.clone().or(outputs.is_empty().then_some(beside)), ..work.clone() };
+        Ok(WorkOptions { work: work.work.clone().or(outputs.is_empty().then_some(beside)), ..work.clone() })
+    }
+
+    /// `options` are each field's.
+    fn begin(&mut self, command: &str, options: Value, outputs: &[Output], work: &WorkOptions) -> Result<()> {
         let mut job = json!({"command": command, "input": self.source.path, "labels_name": self.name});
         for (name, value) in options.as_object().into_iter().flatten() {
             value
@@ -170,7 +60,7 @@ impl PlateRun {
                 .chain(Some((name, value)).filter(|_| !value.is_object()))
                 .for_each(|(name, value)| job[name] = value.clone());
         }
-        self.session.begin::<BlockCounts>(Request { job, finishing: Value::Null, outputs, work: &work }).map(drop)
+        self.session.begin::<BlockCounts>(Request { job, finishing: Value::Null, outputs, work }).map(drop)
     }
 
     fn run(&self, name: &str, task: Task) -> Result<Records> {
@@ -283,17 +173,18 @@ impl Label {
         (measure.properties, measure.measuring.align) = (each.table.properties.take(), each.measuring.align.clone());
         (measure.measuring.intensity, each.table.table) = (each.measuring.intensity.take(), None);
         measure.measuring.intensity_channel = std::mem::take(&mut each.measuring.intensity_channel);
-        run.begin("label", to_json(&each), &outputs, &self.work)?;
-        // A field's task may be repeated and so must overwrite. Whether that is allowed is settled once, beforehand.
-        if !run.session.has_note("checked") {
-            for field in &run.fields {
-                let labels = run.plate.child(&field.path()).child("labels").child(labels_name).to_string();
-                Output::image(labels.as_ref(), self.output.overwrite, &run.session.access)?
-                    .check_free(false)
-                    .inspect_err(|_| drop(run.session.end()))?;
+        let work = run.place_work(&outputs, &self.work)?;
+        let (folder, mut replaced) = (work_folder(&work, &outputs)?, Vec::new());
+        for (task, field) in (0..).zip(&run.fields) {
+            let labels = run.plate.child(&field.path()).child("labels").child(labels_name).to_string();
+            let labels = Output::image(labels.as_ref(), self.output.overwrite, &run.session.access)?;
+            let is_own = !work.restart && receipt(&folder, task).names(&labels)?;
+            if labels.check_free(is_own)? {
+                replaced.push((task, labels.stamp()?));
             }
-            run.session.note("checked", true.into())?;
         }
+        run.begin("label", to_json(&each), &outputs, &work)?;
+        replaced.into_iter().try_for_each(|(task, stamp)| receipt(&folder, task).write(stamp))?;
         let records = run.run("fields", Task::Label(Box::new(each)))?;
         let objects = Some(records.iter().map(result::<u64>).sum::<Result<u64>>()?);
         let output = Some(run.plate.child("*/*/*/labels").child(labels_name).to_string());

@@ -1,0 +1,28 @@
+//! Closing a file with a result, which dropping it discards.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::IntoRawFd;
+
+pub(crate) fn checked(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and nothing else owns or uses it once it is taken out of the file.
+    Ok(unsafe { rustix::io::try_close(file.into_raw_fd()) }?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    #[test]
+    fn it_closes_as_dropping_does() {
+        let closers: [fn(std::fs::File); 2] = [drop, |file| super::checked(file).unwrap()];
+        for close in closers {
+            let ((mut reader, mut writer), mut text) = (std::io::pipe().unwrap(), String::new());
+            writer.write_all(b"all").unwrap();
+            close(std::os::fd::OwnedFd::from(writer).into());
+            reader.read_to_string(&mut text).unwrap();
+            assert_eq!(text, "all");
+        }
+    }
+}
