@@ -131,7 +131,12 @@ pub(super) fn measure(report: &MeasureReport) -> String {
 
 pub(super) fn filter(report: &FilterReport) -> String {
     let (kept, dropped) = (plural(report.objects, "object"), count(report.dropped));
-    format!("{kept} kept in {}, {dropped} dropped\n{}", report.output, effort(report.blocks, &report.seconds))
+    let coordinates = coordinates(report.voxel_size.as_deref(), report.unit.as_deref());
+    format!(
+        "{kept} kept in {}, {dropped} dropped\n{coordinates}\n{}",
+        report.output,
+        effort(report.blocks, &report.seconds)
+    )
 }
 
 pub(super) fn status(report: &StatusReport) -> String {
@@ -153,9 +158,10 @@ pub(super) fn status(report: &StatusReport) -> String {
 
 pub(super) fn image(report: &ImageReport) -> String {
     format!(
-        "{} in {}\n{}",
+        "{} in {}\n{}\n{}",
         plural(report.levels as u64, "level"),
         report.output,
+        coordinates(report.voxel_size.as_deref(), report.unit.as_deref()),
         effort(report.blocks, &report.seconds)
     )
 }

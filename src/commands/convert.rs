@@ -43,6 +43,10 @@ pub struct ImageReport {
     pub blocks: BlockCounts,
     /// The time that each stage took.
     pub seconds: Seconds,
+    /// The voxel size along each spatial axis, in `unit`; `None` if sizes are in voxels.
+    pub voxel_size: Option<Vec<f64>>,
+    /// The unit of length.
+    pub unit: Option<String>,
 }
 
 impl Convert {
@@ -149,6 +153,11 @@ impl Convert {
 }
 
 impl ImageReport {
+    pub(super) fn new(output: String, levels: usize, space: &Space) -> Self {
+        let (voxel_size, unit) = (space.stated_voxel_size(), space.unit().map(str::to_owned));
+        Self { output, levels, voxel_size, unit, ..Self::default() }
+    }
+
     /// Publishes a staged image, and ends its session.
     pub(super) fn finish(
         session: &mut Session,
@@ -157,8 +166,7 @@ impl ImageReport {
         plan: &ImagePlan,
         blocks: BlockCounts,
     ) -> Result<Self> {
-        let report =
-            Self { output: output.location(), levels: 1 + plan.coarser.len(), blocks, seconds: Seconds::new() };
+        let report = Self { blocks, ..Self::new(output.location(), 1 + plan.coarser.len(), &plan.array.space) };
         session.finish(&[(output, staged)], &report)?;
         Ok(Self { seconds: session.seconds(), ..report })
     }

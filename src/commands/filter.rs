@@ -86,6 +86,10 @@ pub struct FilterReport {
     pub seconds: Seconds,
     /// The absolute path or URL of the label image.
     pub output: String,
+    /// The voxel size along each spatial axis, in `unit`; `None` if sizes are in voxels.
+    pub voxel_size: Option<Vec<f64>>,
+    /// The unit of length.
+    pub unit: Option<String>,
 }
 
 /// Listed ids, each with whether the volume has it.
@@ -192,11 +196,10 @@ impl Filter {
                 .inputs
                 .extend(file.iter().filter_map(|file| segtools_volume::store::Node::at(file, &session.access).ok()));
             list.iter().for_each(|list| listed.get_or_insert_default().extend(list.iter().map(|&id| (id, [None; 2]))));
-            // A table's t and c say nothing about a volume that has only one of either.
-            let applicable =
-                |(id, frame): Listed| (id, [0, 1].map(|slot| frame[slot].filter(|_| volume.space.frames()[slot] > 1)));
-            *set = listed
-                .map(|listed| listed.into_iter().map(|listed| (applicable(listed), AtomicBool::new(false))).collect());
+            *set = listed.map(|listed| {
+                let selected = listed.into_iter().filter_map(|listed| in_selection(listed, &volume));
+                selected.map(|listed| (listed, AtomicBool::new(false))).collect()
+            });
         }
         let sizes = self.size.range(&volume.space)?;
         Ok(Prepared { scan: Scan::labels(source, volume, session.engine.task_resources()), plan, sizes, sets })
@@ -208,7 +211,9 @@ impl Filter {
             session.block_shape(&self.work, scan.space(), |engine| blocks::choose(scan, output_chunks, engine))?;
         let (engine, mut ids) = (&session.engine, KeptIds::default());
         let measured = plan.measure(scan, block, engine)?;
-        let mut report = FilterReport { blocks: BlockCounts::of(&measured.blocks), ..FilterReport::default() };
+        let (voxel_size, unit) = (scan.space().stated_voxel_size(), scan.space().unit().map(str::to_owned));
+        let mut report =
+            FilterReport { blocks: BlockCounts::of(&measured.blocks), voxel_size, unit, ..FilterReport::default() };
         measured.reduce(
             engine,
             48,
@@ -245,6 +250,18 @@ impl Filter {
         }
         Ok(Kept::new(scan, [dtype, target], ids, self.renumber.then_some(distinct)))
     }
+}
+
+/// A listed id with its frame counted from the selected part, unless it lies in another.
+fn in_selection((id, mut frame): Listed, volume: &segtools_volume::Volume) -> Option<Listed> {
+    for (slot, index) in frame.iter_mut().enumerate() {
+        // A table's t and c say nothing about a volume that has only one of either.
+        *index = index.filter(|_| volume.uncropped.frames()[slot] > 1);
+        if volume.space.frames()[slot] == 1 && index.take().is_some_and(|index| index != volume.offset[slot]) {
+            return None;
+        }
+    }
+    Some((id, frame))
 }
 
 struct Judge<'a> {

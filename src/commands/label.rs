@@ -182,7 +182,7 @@ impl Label {
         paint::labels_to_ndarray(&labels, labels.read_unit(), &session.engine)
     }
 
-    fn finishing(&self) -> Finishing<'_> {
+    pub(super) fn finishing(&self) -> Finishing<'_> {
         Finishing {
             fill_holes: self.fill_holes,
             size: &self.size,

@@ -150,18 +150,27 @@ impl<'a> Finishing<'a> {
         ])
     }
 
-    pub fn plan(&self, output: &Path, template: &Template, session: &mut Session) -> Result<Plan<'a>> {
-        let sizes = self.size.range(&template.space)?;
-        let mut outputs = vec![Output::image(output, self.output.overwrite, &session.access)?];
-        let image = self.output.image(template, self.output.label_dtype(0)?, ImageKind::labels(), &outputs[0])?;
+    pub fn check_table_options(&self) -> Result<()> {
         ensure!(
             self.measuring.condition.is_none(),
             Usage,
             "--where is not for labelling; use `segtools filter` or `measure` on the result"
         );
+        let is_unused = self.table.properties.is_none() && self.measuring.intensity.is_none();
+        ensure!(
+            is_unused || self.table.table.is_some(),
+            Usage,
+            "--properties and --intensity describe a table; pass --table FILE"
+        );
+        Ok(())
+    }
+
+    pub fn plan(&self, output: &Path, template: &Template, session: &mut Session) -> Result<Plan<'a>> {
+        let sizes = self.size.range(&template.space)?;
+        let mut outputs = vec![Output::image(output, self.output.overwrite, &session.access)?];
+        let image = self.output.image(template, self.output.label_dtype(0)?, ImageKind::labels(), &outputs[0])?;
+        self.check_table_options()?;
         let Some(path) = &self.table.table else {
-            let is_unused = self.table.properties.is_none() && self.measuring.intensity.is_none();
-            ensure!(is_unused, Usage, "--properties and --intensity describe a table; pass --table FILE");
             return Ok(Plan { outputs, image, sizes, table: None });
         };
         let (format, place) = (Format::of(path)?, (&template.space, &template.placement));

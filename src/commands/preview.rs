@@ -2,7 +2,7 @@
 
 use super::measure::open_labels;
 use crate::input::Input;
-use crate::options::{RunOptions, SelectOptions};
+use crate::options::{RunOptions, SelectOptions, Setting};
 use crate::pipeline::scan::share_chunks;
 use crate::pipeline::second::{Second, parse_align};
 use crate::session::{Output, Session, guards};
@@ -27,10 +27,14 @@ const GAP_COLOUR: u8 = 255;
 #[group(skip)]
 #[setters(strip_option, generate_private = false)]
 pub struct Preview {
-    /// An image to show in grey under the labels: its first channel.
+    /// An image to show in grey under the labels.
     #[arg(long)]
     #[setters(generate, into)]
     pub(crate) image: Option<Input<'static>>,
+    /// The image's channel, by index or name. Default: the first.
+    #[arg(long, value_name = "INDEX|NAME", requires = "image")]
+    #[setters(generate, into)]
+    image_channel: Option<Setting>,
     /// How the image is laid over the labels: `physical` (the default) or `extent`, which stretches it.
     #[arg(long, value_name = "HOW")]
     #[setters(generate, into)]
@@ -91,6 +95,8 @@ impl Preview {
             .as_ref()
             .map(|image| Second::open(image, &volume.placement(), align, false, 1, &mut session))
             .transpose()?;
+        let channel = image.as_ref().zip(self.image_channel.as_ref());
+        let channel = channel.map_or(Ok(0), |(image, channel)| image.aligned.volume.find_channel(&channel.0))?;
         let output = Output::table(picture, self.overwrite, &session.access)?;
         guards::check_outputs(&session.inputs, std::slice::from_ref(&output))?;
         output.check_free(false)?;
@@ -107,7 +113,9 @@ impl Preview {
         let across = shape.iter().position(|&len| len == 1).map_or(vec![0, 1, 2], |flat| vec![flat]);
         let progress = session.engine.monitor.stage("slices", Some(across.len() as u64));
         let slices = across.iter().map(|&axis| {
-            progress.advance(1).and_then(|()| cut(&volume, image.as_ref().map(|image| &image.aligned), axis, pixels))
+            progress
+                .advance(1)
+                .and_then(|()| cut(&volume, image.as_ref().map(|image| (&image.aligned, channel)), axis, pixels))
         });
         let (dims, colours) = draw(&slices.collect::<Result<Vec<_>>>()?);
 
@@ -121,7 +129,7 @@ impl Preview {
     }
 }
 
-fn cut(volume: &Volume, image: Option<&Aligned>, across: usize, mut pixels: [usize; 3]) -> Result<Slice> {
+fn cut(volume: &Volume, image: Option<(&Aligned, u64)>, across: usize, mut pixels: [usize; 3]) -> Result<Slice> {
     pixels[across] = 1;
     let (shape, buffers) = (volume.space.shape(), &mut SampleBuffers::default());
     let indices: [Vec<u64>; 3] = from_fn(|axis| {
@@ -135,14 +143,14 @@ fn cut(volume: &Volume, image: Option<&Aligned>, across: usize, mut pixels: [usi
     };
     let labels = bits(volume.sample([0, 0], &indices, buffers)?);
     let mut greys = vec![f64::NAN; labels.len()];
-    if let Some(image) = image {
+    if let Some((image, channel)) = image {
         let (last, covered) =
             (image.volume.space.shape().map(|len| len as i64 - 1), image.covered(&Region::whole([0, 0], shape)));
         let nearest = from_fn(|axis| {
             indices[axis].iter().map(|&index| image.maps[axis].nearest(index).clamp(0, last[axis]) as u64).collect()
         });
         let values =
-            bits(image.volume.sample(image.frame([0, 0], Some(0)), &nearest, &mut SampleBuffers::default())?);
+            bits(image.volume.sample(image.frame([0, 0], Some(channel)), &nearest, &mut SampleBuffers::default())?);
         for ((grey, value), at) in
             greys.iter_mut().zip(values).zip(Region::whole([0, 0], pixels.map(|len| len as u64)).positions())
         {

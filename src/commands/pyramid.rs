@@ -114,11 +114,7 @@ impl Pyramid {
             shards,
             codec,
         };
-        let mut report = ImageReport {
-            output: multiscale.node.to_string(),
-            levels: existing + levels.len(),
-            ..ImageReport::default()
-        };
+        let mut report = ImageReport::new(multiscale.node.to_string(), existing + levels.len(), &first.space);
         for (level, output) in levels.iter().zip(&outputs) {
             let dense = Dense::open(
                 Origin::Input(source.clone()),

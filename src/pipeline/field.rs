@@ -3,7 +3,7 @@
 use super::second::{Second, SecondSpec};
 use segtools_blockwise::Resources;
 use segtools_grid::wire::mix;
-use segtools_grid::{Region, Result, Scalar, Voxels, with_scalar};
+use segtools_grid::{Region, Result, Scalar, Voxels, ensure, with_scalar};
 use segtools_volume::ReadBuffers;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
@@ -36,6 +36,7 @@ impl<'a> Field<'a> {
         let (volume, mut values, mut stamp, mut buffers) =
             (&second.aligned.volume, Vec::new(), 0, ReadBuffers::default());
         let (count, shape) = (volume.space.lens().iter().product::<u64>(), volume.space.shape());
+        ensure!(count > 0, Input, "the field {} has no voxels; check its path", volume.name());
         let needed = count.saturating_mul(8).saturating_add(volume.layer_memory(shape));
         resources.require(&format!("the field {}", volume.name()), needed, "use a coarser field")?;
         values.reserve_exact(count as usize);
@@ -63,7 +64,7 @@ impl<'a> Field<'a> {
         // For each voxel along each axis: the field's voxels on either side, and the weight of the second.
         let [planes, rows, columns]: [Vec<(usize, usize, f64)>; 3] = from_fn(|axis| {
             let positions = (region.start[axis]..region.end[axis])
-                .map(|index| aligned.maps[axis].position(index).clamp(0.0, (dims[axis] - 1) as f64));
+                .map(|index| aligned.maps[axis].snapped_position(index).clamp(0.0, (dims[axis] - 1) as f64));
             positions.map(|position| (position as usize, position.ceil() as usize, position.fract())).collect()
         });
         let between = |a: f64, b: f64, weight: f64| a + (b - a) * weight;

@@ -41,7 +41,11 @@ impl<'a> Second<'a> {
         count: usize,
         session: &mut Session,
     ) -> Result<Self> {
-        let (volume, source) = session.open(input, &Selection::default())?;
+        let (mut volume, mut source) = session.open(input, &Selection::default())?;
+        let corrections = first.corrections_for(&volume);
+        if corrections != source.selection {
+            (volume, source) = input.open(&corrections, &session.access)?;
+        }
         let spec = SecondSpec { source, first: first.clone(), align, match_channels, memory_part: 4 * count as u64 };
         Self::new(spec, volume, session.engine.task_resources())
     }

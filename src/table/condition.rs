@@ -195,6 +195,7 @@ impl<'a> Parser<'a> {
         let (value, unit) =
             truth.or_else(|| split_unit(token)).ok_or_else(|| self.error("expected a number, such as 50 or 50um3"))?;
         let number = match unit {
+            None if *power > 0 => Number { exact: None, value, tolerance: value.abs() * TOLERANCE },
             None => Number { exact: token.parse().ok(), value, tolerance: 0.0 },
             Some((_, given)) if given != *power => {
                 let expected =

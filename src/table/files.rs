@@ -163,7 +163,7 @@ fn to_text(table: &Table, delimiter: u8) -> Vec<u8> {
 
 fn write_parquet(batches: &impl Batches, sink: &mut Sink, engine: &Engine) -> Result<u64> {
     let (empty, space) = (batches.empty(), batches.space());
-    let unit = empty.unit().unwrap_or(if space.has_coordinates() { "unknown" } else { "voxel" });
+    let unit = empty.unit().unwrap_or(if space.stated_voxel_size().is_some() { "unknown" } else { "voxel" });
     let voxel_size = serde_json::json!(space.voxel_size()[3 - space.ndim()..]).to_string();
     let notes = [("unit", unit.to_owned()), ("voxel_size", voxel_size)]
         .map(|(key, value)| KeyValue::new(key.to_owned(), value));

@@ -4,6 +4,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 use segtools_grid::{IoContext, Result, bail, ensure, error};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// An id, with the time point and channel that it is limited to, if any.
@@ -11,6 +12,16 @@ pub(crate) type Listed = (i128, [Option<u64>; 2]);
 
 /// The columns that name an object.
 const COLUMNS: [&str; 3] = ["label", "t", "c"];
+
+/// The columns that name a plate's field.
+const FIELD: [&str; 2] = ["well", "field"];
+
+/// Fails if a row is of another field than the `first`, since each field has ids of its own.
+fn check_one_field(first: &mut Option<[Option<String>; 2]>, field: [Option<String>; 2]) -> Result<()> {
+    let is_same = field.contains(&None) || *first.get_or_insert_with(|| field.clone()) == field;
+    ensure!(is_same, Input, "it lists objects of several wells or fields; save only this field's rows");
+    Ok(())
+}
 
 pub(crate) fn read(path: &Path) -> Result<Vec<Listed>> {
     let bytes = std::fs::read(path).cannot("read the id file", path)?;
@@ -92,8 +103,10 @@ fn parse(text: &str) -> Result<Vec<Listed>> {
         let rows = split(text, delimiter)
             .into_iter()
             .filter(|(line, cells)| *line > header_line && !is_comment(cells) && *cells != header);
+        let (field, mut first_field) = (FIELD.map(|name| header.iter().position(|cell| cell == name)), None);
         return rows
             .map(|(line, cells)| {
+                check_one_field(&mut first_field, field.map(|place| cells.get(place?).cloned()))?;
                 let is_wider = cells.iter().skip(width).any(|cell| !cell.is_empty());
                 ensure!(!is_wider, Input, "line {line} has more cells than the header; give every column a name");
                 let [label, t, c] = places
@@ -103,7 +116,7 @@ fn parse(text: &str) -> Result<Vec<Listed>> {
             .collect();
     }
 
-    let mut rows: Vec<(u64, Vec<&str>)> = Vec::new();
+    let (mut rows, mut delimiters) = (Vec::<(u64, Vec<&str>)>::new(), BTreeSet::new());
     for (line, row) in (1..).zip(text.lines()) {
         let row = row.split('#').next().unwrap_or_default();
         let cells: Vec<_> = row
@@ -116,9 +129,15 @@ fn parse(text: &str) -> Result<Vec<Listed>> {
         {
             bail!(Input, "line {line} is the header of a table without a 'label' column; name the column of ids so");
         }
-        rows.extend((!is_heading && !cells.is_empty()).then_some((line, cells)));
+        if !is_heading && !cells.is_empty() {
+            delimiters.insert(row.matches([',', ';', '|', '\t']).count());
+            rows.push((line, cells));
+        }
     }
-    let is_table = rows.len() > 1 && rows[0].1.len() > 1 && rows.iter().all(|row| row.1.len() == rows[0].1.len());
+    // Rows with as many delimiters are a table's even if some of their cells are empty.
+    let is_regular =
+        delimiters.len() == 1 && !delimiters.contains(&0) || rows.iter().all(|row| row.1.len() == rows[0].1.len());
+    let is_table = rows.len() > 1 && is_regular && rows.iter().any(|row| row.1.len() > 1);
     ensure!(
         !is_table,
         Input,
@@ -136,20 +155,24 @@ fn parse_parquet(bytes: Vec<u8>) -> Result<Vec<Listed>> {
     let unreadable = |cause| error!(Input, "cannot read this Parquet file ({cause}); save the ids as CSV");
     let reader = SerializedFileReader::new(bytes::Bytes::from(bytes)).map_err(unreadable)?;
     let schema = reader.metadata().file_metadata().schema();
-    let fields: Vec<_> = schema.get_fields().iter().filter(|field| COLUMNS.contains(&field.name())).cloned().collect();
+    let is_wanted = |name: &str| COLUMNS.contains(&name) || FIELD.contains(&name);
+    let fields: Vec<_> = schema.get_fields().iter().filter(|field| is_wanted(field.name())).cloned().collect();
     ensure!(
         fields.iter().any(|field| field.name() == "label"),
         Input,
         "it has no 'label' column; name the column of ids so"
     );
     let wanted = Type::group_type_builder(schema.name()).with_fields(fields).build().map_err(unreadable)?;
-    let mut listed = Vec::new();
+    let (mut listed, mut first_field) = (Vec::new(), None);
     for (number, row) in (1..).zip(reader.get_row_iter(Some(wanted)).map_err(unreadable)?) {
         let row = row.map_err(unreadable)?;
+        let cell = |wanted: &str| {
+            row.get_column_iter().find(|(name, _)| *name == wanted).map(|(_, cell): (_, &Field)| cell.to_string())
+        };
+        check_one_field(&mut first_field, FIELD.map(cell))?;
         let [label, t, c] = COLUMNS.map(|wanted| {
-            let cell =
-                row.get_column_iter().find(|(name, _)| *name == wanted).map(|(_, cell): (_, &Field)| cell.to_string());
-            cell.map(|cell| parse_id(&cell).map_err(|problem| error!(Input, "row {number}: {cell:.40} {problem}")))
+            cell(wanted)
+                .map(|cell| parse_id(&cell).map_err(|problem| error!(Input, "row {number}: {cell:.40} {problem}")))
                 .transpose()
         });
         listed.push((label?.unwrap_or(0), [t?, c?].map(|index| index.map(|index| index as u64))));
@@ -194,6 +217,9 @@ mod tests {
             "3\ntwelve",
             "id,size\n3,40\n",
             "3,40\n12,50\n",
+            ",0\n0,3\n1,12\n",
+            "7,40\n12,\n14,3",
+            "label,well,field\n1,A/1,0\n1,A/2,0\n",
             "7.11261E+11",
             "9007199254740993.0",
             "label\n1.000",

@@ -30,4 +30,15 @@ fn a_measured_table_names_objects_in_their_frames() {
         sandbox.ok(&format!("filter in.zarr out.zarr --overwrite --axes tyx --keep-ids {table}"));
         assert_eq!(sandbox.load("out.zarr/0"), array(&[2, 1, 3], &[1, 1, 0, 0, 2, 2]));
     }
+    sandbox.write("channels.csv", "label,c\n1,0\n2,1\n");
+    sandbox.ok("filter in.zarr second.zarr --axes cyx --channel 1 --drop-ids channels.csv");
+    assert_eq!(sandbox.load("second.zarr/0"), array(&[1, 1, 3], &[1, 0, 0]));
+}
+
+#[test]
+fn an_object_exactly_at_a_limit_passes() {
+    let sandbox = Sandbox::with(&(zeros(&[10, 10, 10]) + 1), &Stored::v3(&[10, 10, 10]));
+    let command =
+        "filter in.zarr out.zarr --voxel-size 2,0.35,0.35 --unit um --where 'volume >= 245 and volume <= 245'";
+    assert_eq!(sandbox.ok(command)["objects"], 1);
 }

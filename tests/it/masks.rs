@@ -17,6 +17,17 @@ fn outside_its_extent_a_mask_is_zero() {
 
     sandbox.save_image("far.zarr", &(zeros(&[2, 2]) + 1), &Stored::v3(&[1, 2]), "yx", &[4.0; 2], &[99.0; 2]);
     sandbox.refuses("label in.zarr other.zarr --mask far.zarr", 1, "do not overlap");
+    sandbox.refuses("label in.zarr other.zarr --mask mask.zarr --roi 9:,:", 1, "do not overlap");
+}
+
+#[test]
+fn corrections_hold_for_a_second_volume_with_the_same_metadata() {
+    let (sandbox, voxels) = (Sandbox::new(), random_volume(&mut fastrand::Rng::with_seed(0), &[6, 6, 6], 0.2, 1));
+    sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[6, 6, 6]), "zyx", &[1.0; 3], &[0.0; 3]);
+    for option in ["--voxel-size 0.5,0.2,0.2", "--unit um", "--axes xyz", "--axes tyx"] {
+        sandbox.ok(&format!("label in.zarr out.zarr --overwrite --mask in.zarr {option}"));
+        assert_eq!(sandbox.load("out.zarr/0").mapv(|id| id.min(1)), voxels, "{option}");
+    }
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn finished_fields_are_reused_unless_their_chunks_changed() {
 #[test]
 fn a_resume_replaces_only_its_own_labels() {
     let sandbox = interrupted();
+    sandbox.refuses(&format!("{LABEL} --table t.csv --properties bogus"), 2, "bogus");
     sandbox.refuses(&format!("{LABEL} --restart"), 1, "--overwrite");
     sandbox.ok("label plate/A/1/2 plate/A/1/2/labels/cells --invert");
     sandbox.refuses(LABEL, 1, "A/1/2/labels/cells already exists");

@@ -224,3 +224,14 @@ fn a_field_is_interpolated_and_clamped() {
     sandbox.save("bare.zarr", &zeros(&[2, 2]), &Stored::v3(&[2, 2]));
     sandbox.refuses("apply-field in.zarr bare.zarr other.zarr --op add", 1, "--align extent");
 }
+
+#[test]
+fn rounding_hides_no_zero_of_a_field() {
+    let sandbox = Sandbox::with(&(zeros(&[1, 36]) + 100), &Stored::v3(&[1, 36]));
+    sandbox.save("field.zarr", &array(&[1, 12], &[1, 1, 1, 0, 0, 0, 1, 1, 1, 0, 1, 1]), &Stored::v3(&[1, 12]));
+    sandbox.ok("apply-field in.zarr field.zarr out.zarr --op divide --align extent");
+    let result = sandbox.load("out.zarr/0");
+    assert!((10..=16).chain([28]).all(|x| result[[0, x]] == 0));
+    sandbox.save("empty.zarr", &zeros(&[0, 4]), &Stored::v3(&[1, 4]));
+    sandbox.refuses("apply-field empty.zarr empty.zarr other.zarr --op add", 1, "no voxels");
+}

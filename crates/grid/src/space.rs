@@ -108,7 +108,7 @@ impl Space {
         }
         let mut slots = [self.slots[0], self.slots[1], None, None, None];
         for (place, axis) in self.spatial() {
-            let slot = namesake(axis).map(|(place, _)| place).or((other.ndim() == 2).then_some(0))?;
+            let slot = namesake(axis).map(|(place, _)| place).or((other.ndim() < self.ndim()).then_some(0))?;
             slots[slot + 2].replace(self.slots[place + 2]?).is_none().then_some(())?;
         }
         Some(Self { axes: self.axes.clone(), slots })
@@ -182,9 +182,9 @@ impl Space {
         self.in_common_unit(1.0, |axis| axis.scale)
     }
 
-    /// The voxel size along each spatial axis, unless there are no coordinates.
+    /// The voxel size along each spatial axis, unless sizes are in voxels.
     pub fn stated_voxel_size(&self) -> Option<Vec<f64>> {
-        self.has_coordinates().then(|| self.voxel_size()[3 - self.ndim()..].to_vec())
+        (self.unit().is_some() || self.voxel_size() != [1.0; 3]).then(|| self.voxel_size()[3 - self.ndim()..].to_vec())
     }
 
     /// The first voxel's centre in [`Self::unit`].

@@ -1,7 +1,7 @@
 //! A second volume seen at the voxels of a first, whatever its resolution and chunks.
 
-use crate::{ReadBuffers, Volume};
-use segtools_grid::{Frame, Index, Region, Result, Space, Voxels, bail, ensure, error, text, units, with_size};
+use crate::{ReadBuffers, Selection, Volume};
+use segtools_grid::{Axis, Frame, Index, Region, Result, Space, Voxels, bail, ensure, error, text, units, with_size};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::ops::Range;
@@ -30,8 +30,14 @@ pub struct AxisMap {
 
 impl AxisMap {
     /// The position of a voxel's centre, in the second volume's voxels.
-    pub fn position(&self, index: u64) -> f64 {
+    fn position(&self, index: u64) -> f64 {
         (index + self.offset) as f64 * self.scale + self.shift
+    }
+
+    /// The same, but exactly a voxel's centre where only rounding sets it apart from one.
+    pub fn snapped_position(&self, index: u64) -> f64 {
+        let position = self.position(index);
+        if (position - position.round()).abs() < TIE_TOLERANCE { position.round() } else { position }
     }
 
     /// The nearest voxel, ties upward. It may lie outside.
@@ -109,29 +115,19 @@ impl<'a> Aligned<'a> {
                 Align::Physical if ours.len != theirs.len => bail!(
                     Input,
                     "cannot align {name} with the input: their shapes differ ({} and {}), and they do not both have \
-                     coordinates; pass --align extent to stretch one over the other",
+                     coordinates; if they show the same region, pass --align extent to stretch one over the other",
                     text::join(second.space.lens(), " x "),
                     text::join(whole.lens(), " x ")
                 ),
                 _ => (stretch, (stretch - 1.0) / 2.0),
             };
         }
-        let reaching = |targets: Index, lens: Index, maps: &[AxisMap; 3]| {
-            from_fn(|axis| maps[axis].first_reaching(targets[axis], lens[axis]))
-        };
-        let cover = |lens: Index, maps: &[AxisMap; 3]| Region {
-            frame: [0, 0],
-            start: reaching([0; 3], lens, maps),
-            end: reaching(second.space.shape(), lens, maps),
-        };
-        if cover(whole.shape(), &maps.map(|map| AxisMap { offset: 0, ..map })).voxels() == 0
-            && !whole.shape().contains(&0)
-        {
-            return Err(cannot(
-                "they do not overlap; check their voxel sizes and origins, or pass --align extent".to_owned(),
-            ));
+        let reaching = |targets: Index| from_fn(|axis| maps[axis].first_reaching(targets[axis], first.shape[axis]));
+        let covered = Region { frame: [0, 0], start: reaching([0; 3]), end: reaching(second.space.shape()) };
+        if covered.voxels() == 0 && !first.shape.contains(&0) {
+            let remedy = if first.shape == whole.shape() { "or pass --align extent" } else { "and --roi" };
+            return Err(cannot(format!("they do not overlap; check their voxel sizes and origins, {remedy}")));
         }
-        let covered = cover(first.shape, &maps);
         Ok(Self {
             volume: second,
             maps,
@@ -213,12 +209,43 @@ pub struct Placement {
     whole: Space,
     offset: [u64; 5],
     shape: Index,
+    selected_from: (Vec<Axis>, Selection),
+}
+
+impl Placement {
+    /// Those of `--axes`, `--voxel-size` and `--unit` that hold for a second volume too, because its metadata says the
+    /// same as that which they correct.
+    pub fn corrections_for(&self, second: &Volume) -> Selection {
+        let ((stored, given), theirs) = (&self.selected_from, &second.space);
+        let Ok(ours) = Space::try_from(stored.clone()) else { return Selection::default() };
+        let grid = |space: &Space| Vec::from_iter(space.spatial().map(|(_, axis)| Axis { len: 0, ..axis.clone() }));
+        let names = |space: &Space| Vec::from_iter(space.axes().iter().map(|axis| axis.name.clone()));
+        let is_same_grid = grid(&ours) == grid(theirs);
+        // Of another shape, it may be the transposed array that the names are given to match.
+        let has_same_axes =
+            names(&ours) == names(theirs) && (ours.lens() == theirs.lens() || self.whole.ndim() != theirs.ndim());
+        let axes = given.axes.clone().filter(|_| is_same_grid && has_same_axes);
+        match is_same_grid && theirs.has_coordinates() && axes == given.axes {
+            true => Selection {
+                axes,
+                voxel_size: given.voxel_size.clone(),
+                unit: given.unit.clone(),
+                ..Selection::default()
+            },
+            false => Selection { axes, ..Selection::default() },
+        }
+    }
 }
 
 impl Volume<'_> {
     /// What aligning another volume with this one needs to know.
     pub fn placement(&self) -> Placement {
-        Placement { whole: self.uncropped.clone(), offset: self.offset, shape: self.space.shape() }
+        Placement {
+            whole: self.uncropped.clone(),
+            offset: self.offset,
+            shape: self.space.shape(),
+            selected_from: self.selected_from.clone(),
+        }
     }
 
     /// The voxels at all combinations of ascending indices along z, y and x. It reads a chunk at a time, and keeps

@@ -30,6 +30,8 @@ pub struct Volume<'a> {
     pub layout: Layout,
     /// Where the selected part starts in time, channel, z, y and x.
     pub offset: [u64; 5],
+    /// The axes as they are stored, and what was asked of them.
+    pub(crate) selected_from: (Vec<Axis>, Selection),
     pub(crate) backing: Backing<'a>,
     pub(crate) listing: OnceLock<Listing>,
     chunk: [u64; 5],
@@ -93,6 +95,7 @@ impl<'a> Volume<'a> {
         channels: &[String],
         selection: &Selection,
     ) -> Result<Self> {
+        let selected_from = (axes.clone(), selection.clone());
         selection.correct(&mut axes)?;
         let uncropped = Space::try_from(axes)?;
         for (_, axis) in uncropped.spatial() {
@@ -116,6 +119,7 @@ impl<'a> Volume<'a> {
             space,
             uncropped,
             layout,
+            selected_from,
             backing,
         })
     }

@@ -7,10 +7,12 @@ use crate::options::{ClusterOptions, RunOptions, WorkOptions};
 use crate::pipeline::StageSpec;
 use crate::session::{BlockCounts, Output, Request, Session, from_json, to_json, work_folder};
 use crate::table::files::{self, Batches, Format};
+use crate::table::plan::TablePlan;
 use crate::table::{Column, Kind};
 use crate::{Label, LabelReport, Measure, MeasureReport, Table};
 use segtools_blockwise::{Engine, Record, Records};
-use segtools_grid::{Result, Space, ensure, error};
+use segtools_grid::{DataType, Result, Space, ensure, error};
+use segtools_volume::Volume;
 use segtools_volume::image::plate::{Field, fields};
 use segtools_volume::store::Node;
 use serde_json::{Value, json};
@@ -73,6 +75,20 @@ impl PlateRun {
             &engine.all_tasks(self.fields.len() as u64)?,
             &stage,
         )
+    }
+
+    /// Checks, before any field is labelled, that the labels of the `first` can be measured.
+    fn check_table(&mut self, measure: &mut Measure, first: &Volume) -> Result<()> {
+        let image = measure.measuring.intensity.as_ref().and_then(Input::path);
+        let image = image.map(|path| Node::at(path, &self.session.access)).transpose()?;
+        if image.is_some_and(|image| image.to_string() == self.plate.to_string()) {
+            // Labels lie voxel for voxel on their own image, also where its coordinates were corrected.
+            measure.measuring.align = Some("extent".to_owned());
+        }
+        let mut options = measure.measuring.clone();
+        options.intensity = PlateStage::intensity(measure, &self.fields[0]);
+        let place = (&first.space, &first.placement());
+        TablePlan::new(&options, measure.properties.as_slice(), place, DataType::Int64, &mut self.session).map(drop)
     }
 
     /// Measures every field's labels into one table.
@@ -173,6 +189,13 @@ impl Label {
         (measure.properties, measure.measuring.align) = (each.table.properties.take(), each.measuring.align.clone());
         (measure.measuring.intensity, each.table.table) = (each.measuring.intensity.take(), None);
         measure.measuring.intensity_channel = std::mem::take(&mut each.measuring.intensity_channel);
+        self.finishing().check_table_options()?;
+        let (first, selection) =
+            (Input::from(run.plate.child(&run.fields[0].path()).to_string()), self.select.selection());
+        let first = first.open(&selection, &run.session.access)?.0;
+        if !outputs.is_empty() {
+            run.check_table(&mut measure, &first)?;
+        }
         let work = run.place_work(&outputs, &self.work)?;
         let (folder, mut replaced) = (work_folder(&work, &outputs)?, Vec::new());
         for (task, field) in (0..).zip(&run.fields) {
@@ -195,11 +218,7 @@ impl Label {
             table: outputs.first().map(Output::location),
             ..LabelReport::default()
         };
-        let first = Input::from(run.plate.child(&run.fields[0].path()).to_string())
-            .open(&self.select.selection(), &run.session.access)?
-            .0
-            .space;
-        (report.voxel_size, report.unit) = (first.stated_voxel_size(), first.unit().map(str::to_owned));
+        (report.voxel_size, report.unit) = (first.space.stated_voxel_size(), first.space.unit().map(str::to_owned));
         let staged = format
             .first()
             .map(|&format| run.measure(measure, format, &outputs[0]))

@@ -84,7 +84,7 @@ impl<'a> PlateStage<'a> {
     }
 
     /// The field's part of the intensity plate.
-    fn intensity(measure: &Measure, field: &Field) -> Option<Input<'static>> {
+    pub(super) fn intensity(measure: &Measure, field: &Field) -> Option<Input<'static>> {
         measure.measuring.intensity.as_ref()?.path().map(|plate| plate.join(field.path()).into())
     }
 

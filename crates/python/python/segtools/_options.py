@@ -138,5 +138,6 @@ class Info(Select, Run, total=False):
 
 class Preview(Select, Run, total=False):
     image: Source
+    image_channel: int | str
     align: str
     overwrite: bool
