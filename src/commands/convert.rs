@@ -8,6 +8,7 @@ use crate::pipeline::write::Content;
 use crate::session::{BlockCounts, Output, Request, Seconds, Session, describe_job, to_json};
 use clap::Args;
 use segtools_grid::{DataType, Index, Result, Space, ensure};
+use segtools_volume::array::Document;
 use segtools_volume::store::Node;
 use segtools_volume::write::ArraySpec;
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,10 @@ impl Convert {
             Usage,
             "convert keeps the type, {dtype}; leave out --dtype"
         );
+        let labels = volume.image().map(|image| image.root().child("labels"));
+        if let Some(labels) = labels.filter(|labels| Document::read(labels).is_ok_and(|found| found.is_some())) {
+            session.engine.monitor.warn(format!("{labels} is not copied; convert each of its images as well"));
+        }
         let space = Space::try_from(Vec::from_iter((0..5).filter_map(|slot| volume.space.slot(slot).cloned())))?;
         let mut plan = self.output.image(
             &Template { space, ..Template::of(&volume, &source) },

@@ -63,6 +63,12 @@ impl Pyramid {
             .and_then(|image| image.multiscale.clone())
             .filter(|found| found.entry()["axes"].is_array())
             .ok_or_else(bare)?;
+        ensure!(
+            multiscale.entry()["datasets"][multiscale.levels.len() - 1]["coordinateTransformations"].is_array(),
+            Input,
+            "{} is older than OME-Zarr 0.4, and does not say how its levels lie; use `segtools convert --num-levels auto`",
+            multiscale.node
+        );
         let parse = |name: &str| {
             serde_json::from_value(name.into()).map_err(|_| error!(Usage, "--method is mode, mean or nearest"))
         };

@@ -285,6 +285,10 @@ impl Session {
                 to_json(&Publishing { request: self.request.clone(), report: to_json(report), stamps });
             folder.save()?;
             staged.iter().try_for_each(|(output, staged)| output.publish(staged))?;
+            if let Some(group) = staged.iter().find_map(|(output, _)| output.hidden_by()) {
+                let remedy = "run zarr.consolidate_metadata on it";
+                self.engine.monitor.warn(format!("the consolidated metadata of {group} is out of date now; {remedy}"));
+            }
         }
         Ok(())
     }

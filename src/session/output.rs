@@ -11,7 +11,7 @@ use segtools_grid::{IoContext, Result, bail, ensure};
 use segtools_volume::array::{Document, Format};
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::store::{Access, Node, Span};
-use segtools_volume::write::metadata::edit_group;
+use segtools_volume::write::metadata::{drop_consolidated, edit_group, is_consolidated};
 use serde_json::json;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -116,6 +116,11 @@ impl Output {
         let ancestors =
             std::iter::successors(self.node.parent().filter(|node| node.local_path().is_some()), Node::parent);
         ancestors.filter_map(|node| Some((node.clone(), Document::read(&node).ok()??)))
+    }
+
+    /// A group further up whose consolidated metadata does not know this image or level.
+    pub(super) fn hidden_by(&self) -> Option<Node> {
+        self.enclosing().map(|(group, _)| group).find(|group| !self.is_file() && is_consolidated(group))
     }
 
     /// A path with a name of this output's own, outside any Zarr group, where other tools would trip over it.
@@ -245,6 +250,7 @@ impl Output {
             });
         }
         let Some((format, labels)) = self.image_format().zip(self.node.parent()) else { return Ok(()) };
+        self.labels_of.iter().try_for_each(|image| drop_consolidated(&image.node))?;
         edit_group(&labels, format, |ome| {
             let mut names = ome["labels"].as_array().cloned().unwrap_or_default();
             if !names.contains(&json!(self.node.name())) {

@@ -184,6 +184,70 @@ def test_folders_patterns_and_missing_planes():
         assert f"{missing} is missing" in attempt("convert", source, "out.zarr").stderr
 
 
+@pytest.mark.parametrize(
+    ("voxels", "axes", "options"),
+    [
+        (VOXELS, "ZYX", {"truncate": True}),
+        (VOXELS[:3], "ZYX", {"photometric": "rgb", "planarconfig": "separate"}),
+        (np.stack([VOXELS[:3], VOXELS[2:]]), "CZYX", {"photometric": "rgb", "planarconfig": "separate"}),
+        (np.stack([VOXELS, VOXELS + 1])[..., None], "TZYXC", {}),
+    ],
+)
+def test_tifffile_s_own_axes(voxels, axes, options):
+    tifffile.imwrite("in.tif", voxels, metadata={"axes": axes}, **options)
+    np.testing.assert_array_equal(read("in.tif"), voxels.squeeze())
+    assert segtools("info", "read.zarr")["axes"] == list(axes.lower()[:4])
+
+
+def test_tiffs_that_would_be_misread_are_refused():
+    tifffile.imwrite("volume.tif", VOXELS, volumetric=True)
+    tifffile.imwrite("last.tif", np.stack([VOXELS] * 2, -1), metadata={"axes": "ZYXC"})
+    tifffile.imwrite("delta.tif", VOXELS, compression="zlib", predictor=True)
+    with tifffile.imread("delta.tif", aszarr=True) as store:
+        store.write_fsspec("delta.json", url=str(Path.cwd()))
+    Path("two").mkdir()
+    for z, c in np.ndindex(3, 2):
+        tifffile.imwrite(f"two/s_z{z}_ch0{c}.tif", VOXELS[z])
+    for source, cause in [("volume.tif", "volume"), ("last.tif", "ZYXC"), ("delta.json", "delta"), ("two", "channels")]:
+        done = attempt("convert", source, "out.zarr")
+        assert done.returncode == 1 and cause in done.stderr.rsplit(source)[-1], done.stderr
+
+
+def test_micro_manager_s_order_and_units_through_a_link():
+    voxels = np.stack([VOXELS, VOXELS + 1])
+    description = "ImageJ=1.51\nchannels=2\nslices=5\nhyperstack=true\norder=zct\nunit=um\nspacing=2\n"
+    tifffile.imwrite("blob", voxels, metadata=None, description=description, resolution=(2e4, 2e4), resolutionunit=3)
+    Path("in.tif").symlink_to("blob")
+    np.testing.assert_array_equal(read("in.tif"), voxels)
+    assert segtools("info", "read.zarr")["voxel_size"] == [2, 0.5, 0.5]
+
+
+def test_an_ome_tiff_with_a_file_for_each_channel():
+    sizes = 'DimensionOrder="XYZCT" SizeX="70" SizeY="37" SizeZ="5" SizeC="2" SizeT="1"'
+    files = [f'<TiffData FirstC="{c}" PlaneCount="5"><UUID FileName="{c}.ome.tif"/></TiffData>' for c in range(2)]
+    xml = f"<OME><Image><Pixels {sizes}>{''.join(files)}</Pixels></Image></OME>"
+    for c in range(2):
+        tifffile.imwrite(f"{c}.ome.tif", VOXELS + c, metadata=None, description=xml)
+    np.testing.assert_array_equal(read("{c}.ome.tif"), [VOXELS, VOXELS + 1])
+    np.testing.assert_array_equal(read("1.ome.tif"), VOXELS + 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("version", [2, 3])
+def test_consolidated_metadata_hides_no_labels_and_colours_are_kept(version):
+    zarr.create_array("in.zarr", data=VOXELS, zarr_format=version)
+    segtools("convert", "in.zarr", "image.zarr")
+    zarr.consolidate_metadata("image.zarr")
+    segtools("label", "image.zarr", "image.zarr/labels/cells")
+    labels = zarr.open_group("image.zarr")["labels/cells"]
+    attributes, colours = labels.attrs.asdict(), [{"label-value": 1, "rgba": [9, 0, 0, 255]}]
+    attributes.get("ome", attributes)["image-label"]["colors"] = colours
+    labels.attrs.put(attributes)
+    read("image.zarr/labels/cells")
+    attributes = zarr.open_group("read.zarr").attrs.asdict()
+    assert attributes.get("ome", attributes)["image-label"]["colors"] == colours
+
+
 def test_real_sandstone_has_2251_pores():
     with zipfile.ZipFile(DATA / "berea/berea.zip") as archive:
         stack = archive.extract(next(name for name in archive.namelist() if name.lower().endswith(".tif")))

@@ -1,5 +1,6 @@
 """S3 against MinIO, and HTTP against a server that fails on purpose. Both listen on loopback only."""
 
+import contextlib
 import http.server
 import os
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from conftest import ROOT, attempt, segtools
+from conftest import BINARY, ROOT, attempt, segtools
 from skimage import measure
 
 
@@ -31,6 +32,16 @@ def s3():
         ours = dict(word.split("=", 1) for word in shlex.split(script) if "=" in word)
         yield {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | ours
         subprocess.run([ROOT / ".ci/s3-sandbox", "down", folder], check=True)
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def download(url, s3):
@@ -63,6 +74,13 @@ def test_an_unfinished_upload_never_opens_and_never_blocks(s3, expected):
     np.testing.assert_array_equal(download(command[2], s3), expected > 0)
 
 
+def test_what_appears_at_the_output_meanwhile_is_not_replaced(s3, expected):
+    intruder = f"{shlex.quote(str(BINARY))} convert in.zarr s3://test/taken/other.zarr"
+    done = attempt("label", "in.zarr", "s3://test/taken", "--submit", intruder + "; {}", "--workers", 1, env=s3)
+    assert done.returncode == 1 and "already exists" in done.stderr
+    np.testing.assert_array_equal(download("s3://test/taken/other.zarr", s3), expected > 0)
+
+
 def test_many_keys_and_a_shard_in_several_parts(s3):
     voxels = np.random.default_rng(0).integers(1, 256, (4400, 4400), dtype="uint8")
     zarr.create_array("in.zarr", data=voxels)
@@ -86,15 +104,24 @@ def test_only_not_found_means_background(expected, fault, count):
             self.send_header("Content-Length", "20" if fault == "cut" else "0")
             self.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        done = attempt("label", f"http://127.0.0.1:{server.server_port}/in.zarr", "out.zarr")
-        server.shutdown()
+    with serving(Handler) as url:
+        done = attempt("label", f"{url}/in.zarr", "out.zarr")
     if count < 99:
         assert done.returncode == 0, done.stderr
         np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], expected)
     else:
         assert done.returncode == 1 and "c/0/1/1" in done.stderr and faults and not Path("out.zarr").exists()
+
+
+def test_nested_chunks_on_a_server_that_refuses_head(expected):
+    expected[:4, :10, :10] = 0
+    nested = {"zarr_format": 2, "chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    zarr.create_array("v2.zarr", data=expected, chunks=(4, 10, 10), **nested)
+    Path("v2.zarr/.zarray").write_text(Path("v2.zarr/.zarray").read_text().replace("dimension_separator", "unknown"))
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(405)
+
+    with serving(Handler) as url:
+        np.testing.assert_array_equal(download(f"{url}/v2.zarr", None), expected)

@@ -149,7 +149,10 @@ impl<'a> Volume<'a> {
         let (channels, count) =
             (self.image().map_or(&[][..], |image| &image.channels), self.space.frames()[1] as usize);
         let channels = channels.iter().skip(self.offset[1] as usize).take(count).cloned().collect();
-        ImageKind { is_labels: self.image().is_some_and(Image::is_labels), has_source: false, channels }
+        let described = self.image().and_then(|image| image.multiscale.as_ref()?.document.ome().get("image-label"));
+        let notes = ["colors", "properties"].map(|name| Some((name.to_owned(), described?.get(name)?.clone())));
+        let label_notes = notes.into_iter().flatten().collect();
+        ImageKind { is_labels: self.image().is_some_and(Image::is_labels), has_source: false, label_notes, channels }
     }
 
     /// The voxels' type.

@@ -37,17 +37,17 @@ impl ShardIndex {
 }
 
 impl KeyedArray {
-    pub fn file(&self, position: &[u64]) -> Node {
-        self.node.child(&self.keys.key(position))
+    pub fn file(&self, position: &[u64]) -> Result<Node> {
+        self.keys.file(&self.node, position)
     }
 
     /// The file that would hold a chunk, and the chunk's bytes in it. `None` if a shard's index says it is absent.
     fn locate(&self, chunk: &[u64], buffers: &mut ChunkBuffers) -> Result<Option<(Node, Span)>> {
         let limit = self.decoder.max_encoded_len();
-        let Some(index) = &self.index else { return Ok(Some((self.file(chunk), Span::Whole { limit }))) };
+        let Some(index) = &self.index else { return Ok(Some((self.file(chunk)?, Span::Whole { limit }))) };
         let (shard, inner): (Vec<u64>, Vec<u64>) =
             chunk.iter().zip(&index.counts).map(|(at, count)| (at / count, at % count)).unzip();
-        let file = self.file(&shard);
+        let file = self.file(&shard)?;
         let entries = match buffers.shard.take() {
             Some((known, entries)) if known == shard => entries,
             _ => {
@@ -102,7 +102,7 @@ impl Array for KeyedArray {
     }
 
     fn stamp(&self, file: &[u64]) -> Result<Option<Stamp>> {
-        self.file(file).stamp()
+        self.file(file)?.stamp()
     }
 
     fn is_slow(&self) -> bool {

@@ -5,6 +5,7 @@ use crate::store::Node;
 use rayon::prelude::*;
 use segtools_grid::Result;
 use std::ops::Range;
+use std::sync::OnceLock;
 use zarrs::array::ChunkKeyEncoding;
 
 /// An array's own chunk-key encoding. Everything that reads, writes or deletes a chunk gets its key from here.
@@ -14,11 +15,13 @@ pub struct ChunkKeys {
     /// Whether keys name the axes last to first, as N5's do.
     reversed: bool,
     counts: Vec<u64>,
+    /// Where neither the metadata nor a listing tells: whether the keys are nested after all, once a file shows that.
+    pub(super) doubt: Option<OnceLock<bool>>,
 }
 
 impl ChunkKeys {
     pub(crate) fn new(encoding: ChunkKeyEncoding, reversed: bool, counts: Vec<u64>) -> Self {
-        Self { encoding, reversed, counts }
+        Self { encoding, reversed, counts, doubt: None }
     }
 
     /// The key of the file at a position, relative to the array.
@@ -28,6 +31,18 @@ impl ChunkKeys {
             position.reverse();
         }
         self.encoding.encode(&position).as_str().to_owned()
+    }
+
+    /// The file at a position.
+    pub(super) fn file(&self, array: &Node, position: &[u64]) -> Result<Node> {
+        let Some(doubt) = &self.doubt else { return Ok(array.child(&self.key(position))) };
+        let spelled = |is_nested| array.child(&self.key(position).replace('.', if is_nested { "/" } else { "." }));
+        for is_nested in [false, true] {
+            if doubt.get().is_none() && spelled(is_nested).stamp()?.is_some() {
+                doubt.get_or_init(|| is_nested);
+            }
+        }
+        Ok(spelled(doubt.get() == Some(&true)))
     }
 
     /// The position whose key this is, if any.

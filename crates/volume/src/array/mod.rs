@@ -228,7 +228,9 @@ impl Document {
             let is_group = document["node_type"] == "group";
             return Ok(Some(Self { format: Format::Zarr3, array: (!is_group).then_some(document), attributes }));
         }
-        let (array, attributes) = (json::read(&node.child(".zarray"))?, json::read(&node.child(".zattrs"))?);
+        let is_hidden_group = is_hidden && node.child(".zgroup").stamp().is_ok_and(|stamp| stamp.is_some());
+        let array = if is_hidden_group { None } else { json::read(&node.child(".zarray"))? };
+        let attributes = json::read(&node.child(".zattrs"))?;
         if array.is_some() || attributes.is_some() || json::read(&node.child(".zgroup"))?.is_some() {
             return Ok(Some(Self { format: Format::Zarr2, array, attributes: attributes.unwrap_or_default() }));
         }

@@ -107,7 +107,7 @@ impl Array for N5Array {
     }
 
     fn decode(&self, chunk: &[u64], buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<bool> {
-        let file = self.files.file(chunk);
+        let file = self.files.file(chunk)?;
         if !file.read(Span::Whole { limit: 2 * self.layout().chunk_bytes() + (1 << 16) }, &mut buffers.encoded)? {
             return Ok(false);
         }

@@ -47,17 +47,21 @@ pub(super) fn chunk_keys(metadata: &Value, format: Format, node: &Node) -> Resul
         (_, encoding) => {
             let name = encoding.as_str().or(encoding["name"].as_str()).unwrap_or("default");
             let usual = if name == "v2" { "." } else { "/" };
-            (name, encoding["configuration"]["separator"].as_str().unwrap_or(usual))
+            (name, encoding["configuration"]["separator"].as_str().or(Some(usual)))
         }
     };
-    Ok(ChunkKeys::new(key_encoding(json!({"name": name, "configuration": {"separator": separator}}))?, false, counts))
+    let encoding = key_encoding(json!({"name": name, "configuration": {"separator": separator.unwrap_or(".")}}))?;
+    let mut keys = ChunkKeys::new(encoding, false, counts);
+    keys.doubt = separator.is_none().then(Default::default);
+    Ok(keys)
 }
 
 /// The separator that the chunk files really have. With the wrong one, every chunk would read as absent.
-fn v2_separator<'a>(declared: &'a Value, rank: usize, node: &Node) -> Result<&'a str> {
+/// `None` if it is not declared, and the store cannot list.
+fn v2_separator<'a>(declared: &'a Value, rank: usize, node: &Node) -> Result<Option<&'a str>> {
     // Object stores list a folder only whole, which for a flat array is every chunk.
     if let Some(declared) = declared.as_str().filter(|_| node.local_path().is_none()) {
-        return Ok(declared);
+        return Ok(Some(declared));
     }
     let mut found = None;
     let listed = rank < 2
@@ -70,15 +74,12 @@ fn v2_separator<'a>(declared: &'a Value, rank: usize, node: &Node) -> Result<&'a
             };
             found.is_none() || declared.as_str().is_some_and(|declared| found != Some(declared))
         })?;
-    if !listed && declared.is_null() && node.child(&vec!["0"; rank].join("/")).stamp()?.is_some() {
-        found = Some("/");
-    }
     match (declared.as_str(), found) {
         (Some(declared), Some(found)) if declared != found => bail!(
             Input,
             "its dimension_separator is '{declared}', but its chunk files have the separator '{found}'; correct .zarray"
         ),
-        (declared, found) => Ok(declared.or(found).unwrap_or(".")),
+        (declared, found) => Ok(declared.or(found).or(listed.then_some("."))),
     }
 }
 

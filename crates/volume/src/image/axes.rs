@@ -1,8 +1,9 @@
 //! Naming axes, and telling space from time and channels.
 
-use crate::array::Document;
+use crate::array::{Document, Format};
 use crate::json;
 use segtools_grid::{Axis, AxisKind};
+use serde_json::Value;
 
 /// The kind of axis that a name usually stands for.
 pub(super) fn kind_of_name(name: &str) -> Option<AxisKind> {
@@ -58,7 +59,10 @@ pub(crate) fn name_axes(
 /// The axes as the array's own metadata names them.
 pub(super) fn of_array(document: &Document, shape: &[u64]) -> Vec<Axis> {
     let (array, attributes) = (document.array.as_ref(), &document.attributes);
+    let n5_names = attributes["axes"].as_array().filter(|_| document.format == Format::N5);
+    let n5_names = n5_names.map(|names| Value::from_iter(names.iter().rev().cloned()));
     let lists = [
+        n5_names.as_ref(),
         array.and_then(|array| array.get("dimension_names")),
         attributes.get("_ARRAY_DIMENSIONS"),
         attributes.get("axis_names"),

@@ -1,7 +1,7 @@
 //! OME-Zarr's multiscale metadata, read leniently and in full precision.
 
 use super::name_axes;
-use crate::array::Document;
+use crate::array::{Document, Format};
 use crate::json;
 use crate::store::Node;
 use segtools_grid::{Axis, AxisKind, Result, ensure, error, units};
@@ -84,6 +84,8 @@ impl Multiscale {
     pub(super) fn place(&self, level: usize, axes: &mut Vec<Axis>) -> Result<bool> {
         let (entry, rank) = (self.entry(), axes.len());
         let listed = json::items(&entry["axes"]);
+        // Java lists an N5 dataset's axes in N5's own order, and Python in the reverse, which is ours.
+        let is_reversed = self.document.format == Format::N5 && entry["axes"][0]["name"] == "x";
         if !listed.is_empty() {
             ensure!(
                 listed.len() == rank,
@@ -91,7 +93,10 @@ impl Multiscale {
                 "the image lists {} axes, but its array has {rank}; repair it",
                 listed.len()
             );
-            let shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
+            let mut shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
+            if is_reversed {
+                shape.reverse();
+            }
             *axes = name_axes(&shape, |axis| {
                 let kind = listed[axis]["type"].as_str().and_then(|kind| serde_json::from_value(kind.into()).ok());
                 // An axis of a custom type is not spatial, whatever its place.
@@ -111,6 +116,9 @@ impl Multiscale {
         let lists = [&entry["datasets"][level], entry].map(|holder| json::items(&holder["coordinateTransformations"]));
         for transform in lists.into_iter().flatten() {
             apply(transform, axes)?;
+        }
+        if is_reversed {
+            axes.reverse();
         }
         Ok(!lists[0].is_empty() || !lists[1].is_empty())
     }

@@ -110,7 +110,9 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
             _ => resolved.push(part),
         }
         if resolved.is_symlink() {
-            resolved = resolved.canonicalize().unwrap_or(resolved);
+            // A file's format is known by its name, which a store of contents such as git-annex's does not keep.
+            let keeps_format = |target: &PathBuf| !target.is_file() || target.extension() == resolved.extension();
+            resolved = resolved.canonicalize().ok().filter(keeps_format).unwrap_or(resolved);
         }
     }
     Ok(resolved)

@@ -104,10 +104,15 @@ fn stamp(object: &ObjectMeta) -> Stamp {
     mix([object.size, version.unwrap_or(object.last_modified.timestamp() as u64)])
 }
 
+/// object_store reports this status as "not found", and shows it only in the message.
+fn is_not_allowed(cause: &object_store::Error) -> bool {
+    cause.to_string().contains("405 Method Not Allowed")
+}
+
 impl Remote {
     fn failed(&self, action: &str, key: &str, cause: &dyn std::fmt::Display) -> Error {
         let remedy = if self.is_http {
-            "check the URL and the network"
+            "check the URL and the network; the server must state lengths and serve byte ranges"
         } else {
             "check the credentials and the region, or pass --anonymous"
         };
@@ -122,7 +127,9 @@ impl Remote {
         request: impl AsyncFnOnce(Path) -> object_store::Result<T>,
     ) -> Result<Option<T>> {
         match wait(async { request(Path::parse(key)?).await }) {
-            Err(object_store::Error::NotFound { .. }) if action != "write" => Ok(None),
+            Err(cause @ object_store::Error::NotFound { .. }) if action != "write" && !is_not_allowed(&cause) => {
+                Ok(None)
+            }
             other => other.map(Some).map_err(|cause| self.failed(action, key, &cause)),
         }
     }
@@ -155,7 +162,11 @@ impl Store for Remote {
     }
 
     fn stamp(&self, key: &str) -> Result<Option<Stamp>> {
-        Ok(self.request("read", key, async |path| self.client.head(&path).await)?.as_ref().map(stamp))
+        let found = self.request("read", key, async |path| match self.client.head(&path).await {
+            Err(cause) if is_not_allowed(&cause) => self.client.get(&path).await.map(|found| found.meta),
+            other => other,
+        });
+        Ok(found?.as_ref().map(stamp))
     }
 
     fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool> {

@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 const PLACEHOLDERS: [(&str, char); 5] = [("{t}", 't'), ("{c}", 'c'), ("{z}", 'z'), ("{row}", 'r'), ("{col}", 'k')];
 
 /// Files in the C order of some axes: `t`, `c`, `z`, and `r` and `k` for the rows and columns of a grid of fields.
+#[derive(Default)]
 pub(super) struct Files {
     pub axes: Vec<(char, u64)>,
     pub nodes: Vec<Node>,
     pub channel_names: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 fn is_tiff(name: &str) -> bool {
@@ -36,6 +38,15 @@ fn gap(values: &[String]) -> Option<String> {
     let step = numbers.windows(2).map(|pair| pair[1].abs_diff(pair[0])).min()?;
     let before = numbers.windows(2).position(|pair| pair[1].abs_diff(pair[0]) != step)?;
     Some(format!("{:0width$}", numbers[before].saturating_add(step), width = values[before].len()))
+}
+
+/// Whether a piece of the names follows a word for a channel, and has the same value in several.
+fn is_channel_number(names: &[Vec<&[u8]>], place: usize) -> bool {
+    let before = place.checked_sub(1).map(|before| String::from_utf8_lossy(names[0][before]).to_lowercase());
+    let word = before
+        .as_deref()
+        .and_then(|text| text.split(|letter: char| !letter.is_alphabetic()).rfind(|word| !word.is_empty()));
+    matches!(word, Some("c" | "ch" | "channel")) && names[1..].iter().any(|name| name.get(place) == names[0].get(place))
 }
 
 /// The values that make a pattern equal a name. A channel may be any text; the others are numbers.
@@ -72,11 +83,7 @@ impl Files {
                 .map(|entry| entry.name),
         );
         if names.is_empty() {
-            return Ok(is_tiff(node.name()).then(|| Self {
-                axes: Vec::new(),
-                nodes: vec![node.clone()],
-                channel_names: Vec::new(),
-            }));
+            return Ok(is_tiff(node.name()).then(|| Self { nodes: vec![node.clone()], ..Self::default() }));
         }
         names.sort_by_cached_key(|name| natural(name));
         let split: Vec<_> = names.iter().map(|name| pieces(name)).collect();
@@ -94,8 +101,21 @@ impl Files {
             .into_owned();
             bail!(Input, "the plane {} is missing; restore it, or rename the others", node.child(&name));
         }
+        let mut warnings = Vec::new();
+        if varying.len() > 1 {
+            let (example, pattern) = (format!("{} and {}", names[0], names[1]), "a pattern such as img_{c}_{z}.tif");
+            ensure!(
+                !varying.iter().any(|&place| is_channel_number(&split, place)),
+                Input,
+                "{node} holds several channels, as in {example}; use {pattern}"
+            );
+            warnings.push(format!(
+                "the names in {node} differ in more than one number, as {example} do, so a missing or stray plane goes \
+                 unnoticed; they are stacked along z, unless you use {pattern}"
+            ));
+        }
         let axes = Vec::from_iter((names.len() > 1).then_some(('z', names.len() as u64)));
-        Ok(Some(Self { axes, nodes: names.iter().map(|name| node.child(name)).collect(), channel_names: Vec::new() }))
+        Ok(Some(Self { axes, nodes: names.iter().map(|name| node.child(name)).collect(), warnings, ..Self::default() }))
     }
 
     fn matching(pattern: &Node) -> Result<Self> {
@@ -146,6 +166,7 @@ impl Files {
             nodes: nodes.collect::<Result<_>>()?,
             axes: labels.iter().zip(&counts).map(|(label, &count)| (label.1, count)).collect(),
             channel_names,
+            warnings: Vec::new(),
         })
     }
 }

@@ -26,6 +26,7 @@ struct Tiff {
     leading: Vec<char>,
     file_axes: Vec<(char, u64)>,
     page_axes: Vec<(char, u64)>,
+    y_axis: usize,
     plane: Plane,
     segment_bytes: u64,
 }
@@ -36,15 +37,23 @@ pub(crate) fn is_pattern(node: &Node) -> bool {
 
 /// Opens the TIFF files that a node stands for, if any.
 pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
-    let Some(Files { axes: file_axes, nodes, channel_names }) = Files::find(node)? else { return Ok(None) };
+    let Some(Files { axes: file_axes, nodes, channel_names, mut warnings }) = Files::find(node)? else {
+        return Ok(None);
+    };
     let first = File::open(nodes[0].clone())?;
     let offsets = first.pages()?;
     let page = first.page(offsets[0])?;
     let plane = page.plane()?;
     let mut stack = Stack::describe(&page, plane, offsets.len() as u64)?;
-    // Each file of a series may describe the whole series, and hold one plane of it.
-    if nodes.len() > 1 && offsets.len() == 1 && !stack.is_imagej {
-        (stack.axes, stack.pages) = Default::default();
+    // Each file of a series may describe the whole series, and hold a part of it.
+    if stack.is_series || nodes.len() > 1 && offsets.len() == 1 && !stack.may_be_truncated {
+        let (is_pattern, is_one_stack) = (is_pattern(node), stack.axes.iter().all(|axis| axis.0 == 'z'));
+        ensure!(
+            is_pattern || is_one_stack || nodes.len() == 1,
+            Input,
+            "the files in {node} are of several channels or time points; use a pattern such as img_{{c}}_{{z}}.tif"
+        );
+        stack.keep_one_file(offsets.len() as u64, &file_axes);
     }
     let files = nodes
         .into_par_iter()
@@ -54,7 +63,7 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     let len = |name: char| file_axes.iter().chain(&stack.axes).find(|axis| axis.0 == name).map(|axis| axis.1);
     let leading: Vec<char> = "tcz".chars().filter(|&name| len(name).is_some()).collect();
     let is_distinct = file_axes.iter().all(|axis| stack.axes.iter().all(|other| other.0 != axis.0))
-        && !(plane.samples > 1 && leading.contains(&'c'));
+        && !(plane.samples > 1 && leading.contains(&stack.sample_axis.unwrap_or('c')));
     ensure!(
         is_distinct,
         Input,
@@ -68,11 +77,19 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     let across = (2048_u64.next_multiple_of(width)).min(plane.width);
     let down = (CHUNK_BYTES / (across * pixel)).max(1).next_power_of_two().next_multiple_of(height).min(plane.height);
     let mut chunks = [vec![1; leading.len()], vec![down, across]].concat();
-    shape.extend((plane.samples > 1).then_some(plane.samples));
-    chunks.extend((plane.samples > 1).then_some(plane.samples));
+    let mut names: Vec<char> = leading.iter().copied().chain("yx".chars()).collect();
+    let mut order = Vec::from_iter(0..shape.len());
+    if plane.samples > 1 {
+        // Samples come last in a decoded chunk, wherever their axis is.
+        let place = if stack.sample_axis.is_some() { leading.len() } else { shape.len() };
+        names.insert(place, stack.sample_axis.unwrap_or('c'));
+        [&mut shape, &mut chunks].into_iter().for_each(|lens| lens.insert(place, plane.samples));
+        order = (0..shape.len()).filter(|&axis| axis != place).chain([place]).collect();
+    }
+    let y_axis = leading.len() + usize::from(stack.sample_axis.is_some());
     let layout = Layout {
         format: Format::Tiff,
-        order: (0..shape.len()).collect(),
+        order,
         shape,
         chunks,
         shards: None,
@@ -82,7 +99,9 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     };
     layout.check().map_err(|cause| cause.about(node))?;
 
-    let names: Vec<char> = leading.iter().copied().chain("yxc".chars()).collect();
+    if names.contains(&'z') && matches!(stack.spacing, [None, _, Some((_, Some(_)))]) {
+        warnings.push(format!("{node} gives a pixel size, but no step along z, so that is 1; pass --voxel-size"));
+    }
     let mut axes = name_axes(&layout.shape, |axis| (Some(names[axis].into()), None));
     for (name, spacing) in ["z", "y", "x"].into_iter().zip(stack.spacing) {
         if let Some((axis, spacing)) = axes.iter_mut().find(|axis| axis.name == name).zip(spacing) {
@@ -91,11 +110,18 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     }
     let channels = if channel_names.is_empty() { stack.channel_names } else { channel_names };
     let channels = channels.into_iter().map(|name| serde_json::json!({"label": name})).collect();
-    let warnings = Vec::from_iter(
-        stack.has_more_images.then(|| format!("{} holds several images; only the first is read", first.node)),
-    );
-    let array =
-        Tiff { layout, files, leading, file_axes, page_axes: stack.axes, plane, segment_bytes: height * width * pixel };
+    warnings
+        .extend(stack.has_more_images.then(|| format!("{} holds several images; only the first is read", first.node)));
+    let array = Tiff {
+        layout,
+        files,
+        leading,
+        y_axis,
+        file_axes,
+        page_axes: stack.axes,
+        plane,
+        segment_bytes: height * width * pixel,
+    };
     Ok(Some(Image { array: Arc::new(array), node: node.clone(), axes, multiscale: None, channels, warnings }))
 }
 
@@ -103,7 +129,7 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
 fn list_planes(file: File, stack: &Stack, plane: Plane, first: &File) -> Result<(File, Vec<(u64, u64)>)> {
     let (offsets, count) = (file.pages()?, stack.axes.iter().fold(1_u64, |count, axis| count.saturating_mul(axis.1)));
     let is_one_page_for_all =
-        stack.is_imagej && offsets.len() == 1 && count < 1 << 22 && file.page(offsets[0])?.is_plain()?;
+        stack.may_be_truncated && offsets.len() == 1 && count < 1 << 22 && file.page(offsets[0])?.is_plain()?;
     let planes: Option<Vec<_>> = match offsets.len() as u64 {
         _ if is_one_page_for_all => Some((0..count).map(|skipped| (offsets[0], skipped)).collect()),
         pages if pages < count || pages > count && !stack.has_more_images => None,
@@ -132,7 +158,7 @@ fn list_planes(file: File, stack: &Stack, plane: Plane, first: &File) -> Result<
 impl Tiff {
     /// A chunk's pixels within the array, and each field that it touches, with the field's file and plane.
     fn fields(&self, chunk: &[u64]) -> (Region, impl Iterator<Item = (Region, &File, (u64, u64))>) {
-        let (rank, Layout { shape, chunks, .. }) = (self.leading.len(), &self.layout);
+        let (rank, Layout { shape, chunks, .. }) = (self.y_axis, &self.layout);
         let whole = Region::whole([0; 2], [1, shape[rank], shape[rank + 1]]);
         let region = Region::cell([0; 2], [0, chunk[rank], chunk[rank + 1]], [1, chunks[rank], chunks[rank + 1]])
             .intersect(&whole);
@@ -167,7 +193,7 @@ impl Array for Tiff {
 
     fn decode(&self, chunk: &[u64], buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<bool> {
         let ((region, fields), Plane { height, width, samples, dtype }) = (self.fields(chunk), self.plane);
-        let (size, row_len) = (dtype.size(), self.layout.chunks[self.leading.len() + 1]);
+        let (size, row_len) = (dtype.size(), self.layout.chunks[self.y_axis + 1]);
         into.resize(self.layout.chunk_bytes() as usize, 0);
         for (part, file, (offset, skipped)) in fields {
             let (top, left) = (part.start[1] / height * height, part.start[2] / width * width);

@@ -6,6 +6,7 @@
 use crate::codec::{Compressor, DecodeBuffers, Fault, swap};
 use crate::store::{Node, Span};
 use segtools_grid::{DataType, Error, Result, ensure, error};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -27,9 +28,11 @@ pub(super) struct File {
 type Tag = (u64, u64, u64);
 
 pub(super) struct Page<'a> {
-    file: &'a File,
+    pub file: &'a File,
     tags: BTreeMap<u64, Tag>,
     next: u64,
+    /// What has been read of the tags and their values, by offset, since each read may be a request to a server.
+    known: RefCell<BTreeMap<u64, Vec<u8>>>,
 }
 
 /// What all pages of a stack must share.
@@ -83,13 +86,16 @@ impl File {
         let (count, entry_len) = (self.number(&self.bytes(offset, count_len)?).min(1 << 16), 4 + 2 * word);
         let bytes = self.bytes(offset + count_len, count * entry_len + word)?;
         let (entries, next) = bytes.split_at((count * entry_len) as usize);
-        let tags = (0..).zip(entries.chunks(entry_len as usize)).map(|(place, entry)| {
+        // Of a repeated tag the first counts, as for Micro-Manager's two descriptions.
+        let tags = entries.chunks(entry_len as usize).enumerate().rev().map(|(place, entry)| {
             let (kind, (count, value)) = (self.number(&entry[2..4]), entry[4..].split_at(word as usize));
             let is_inline = self.number(count).saturating_mul(value_size(kind)) <= word;
-            let at = if is_inline { offset + count_len + place * entry_len + 4 + word } else { self.number(value) };
+            let at =
+                if is_inline { offset + count_len + place as u64 * entry_len + 4 + word } else { self.number(value) };
             (self.number(&entry[..2]), (kind, self.number(count), at))
         });
-        Ok(Page { file: self, tags: tags.collect(), next: self.number(next) })
+        let (tags, next) = (tags.collect(), self.number(next));
+        Ok(Page { file: self, tags, next, known: RefCell::new([(offset + count_len, bytes)].into()) })
     }
 
     /// The offsets of the pages at full resolution.
@@ -119,11 +125,17 @@ fn value_size(kind: u64) -> u64 {
 impl Page<'_> {
     /// One of a tag's numbers.
     fn nth(&self, tag: u64, place: u64) -> Result<Option<u64>> {
-        let Some(&(kind, _, at)) = self.tags.get(&tag).filter(|tag| place < tag.1) else { return Ok(None) };
-        Ok(Some(
-            self.file
-                .number(&self.file.bytes(at.saturating_add(place.saturating_mul(value_size(kind))), value_size(kind))?),
-        ))
+        let Some(&(kind, count, at)) = self.tags.get(&tag).filter(|tag| place < tag.1) else { return Ok(None) };
+        let (size, mut known) = (value_size(kind), self.known.borrow_mut());
+        let at = at.saturating_add(place.saturating_mul(size));
+        let held = known.range(..=at).next_back().and_then(|(start, bytes)| bytes.get((at - start) as usize..));
+        if let Some(bytes) = held.and_then(|bytes| bytes.get(..size as usize)) {
+            return Ok(Some(self.file.number(bytes)));
+        }
+        let bytes = self.file.bytes(at, size * (count - place).min(512))?;
+        let number = self.file.number(&bytes[..size as usize]);
+        known.insert(at, bytes);
+        Ok(Some(number))
     }
 
     pub fn number(&self, tag: u64, usual: u64) -> Result<u64> {
@@ -159,6 +171,9 @@ impl Page<'_> {
         if ![1, 5, 8, 32946, 32773, 34925, 50000].contains(&compression) || self.number(266, 1)? != 1 {
             let name = if matches!(compression, 6 | 7) { "JPEG".to_owned() } else { compression.to_string() };
             return Err(self.file.fault(format!("the compression {name} is not supported")));
+        }
+        if self.number(32997, 1)? > 1 {
+            return Err(self.file.fault("a page that is a whole volume is not supported"));
         }
         let plane =
             Plane { height: self.number(257, 0)?, width: self.number(256, 0)?, samples: self.number(277, 1)?, dtype };

@@ -82,6 +82,24 @@ pub fn write_array(node: &Node, spec: &ArraySpec, durable: bool) -> Result<()> {
     write_json(&node.child(if spec.zarr_format == 2 { ".zarray" } else { "zarr.json" }), &array(spec), durable)
 }
 
+/// Whether a group holds a consolidated copy of the metadata below it, which hides whatever is added later.
+pub fn is_consolidated(group: &Node) -> bool {
+    let has_copy = |document: Value| document["consolidated_metadata"].is_object();
+    group.child(".zmetadata").stamp().is_ok_and(|stamp| stamp.is_some())
+        || json::read(&group.child("zarr.json")).is_ok_and(|document| document.is_some_and(has_copy))
+}
+
+/// Removes that copy.
+///
+/// # Errors
+/// If storage fails, or the metadata there is malformed.
+pub fn drop_consolidated(group: &Node) -> Result<()> {
+    group.child(".zmetadata").remove()?;
+    let (file, key) = (group.child("zarr.json"), "consolidated_metadata");
+    let Some(Value::Object(mut document)) = json::read(&file)? else { return Ok(()) };
+    document.shift_remove(key).filter(Value::is_object).map_or(Ok(()), |_| write_json(&file, &document.into(), true))
+}
+
 /// Changes a group's OME-Zarr attributes and leaves its others as they are. Makes the group if there is none.
 ///
 /// # Errors
@@ -93,12 +111,12 @@ pub fn edit_group(node: &Node, zarr_format: u8, edit: impl FnOnce(&mut Value)) -
         }
         &mut parent[key]
     }
+    drop_consolidated(node)?;
     let file = node.child(if zarr_format == 2 { ".zattrs" } else { "zarr.json" });
     let blank = || if zarr_format == 2 { json!({}) } else { json!({"zarr_format": 3, "node_type": "group"}) };
     let mut document = json::read(&file)?.unwrap_or_else(blank);
     if zarr_format == 2 {
         edit(&mut document);
-        node.child(".zmetadata").remove()?;
         write_json(&file, &document, true)?;
         return write_json(&node.child(".zgroup"), &json!({"zarr_format": 2}), true);
     }
@@ -110,8 +128,6 @@ pub fn edit_group(node: &Node, zarr_format: u8, edit: impl FnOnce(&mut Value)) -
         ome["version"] = ome["version"].as_str().unwrap_or("0.5").into();
         edit(ome);
     }
-    // A consolidated copy of the metadata below would hide what was just added.
-    document.as_object_mut().and_then(|document| document.shift_remove("consolidated_metadata"));
     write_json(&file, &document, true)
 }
 
@@ -122,6 +138,8 @@ pub struct ImageKind {
     pub is_labels: bool,
     /// Whether it lies under the `labels/` of the image that it labels.
     pub has_source: bool,
+    /// The `colors` and `properties` of its labels, if any.
+    pub label_notes: Vec<(String, Value)>,
     /// OME-Zarr's description of each channel.
     pub channels: Vec<Value>,
 }
@@ -167,6 +185,7 @@ pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKi
         if kind.is_labels {
             ome["image-label"] =
                 versioned(if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) });
+            kind.label_notes.iter().for_each(|(name, list)| ome["image-label"][name] = list.clone());
         }
         if !kind.channels.is_empty() {
             ome["omero"] =
