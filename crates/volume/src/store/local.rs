@@ -23,7 +23,12 @@ impl Local {
 fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
     match result {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            ensure!(!path.is_symlink(), Input, "{} is a link to something missing; restore that", path.display());
+            ensure!(
+                !path.is_symlink() || path.exists(),
+                Input,
+                "{} is a link to something missing; restore that",
+                path.display()
+            );
             Ok(None)
         }
         other => other.map(Some).cannot("read", path),
