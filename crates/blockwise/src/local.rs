@@ -119,9 +119,10 @@ impl Pass<'_> {
 }
 
 pub(crate) fn sync(paths: &[&PathBuf]) -> Result<()> {
-    // One call for the whole file system is far cheaper than one for each of many small files.
+    // One call for the whole file system is far cheaper than one for each of many small files. For a few it is not,
+    // since it also writes out the temporary chunks, which then cost more to delete.
     #[cfg(target_os = "linux")]
-    if paths.len() >= 32 {
+    if paths.len() >= 256 {
         use segtools_grid::IoContext;
         let file = std::fs::File::open(paths[0]).cannot("write", paths[0])?;
         return rustix::fs::syncfs(file).map_err(std::io::Error::from).cannot("write", paths[0]);

@@ -4,6 +4,7 @@ use crate::{IoContext, Result};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 /// How the name of a file that is still being written ends.
@@ -57,6 +58,9 @@ pub struct PartialFile {
     pub file: File,
     temporary: Option<PathBuf>,
     target: PathBuf,
+    len: u64,
+    /// How much of it the system has been asked to write out.
+    sent: u64,
 }
 
 impl PartialFile {
@@ -66,11 +70,18 @@ impl PartialFile {
         let open = || File::options().read(true).write(true).create_new(true).open(&temporary);
         let file = if_present(open())
             .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
-        Ok(Self { file: file.cannot("create", &target)?, temporary: Some(temporary), target })
+        Ok(Self { file: file.cannot("create", &target)?, temporary: Some(temporary), target, len: 0, sent: 0 })
     }
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        // A file that grows for long is sent to the disk as it does, so that its sync has little left to wait for.
+        if let Some(unsent) = NonZero::new(self.len - self.sent).filter(|unsent| unsent.get() >= 2 << 20) {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(&self.file, self.sent, Some(unsent), rustix::fs::Advice::DontNeed);
+            self.sent += unsent.get();
+        }
+        self.len += bytes.len() as u64;
         self.file.write_all(bytes).cannot("write", &self.target)
     }
 

@@ -27,6 +27,8 @@ pub trait Put {
     fn varint(&mut self, number: u64);
     /// Appends a number in eight bytes.
     fn fixed(&mut self, number: u64);
+    /// Appends what `write` does, after its length as a varint.
+    fn with_length(&mut self, write: impl FnOnce(&mut Self));
 }
 
 impl Put for Vec<u8> {
@@ -42,6 +44,20 @@ impl Put for Vec<u8> {
     #[inline]
     fn fixed(&mut self, number: u64) {
         self.extend_from_slice(&number.to_le_bytes());
+    }
+
+    #[inline]
+    fn with_length(&mut self, write: impl FnOnce(&mut Self)) {
+        self.push(0);
+        let start = self.len();
+        write(self);
+        let len = self.len() - start;
+        self[start - 1] = len as u8;
+        if len >= 0x80 {
+            let mut long = Vec::new();
+            long.varint(len as u64);
+            self.splice(start - 1..start, long);
+        }
     }
 }
 

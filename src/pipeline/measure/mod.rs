@@ -89,15 +89,12 @@ fn write_record(
     // Ids that were numbered in C order are nearly sorted already, which the stable sort exploits.
     order.sort_by_key(|piece| piece.0);
     record.resize(HEADER_BYTES, 0);
-    let (mut directory, mut piece) = (Vec::new(), Vec::new());
+    let mut directory = Vec::new();
     for page in order.chunks(PAGE_PIECES) {
         let mut previous = page[0].0;
         for &(key, place) in page {
-            piece.clear();
-            measurer.encode(place as usize, &mut piece);
             record.varint(key - std::mem::replace(&mut previous, key));
-            record.varint(piece.len() as u64);
-            record.extend_from_slice(&piece);
+            record.with_length(|record| measurer.encode(place as usize, record));
         }
         [page[0].0, previous, record.len() as u64, page.len() as u64]
             .into_iter()

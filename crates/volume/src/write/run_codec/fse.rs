@@ -103,8 +103,9 @@ impl Fse {
     pub fn encode(&self, state: u32, symbol: u8, bits: &mut BitWriter) -> u32 {
         let symbol = self.symbols[symbol as usize % MAX_SYMBOLS];
         let count = (state + symbol.bits_offset) >> 16;
-        bits.add(state & ((1 << count) - 1), count);
-        self.states[(state >> count).wrapping_add(symbol.states_offset) as usize % MAX_STATES].into()
+        let kept = state >> count;
+        bits.add(state - (kept << count), count);
+        self.states[kept.wrapping_add(symbol.states_offset) as usize % MAX_STATES].into()
     }
 
     /// Writes the state that a reader starts from.

@@ -18,13 +18,21 @@ pub(super) struct Codes {
     /// Each code's least length and number of extra bits.
     pub ranges: [(u32, u8); 64],
     count: usize,
-    /// The codes of the short lengths. Above those, each power of two has one.
-    short: [u8; SHORT],
+    /// Each short length's code, its number of extra bits, and those. Above them, each power of two has one code.
+    short: [(u8, u8, u16); SHORT],
+}
+
+/// A length as it is written.
+#[derive(Clone, Copy)]
+struct Coded {
+    code: u8,
+    extra: u32,
+    extra_bits: u32,
 }
 
 impl Codes {
     const fn new(direct: usize, extra_bits: &[u8]) -> Self {
-        let mut codes = Self { ranges: [(0, 0); 64], count: direct + extra_bits.len(), short: [0; SHORT] };
+        let mut codes = Self { ranges: [(0, 0); 64], count: direct + extra_bits.len(), short: [(0, 0, 0); SHORT] };
         let (mut code, mut least) = (0, 0);
         while code < codes.count {
             let bits = if code < direct { 0 } else { extra_bits[code - direct] };
@@ -32,7 +40,7 @@ impl Codes {
             let mut length = least;
             least += 1 << bits;
             while length < least && length < SHORT as u32 {
-                codes.short[length as usize] = code as u8;
+                codes.short[length as usize] = (code as u8, bits, (length - codes.ranges[code].0) as u16);
                 length += 1;
             }
             code += 1;
@@ -41,17 +49,13 @@ impl Codes {
     }
 
     #[inline(always)]
-    fn code(&self, length: u32) -> u8 {
-        self.short
-            .get(length as usize)
-            .copied()
-            .unwrap_or_else(|| self.short[SHORT - 1] + (length / SHORT as u32).ilog2() as u8 + 1)
-    }
-
-    #[inline(always)]
-    fn add_extra_bits(&self, length: u32, code: u8, bits: &mut BitWriter) {
-        let (least, count) = self.ranges[code as usize % 64];
-        bits.add(length - least, count.into());
+    fn code(&self, length: u32) -> Coded {
+        if let Some(&(code, bits, extra)) = self.short.get(length as usize) {
+            return Coded { code, extra: extra.into(), extra_bits: bits.into() };
+        }
+        let code = self.short[SHORT - 1].0 + (length / SHORT as u32).ilog2() as u8 + 1;
+        let (least, bits) = self.ranges[code as usize % 64];
+        Coded { code, extra: length - least, extra_bits: bits.into() }
     }
 }
 
@@ -75,8 +79,8 @@ impl Tables {
         let mut counts = [&LITERAL_CODES, &MATCH_CODES]
             .map(|codes| std::array::from_fn::<u32, 64, _>(|code| (is_partial && code < codes.count).into()));
         sample.for_each(|sequence| {
-            counts[0][LITERAL_CODES.code(sequence.literals) as usize % 64] += 1;
-            counts[1][MATCH_CODES.code(sequence.excess) as usize % 64] += 1;
+            counts[0][LITERAL_CODES.code(sequence.literals).code as usize % 64] += 1;
+            counts[1][MATCH_CODES.code(sequence.excess).code as usize % 64] += 1;
         });
         let log = sequences.len().max(1).ilog2().saturating_sub(3).clamp(6, 9);
         Self { literals: Fse::new(&counts[0], log), matches: Fse::new(&counts[1], log) }
@@ -116,7 +120,9 @@ impl Tables {
             count @ ..0x7f00 => frame.extend((count as u16 | 0x8000).to_be_bytes()),
             count => frame.extend([255].iter().chain(&((count - 0x7f00) as u16).to_le_bytes())),
         }
-        let Some((last, earlier)) = sequences.split_last() else { return };
+        if sequences.is_empty() {
+            return;
+        }
         let offset_value = distance.map_or(1, |distance| distance as u32 + 3);
         let offset_code = offset_value.ilog2();
         frame.push(if is_repeat { SAME_TABLES } else { NEW_TABLES });
@@ -128,26 +134,35 @@ impl Tables {
             self.matches.describe(frame);
         }
 
-        let codes = |sequence: &Sequence| (LITERAL_CODES.code(sequence.literals), MATCH_CODES.code(sequence.excess));
-        let add_extra_bits = |sequence: &Sequence, codes: (u8, u8), bits: &mut BitWriter| {
-            LITERAL_CODES.add_extra_bits(sequence.literals, codes.0, bits);
-            MATCH_CODES.add_extra_bits(sequence.excess, codes.1, bits);
-            bits.add(offset_value - (1 << offset_code), offset_code);
+        // A repeated distance takes no bits, and its loop is compiled without them.
+        let len = match offset_code {
+            0 => self.write_bits(sequences, scratch, |_| {}),
+            _ => self.write_bits(sequences, scratch, |bits| bits.add(offset_value - (1 << offset_code), offset_code)),
+        };
+        frame.extend(&scratch[..len]);
+    }
+
+    /// Writes the stream, which runs from the last sequence to the first, and returns its length.
+    #[inline(never)]
+    fn write_bits(&self, sequences: &[Sequence], target: &mut [u8], add_distance: impl Fn(&mut BitWriter)) -> usize {
+        let Some((last, earlier)) = sequences.split_last() else { return 0 };
+        let coded = |sequence: &Sequence| (LITERAL_CODES.code(sequence.literals), MATCH_CODES.code(sequence.excess));
+        let add_extra_bits = |(literals, excess): (Coded, Coded), bits: &mut BitWriter| {
+            bits.add(literals.extra, literals.extra_bits);
+            bits.add(excess.extra, excess.extra_bits);
+            add_distance(bits);
             bits.flush();
         };
-        let mut bits = BitWriter::new(scratch);
-        let (mut literal_state, mut match_state) =
-            (self.literals.start(codes(last).0), self.matches.start(codes(last).1));
-        add_extra_bits(last, codes(last), &mut bits);
-        for sequence in earlier.iter().rev() {
-            let codes = codes(sequence);
-            match_state = self.matches.encode(match_state, codes.1, &mut bits);
-            literal_state = self.literals.encode(literal_state, codes.0, &mut bits);
-            add_extra_bits(sequence, codes, &mut bits);
+        let (mut bits, last) = (BitWriter::new(target), coded(last));
+        let (mut literal_state, mut match_state) = (self.literals.start(last.0.code), self.matches.start(last.1.code));
+        add_extra_bits(last, &mut bits);
+        for (literals, excess) in earlier.iter().rev().map(coded) {
+            match_state = self.matches.encode(match_state, excess.code, &mut bits);
+            literal_state = self.literals.encode(literal_state, literals.code, &mut bits);
+            add_extra_bits((literals, excess), &mut bits);
         }
         self.matches.finish(match_state, &mut bits);
         self.literals.finish(literal_state, &mut bits);
-        let len = bits.close();
-        frame.extend(&scratch[..len]);
+        bits.close()
     }
 }
