@@ -68,8 +68,8 @@ fn block(name: &str, bytes: &[u8], rule: Rule) {
     }
     let (mut codec, mut frame, mut other, mut measurer) =
         (RunCodec::default(), Vec::new(), Vec::new(), BlockMeasurer::default());
-    time(&format!("{name}: encode"), || codec.encode(&runs, [0; 3], DIMS, 4, Tuning::Size, &mut frame));
-    codec.encode(&runs, [0; 3], DIMS, 4, Tuning::Reading, &mut frame);
+    time(&format!("{name}: encode"), || codec.encode(&runs, DIMS, 4, Tuning::Size, &mut frame));
+    codec.encode(&runs, DIMS, 4, Tuning::Reading, &mut frame);
     let (ids, mut decoded) = (Vec::from_iter(1..=objects.count() as u64), Runs::default());
     time(&format!("{name}: relabel a frame"), || codec.translate(&frame, &ids, &mut other).unwrap());
     time(&format!("{name}: decode to runs"), || RunCodec::decode(&frame, DIMS, DIMS, &mut decoded).unwrap());

@@ -76,7 +76,7 @@ impl Stage for PaintStage<'_> {
                 read(&block, &mut runs)?;
                 with_size!(self.voxel_bytes, N => for (z, plane) in planes.iter_mut().enumerate() {
                     for (y, row) in plane.as_chunks_mut::<N>().0.chunks_mut(self.strips.shape[2] as usize).enumerate() {
-                        runs.paint_row(z, y, 0, &mut row[block.start[2] as usize..]);
+                        runs.paint_row(z, y, &mut row[block.start[2] as usize..]);
                     }
                 });
             }

@@ -109,7 +109,7 @@ impl Chunks<'_> {
         if runs.is_empty() {
             file.remove()?;
         } else {
-            self.codec.encode(runs, [0; 3], self.temporary.chunk_shape(), 4, Tuning::Reading, &mut self.bytes);
+            self.codec.encode(runs, self.temporary.chunk_shape(), 4, Tuning::Reading, &mut self.bytes);
             // It is not synced: after a crash the checksum tells whether it survived.
             file.write(&self.bytes)?;
         }

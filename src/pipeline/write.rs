@@ -132,8 +132,11 @@ impl<'a> Writing<'a> {
         tasks.extend(earlier.into_iter().flatten().filter(|&task| task < spec.grid().count()));
         tasks.sort();
         tasks.dedup();
-        let records = engine.run(name, &description, &tasks, &WriteStage::open(&spec, self.content)?)?;
-        if let Some(path) = root.child(path).local_path().filter(|_| is_resumed || engine.cluster.is_some()) {
+        // No twin of a task, and no earlier record, can then vouch for half a file.
+        let mut stage = WriteStage::open(&spec, self.content)?;
+        stage.writer.in_place = !is_resumed && engine.cluster.is_none();
+        let records = engine.run(name, &description, &tasks, &stage)?;
+        if let Some(path) = root.child(path).local_path().filter(|_| !stage.writer.in_place) {
             segtools_blockwise::cleanup::remove_partial_files(&path)?;
         }
         let undefined =
@@ -176,11 +179,17 @@ impl<'a> WriteStage<'a> {
         Ok(Self { spec, content, writer: ArrayWriter::new(spec.array.clone(), root.child(&spec.path))? })
     }
 
+    /// A piece of several chunks has some of its runs a second time, cut to them.
+    fn bytes_per_run(&self) -> u64 {
+        BYTES_PER_RUN + if self.spec.piece == self.spec.array.chunks { 0 } else { Runs::BYTES_PER_RUN }
+    }
+
     /// What a task takes beside any runs.
     fn fixed_needs(&self) -> Needs {
-        let ([depth, height, _], array) = (self.spec.piece, &self.spec.array);
+        let ([depth, height, width], array) = (self.spec.piece, &self.spec.array);
         let encoding = if let Content::Runs(_) = self.content {
-            4 * depth * height + Encoder::memory_for_runs(array)
+            let cuts = array.chunks[0] * array.chunks[1] * (width / array.chunks[2] - 1);
+            4 * depth * height + cuts * (4 + Runs::BYTES_PER_RUN) + Encoder::memory_for_runs(array)
         } else {
             Encoder::memory(array)
         };
@@ -212,13 +221,21 @@ impl<'a> WriteStage<'a> {
                 add(piece, read(piece, &mut encoded)?.then_some(&encoded)).map(|()| 0)
             }));
         }
-        let mut read = source.reader(RunLimit::new(memory, self.fixed_needs().per_task, BYTES_PER_RUN));
+        let mut read = source.reader(RunLimit::new(memory, self.fixed_needs().per_task, self.bytes_per_run()));
+        let mut parts = Vec::new();
         Ok(Box::new(move |piece, add| {
             read(piece, &mut runs)?;
-            piece
-                .tiles(array.chunks)
-                .try_for_each(|chunk| add(&chunk, encoder.encode_runs(&runs, chunk.offset_in(piece))?))
-                .map(|()| 0)
+            if self.spec.piece == array.chunks {
+                return add(piece, encoder.encode_runs(&runs)?).map(|()| 0);
+            }
+            for band in piece.tiles([array.chunks[0], array.chunks[1], u64::MAX]) {
+                let ([z, y, _], [depth, height, _]) = (band.offset_in(piece), band.dims());
+                runs.cut_rows([z, y], [depth, height], array.chunks[2] as usize, &mut parts);
+                band.tiles(array.chunks)
+                    .zip(&parts)
+                    .try_for_each(|(chunk, part)| add(&chunk, encoder.encode_runs(part)?))?;
+            }
+            Ok(0)
         }))
     }
 }
@@ -234,7 +251,7 @@ impl Stage for WriteStage<'_> {
         } else {
             0
         };
-        self.fixed_needs() + Needs { per_task: voxels.div_ceil(16) * BYTES_PER_RUN, ..Needs::default() }
+        self.fixed_needs() + Needs { per_task: voxels.div_ceil(16) * self.bytes_per_run(), ..Needs::default() }
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {

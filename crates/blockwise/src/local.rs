@@ -102,7 +102,7 @@ impl Pass<'_> {
         let mut pool = None;
         while let Ok(first) = finished.recv() {
             // A sync of many small files holds up the workers' own writes, so those gather for a while first.
-            let deadline = Instant::now() + Duration::from_millis(if first.1.unsynced.len() >= 8 { 1000 } else { 0 });
+            let deadline = Instant::now() + Duration::from_millis(if first.1.unsynced.len() >= 8 { 200 } else { 0 });
             let later =
                 std::iter::from_fn(|| finished.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
             let batch: Vec<_> = [first].into_iter().chain(later.take(1024)).collect();

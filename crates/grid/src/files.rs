@@ -67,7 +67,16 @@ impl PartialFile {
     /// Starts the file `target`, making any missing folders below `root`.
     pub fn create(root: &Path, target: PathBuf) -> Result<Self> {
         let temporary = with_suffix(&target, &format!(".{}{PARTIAL_SUFFIX}", random_name()));
-        let open = || File::options().read(true).write(true).create_new(true).open(&temporary);
+        Self::create_as(root, temporary, target)
+    }
+
+    /// The same under the real name at once, for a file that nothing reads or trusts before it is recorded elsewhere.
+    pub fn create_in_place(root: &Path, target: PathBuf) -> Result<Self> {
+        Self::create_as(root, target.clone(), target)
+    }
+
+    fn create_as(root: &Path, temporary: PathBuf, target: PathBuf) -> Result<Self> {
+        let open = || File::options().read(true).write(true).create(true).truncate(true).open(&temporary);
         let file = if_present(open())
             .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
         Ok(Self { file: file.cannot("create", &target)?, temporary: Some(temporary), target, len: 0, sent: 0 })
@@ -94,7 +103,7 @@ impl PartialFile {
     pub fn commit(mut self) -> Result<PathBuf> {
         // Network file systems may report a failed write only now.
         self.file.try_clone().and_then(crate::close::checked).cannot("write", &self.target)?;
-        if let Some(temporary) = &self.temporary {
+        if let Some(temporary) = self.temporary.as_ref().filter(|temporary| **temporary != self.target) {
             fs::rename(temporary, &self.target).cannot("write", &self.target)?;
         }
         self.temporary = None;

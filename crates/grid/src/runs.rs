@@ -78,7 +78,7 @@ impl Runs {
 
     /// The runs of a row that reach into `span`, cut to it and counted from its start.
     #[inline]
-    pub fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
+    fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
         let mut row = self.row(z, y);
         if span.start > 0 {
             // Counting a few runs has no branch to mispredict, as searching them has.
@@ -131,6 +131,28 @@ impl Runs {
         }
     }
 
+    /// Replaces `parts` by the rows from `corner` on, of extent `[depth, height]`, cut along x at every `width` voxels.
+    pub fn cut_rows(&self, corner: [usize; 2], [depth, height]: [usize; 2], width: usize, parts: &mut Vec<Self>) {
+        parts.resize_with(self.dims[2].div_ceil(width), Self::default);
+        for (place, part) in parts.iter_mut().enumerate() {
+            part.reset([depth, height, width.min(self.dims[2] - place * width)]);
+        }
+        let width = width as u32;
+        for z in corner[0]..corner[0] + depth {
+            for y in corner[1]..corner[1] + height {
+                for (mut start, end, value) in self.slice(self.row(z, y)) {
+                    let mut place = start / width;
+                    while start < end {
+                        let left = place * width;
+                        parts[place as usize].push(start - left, (end - left).min(width), value);
+                        (start, place) = (left + width, place + 1);
+                    }
+                }
+                parts.iter_mut().for_each(Self::end_row);
+            }
+        }
+    }
+
     /// Replaces each value. Runs that become 0 are dropped.
     pub fn map_values(&mut self, mut map: impl FnMut(u64) -> u64) {
         let mut dropped = false;
@@ -154,12 +176,11 @@ impl Runs {
         self.truncate(kept);
     }
 
-    /// Writes the runs of a row, from `from` on, over `row`, whose voxels are `N` bytes each and all 0.
+    /// Writes the runs of a row over `row`, which is at least as long, and whose voxels are `N` bytes each and all 0.
     #[inline]
-    pub fn paint_row<const N: usize>(&self, z: usize, y: usize, from: u32, row: &mut [[u8; N]]) {
+    pub fn paint_row<const N: usize>(&self, z: usize, y: usize, row: &mut [[u8; N]]) {
         const STORE: usize = 16;
-        let end = (from as usize + row.len()).min(self.dims[2]) as u32;
-        for (start, end, value) in self.clipped(z, y, from..end) {
+        for (start, end, value) in self.slice(self.row(z, y)) {
             let (start, end, bytes) = (start as usize, end as usize, value.to_le_bytes());
             let voxel = std::array::from_fn(|byte| bytes[byte]);
             if end + STORE > row.len() {

@@ -86,6 +86,10 @@ impl Store for Local {
         Ok(Box::new(PartialFile::create(&self.root, self.root.join(key))?))
     }
 
+    fn create_in_place(&self, key: &str) -> Result<Box<dyn Upload>> {
+        Ok(Box::new(PartialFile::create_in_place(&self.root, self.root.join(key))?))
+    }
+
     fn remove(&self, key: &str) -> Result<()> {
         let path = self.root.join(key);
         if_present(fs::remove_file(&path)).map(drop).cannot("delete", &path)

@@ -98,6 +98,11 @@ pub(crate) trait Store: Send + Sync {
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
         Err(read_only(self.locate(key)))
     }
+
+    /// Likewise, where a reader may see half of it.
+    fn create_in_place(&self, key: &str) -> Result<Box<dyn Upload>> {
+        self.create(key)
+    }
     fn remove(&self, key: &str) -> Result<()> {
         Err(read_only(self.locate(key)))
     }
@@ -245,6 +250,11 @@ impl Node {
     /// Starts writing the file.
     pub fn create(&self) -> Result<Box<dyn Upload>> {
         self.store.create(&self.key)
+    }
+
+    /// Likewise, where a reader may see half of it.
+    pub(crate) fn create_in_place(&self) -> Result<Box<dyn Upload>> {
+        self.store.create_in_place(&self.key)
     }
 
     /// Writes the file whole. Returns its path, if that still has to be synced to the disk.

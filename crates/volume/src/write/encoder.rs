@@ -3,7 +3,6 @@
 use super::{ArraySpec, Codec, RunCodec, Tuning, metadata};
 use crate::codec::{serial, zarrs_byte_codec};
 use segtools_grid::{DataType, Result, Runs, Voxels, error, with_size};
-use std::array::from_fn;
 use std::sync::Arc;
 use zarrs::array::BytesToBytesCodecTraits;
 
@@ -53,29 +52,23 @@ impl Encoder {
         Ok(Self { compression, dtype: spec.dtype, fill: spec.fill, chunk, dense: Vec::new(), encoded: Vec::new() })
     }
 
-    /// Encodes the chunk that starts at `offset` in `runs`, for a fill value of 0. `None` if it has no runs.
+    /// Encodes a chunk, which may be cut short by the array's border, for a fill value of 0. `None` if it has no runs.
     ///
     /// # Errors
     /// If the codec fails.
-    pub fn encode_runs(&mut self, runs: &Runs, offset: [usize; 3]) -> Result<Option<&[u8]>> {
-        let (chunk, size) = (self.chunk, self.dtype.size());
-        let [depth, height, width] = from_fn(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
-        let rows = || (0..depth).flat_map(|z| (0..height).map(move |y| (z, y)));
-        let span = offset[2] as u32..(offset[2] + width) as u32;
-        if runs.is_empty()
-            || rows().all(|(z, y)| runs.clipped(z + offset[0], y + offset[1], span.clone()).next().is_none())
-        {
+    pub fn encode_runs(&mut self, runs: &Runs) -> Result<Option<&[u8]>> {
+        let (chunk, size, [depth, height, _]) = (self.chunk, self.dtype.size(), runs.dims);
+        if runs.is_empty() {
             return Ok(None);
         }
         if let Compression::Zstd(_, codec) = &mut self.compression {
-            codec.encode(runs, offset, chunk, size, Tuning::Size, &mut self.encoded);
+            codec.encode(runs, chunk, size, Tuning::Size, &mut self.encoded);
             return Ok(Some(&self.encoded));
         }
         self.dense.clear();
         self.dense.resize(chunk.iter().product::<usize>() * size, 0);
-        with_size!(size, N => for (z, y) in rows() {
-            let row = &mut self.dense.as_chunks_mut::<N>().0[(z * chunk[1] + y) * chunk[2]..][..width];
-            runs.paint_row(z + offset[0], y + offset[1], span.start, row);
+        with_size!(size, N => for (z, y) in (0..depth).flat_map(|z| (0..height).map(move |y| (z, y))) {
+            runs.paint_row(z, y, &mut self.dense.as_chunks_mut::<N>().0[(z * chunk[1] + y) * chunk[2]..]);
         });
         compress(&mut self.compression, &self.dense, &mut self.encoded).map(Some)
     }

@@ -108,6 +108,9 @@ impl ArraySpec {
 pub struct ArrayWriter {
     /// What is written.
     pub spec: ArraySpec,
+    /// Whether files are written under their own names, which spares renaming each. It needs a sole writer, whose
+    /// files count only once they are recorded.
+    pub in_place: bool,
     node: Node,
     keys: ChunkKeys,
 }
@@ -119,7 +122,7 @@ impl ArrayWriter {
     /// If the description is beyond the limits on arrays.
     pub fn new(spec: ArraySpec, node: Node) -> Result<Self> {
         spec.document().open(&node)?;
-        Ok(Self { keys: spec.document().chunk_keys(&node)?, spec, node })
+        Ok(Self { keys: spec.document().chunk_keys(&node)?, spec, in_place: false, node })
     }
 
     /// The memory that writing a file takes, beside its chunks.
@@ -145,6 +148,7 @@ impl ArrayWriter {
             self.spec.shards.map_or(0, |shard| (0..3).map(|axis| shard[axis] / self.spec.chunks[axis]).product());
         FileWriter {
             spec: &self.spec,
+            in_place: self.in_place,
             file: self.file(region),
             upload: None,
             len: 0,
@@ -156,6 +160,7 @@ impl ArrayWriter {
 /// One file being written. A shard's chunks go out as they come, so that it is never in memory.
 pub struct FileWriter<'a> {
     spec: &'a ArraySpec,
+    in_place: bool,
     file: Node,
     upload: Option<Box<dyn Upload>>,
     len: u64,
@@ -176,7 +181,9 @@ impl FileWriter<'_> {
         self.len += encoded.len() as u64;
         match &mut self.upload {
             Some(upload) => upload.write(encoded),
-            none => none.insert(self.file.create()?).write(encoded),
+            none => none
+                .insert(if self.in_place { self.file.create_in_place() } else { self.file.create() }?)
+                .write(encoded),
         }
     }
 

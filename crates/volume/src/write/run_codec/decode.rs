@@ -100,7 +100,8 @@ fn decode_block(mut block: &[u8], frame: &[u8], mut at: u32, runs: &mut Runs) ->
             bits.take(offset_bits);
             let match_len = matched.least + bits.take(matched.extra_bits) + MIN_MATCH as u32;
             let mut literal_len = length.least + bits.take(length.extra_bits);
-            states = [length, matched].map(|state| u32::from(state.next) + bits.take(state.state_bits));
+            states[0] = u32::from(length.next) + bits.take(length.state_bits);
+            states[1] = u32::from(matched.next) + bits.take(matched.state_bits);
             while literal_len > 4 {
                 put(voxel(next_literal)?, 1)?;
                 (next_literal, literal_len) = (next_literal + 4, literal_len - 4);

@@ -17,7 +17,6 @@ mod translate;
 use huffman::Huffman;
 use segtools_grid::Runs;
 use sequences::{Sequence, Tables};
-use std::array::from_fn;
 
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// An eight-byte content size follows, and the window is 128 KiB.
@@ -47,24 +46,14 @@ pub struct RunCodec {
 }
 
 impl RunCodec {
-    /// Replaces `frame` by the chunk of extent `chunk` that starts at `offset` in `runs`, with voxels of `size` bytes.
-    pub fn encode(
-        &mut self,
-        runs: &Runs,
-        offset: [usize; 3],
-        chunk: [usize; 3],
-        size: usize,
-        tuning: Tuning,
-        frame: &mut Vec<u8>,
-    ) {
+    /// Replaces `frame` by a chunk of extent `chunk` that has `runs` in its corner, with voxels of `size` bytes.
+    pub fn encode(&mut self, runs: &Runs, chunk: [usize; 3], size: usize, tuning: Tuning, frame: &mut Vec<u8>) {
         let total = chunk.iter().product::<usize>() * size;
         frame.clear();
         frame.extend(MAGIC.iter().chain(&FRAME_FLAGS).chain(&(total as u64).to_le_bytes()));
-        let [depth, height, width] = from_fn(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
-        let planes = (offset[0]..offset[0] + depth)
-            .map(|z| runs.row(z, offset[1]).start..runs.row(z, offset[1] + height - 1).end);
+        let [depth, height, _] = runs.dims;
         let all_bits = match tuning {
-            Tuning::Size => planes.fold(1, |all, plane| runs.values[plane].iter().fold(all, |all, value| all | value)),
+            Tuning::Size => runs.values.iter().fold(1, |all, value| all | value),
             Tuning::Reading => u64::MAX >> (64 - 8 * size),
         };
 
@@ -87,8 +76,7 @@ impl RunCodec {
             block_len: 0,
             has_sequences: false,
         };
-        let mut cursor = Cursor::default();
-        let (span, mut done) = (offset[2] as u32..(offset[2] + width) as u32, 0);
+        let (mut cursor, mut done) = (Cursor::default(), 0);
         for z in 0..depth {
             let mut y = 0;
             while y < height {
@@ -96,8 +84,8 @@ impl RunCodec {
                 let first = z * chunk[1] + y;
                 let fitting =
                     ((done + cursor.room.saturating_sub(1) / size) / chunk[2]).saturating_sub(first).min(height - y);
-                if fitting > 0 && width == runs.dims[2] {
-                    let bounds = &runs.rows[(z + offset[0]) * runs.dims[1] + y + offset[1]..][..=fitting];
+                if fitting > 0 {
+                    let bounds = &runs.rows[z * height + y..][..=fitting];
                     let RunCodec { sequences, literals, .. } = &mut *writer.codec;
                     (cursor, done) = voxel.append_rows(
                         (sequences, literals),
@@ -110,7 +98,7 @@ impl RunCodec {
                     y += fitting;
                     continue;
                 }
-                for (start, end, value) in runs.clipped(z + offset[0], y + offset[1], span.clone()) {
+                for (start, end, value) in runs.slice(runs.row(z, y)) {
                     cursor = writer.put(cursor, 0, (first * chunk[2] + start as usize - done) * size);
                     cursor = writer.put(cursor, value, (end - start) as usize * size);
                     done = first * chunk[2] + end as usize;

@@ -42,11 +42,14 @@ fn libzstd_decodes_every_frame_to_the_painted_chunk() {
     for _ in 0..1200 {
         let size = random.choice([1, 2, 4, 8]).unwrap();
         let runs = random_runs(&mut random, size);
-        let offset = runs.dims.map(|len| if random.u8(0..4) == 0 { random.usize(0..len) } else { 0 });
+        let mut offset = runs.dims.map(|len| if random.u8(0..4) == 0 { random.usize(0..len) } else { 0 });
         let chunk = runs.dims.map(|len| if random.bool() { len } else { random.usize(1..len + 5) });
+        offset[2] -= offset[2] % chunk[2];
         let expected = dense(&runs, offset, chunk, size);
+        let (mut parts, rows) = (Vec::new(), [0, 1].map(|axis| chunk[axis].min(runs.dims[axis] - offset[axis])));
+        runs.cut_rows([offset[0], offset[1]], rows, chunk[2], &mut parts);
         for tuning in [Tuning::Size, Tuning::Reading] {
-            codec.encode(&runs, offset, chunk, size, tuning, &mut frame);
+            codec.encode(&parts[offset[2] / chunk[2]], chunk, size, tuning, &mut frame);
             assert!(zstd::bulk::decompress(&frame, expected.len()).unwrap() == expected);
             assert!(zstd::stream::decode_all(&frame[..]).unwrap() == expected);
         }
@@ -60,14 +63,14 @@ fn frames_read_back_as_runs_and_damage_is_no_panic() {
     for _ in 0..600 {
         let runs = random_runs(&mut random, 4);
         let chunk = runs.dims.map(|len| len + random.usize(0..3));
-        codec.encode(&runs, [0; 3], chunk, 4, Tuning::Reading, &mut frame);
+        codec.encode(&runs, chunk, 4, Tuning::Reading, &mut frame);
         RunCodec::decode(&frame, chunk, runs.dims, &mut read).unwrap();
         assert!(dense(&read, [0; 3], chunk, 4) == dense(&runs, [0; 3], chunk, 4));
 
         let (mut small, mut translated) = (runs.clone(), Vec::new());
         let ids: Vec<u64> = (0..500).map(|_| random.u64(0..1 << 32) >> random.u8(0..40)).collect();
         small.map_values(|value| value % 500 + 1);
-        codec.encode(&small, [0; 3], chunk, 4, Tuning::Reading, &mut frame);
+        codec.encode(&small, chunk, 4, Tuning::Reading, &mut frame);
         codec.translate(&frame, &ids, &mut translated).unwrap();
         small.map_values(|value| ids[value as usize - 1]);
         assert!(zstd::stream::decode_all(&translated[..]).unwrap() == dense(&small, [0; 3], chunk, 4));
