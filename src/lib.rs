@@ -21,6 +21,9 @@
 //! ```
 //!
 //! An [`Observer`] is told of progress and warnings, and can cancel a run.
+//!
+//! Later versions keep what is documented here, except clap's and serde's traits on the option structs, [`Input`],
+//! [`Setting`] and [`Error`]: those serve the command and the work folder. A report's JSON is kept.
 
 #[doc(hidden)]
 pub mod cli;
@@ -52,5 +55,6 @@ pub use ndarray;
 pub use options::Setting;
 pub use segtools_blockwise::Observer;
 pub use segtools_grid::{Error, ErrorKind, Result};
+pub use serde_json::Number;
 pub use session::{BlockCounts, Seconds};
-pub use table::{Row, Table, Values};
+pub use table::{Row, Table, Truths, Values};

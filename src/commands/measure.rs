@@ -11,7 +11,7 @@ use crate::table::plan::TablePlan;
 use crate::{Row, Table};
 use clap::Args;
 use derive_setters::Setters;
-use segtools_grid::{Result, ensure};
+use segtools_grid::{Error, Result, ensure};
 use segtools_volume::Volume;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -155,30 +155,39 @@ impl Measure {
     /// As [`Self::run`].
     pub fn to_table<'a>(&self, labels: impl Into<Input<'a>>) -> Result<Table> {
         let mut whole: Option<Table> = None;
-        let empty = self.for_each_batch(&labels.into(), |batch| match &mut whole {
-            Some(whole) => whole.append(&batch),
-            none => *none = Some(batch),
+        let empty = self.for_each_batch(&labels.into(), |batch| {
+            match &mut whole {
+                Some(whole) => whole.append(&batch),
+                none => *none = Some(batch),
+            }
+            Ok(())
         })?;
         Ok(whole.unwrap_or(empty))
     }
 
-    /// Calls `visit` with each object in the table's order, without holding the table.
+    /// Calls `visit` with each object in the table's order, without holding the table. The first error ends the loop.
     ///
     /// # Errors
-    /// As [`Self::run`].
-    pub fn for_each_row<'a>(&self, labels: impl Into<Input<'a>>, mut visit: impl FnMut(Row)) -> Result<()> {
-        self.for_each_batch(&labels.into(), |batch| batch.rows().for_each(&mut visit)).map(drop)
+    /// As [`Self::run`], and whatever `visit` returns.
+    pub fn for_each_row<'a, E: From<Error>>(
+        &self,
+        labels: impl Into<Input<'a>>,
+        mut visit: impl FnMut(Row) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut visited = Ok(());
+        let measured = self.for_each_batch(&labels.into(), |batch| {
+            visited = batch.rows().try_for_each(&mut visit);
+            visited.as_ref().map_err(|_| Error::interrupted()).copied()
+        });
+        visited.and_then(|()| Ok(measured.map(drop)?))
     }
 
     /// Returns the table without rows.
-    fn for_each_batch(&self, labels: &Input, mut visit: impl FnMut(Table)) -> Result<Table> {
+    fn for_each_batch(&self, labels: &Input, visit: impl FnMut(Table) -> Result<()>) -> Result<Table> {
         let mut session = Session::new(&self.run, &self.cluster)?;
         let (scan, plan) = self.prepare(labels, &mut session)?;
         let measured = self.measure(&scan, &plan, &mut session)?;
-        plan.columns.for_each_batch(&measured, &session.engine, Ok, |batch| {
-            visit(batch);
-            Ok(())
-        })?;
+        plan.columns.for_each_batch(&measured, &session.engine, Ok, visit)?;
         Ok(plan.columns.empty())
     }
 

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// The seconds that each stage took, by its name, and under `total` the whole run's.
+/// The seconds that each stage took, by its name, and under `total` the whole run's. Later versions may add stages.
 pub type Seconds = BTreeMap<String, f64>;
 
 /// How many blocks a run had, and how many an earlier run had finished.

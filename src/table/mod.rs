@@ -27,8 +27,24 @@ pub enum Values<'a> {
     UInt(&'a [u64]),
     /// Measurements. NaN stands for none.
     Float(&'a [f64]),
-    /// Truths, as 0 and 1.
-    Bool(&'a [u64]),
+    /// Truths.
+    Bool(Truths<'a>),
+}
+
+/// A column of truths.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Truths<'a>(&'a [u64]);
+
+impl Truths<'_> {
+    /// The truth in a row.
+    pub fn get(&self, row: usize) -> Option<bool> {
+        self.0.get(row).map(|&truth| truth != 0)
+    }
+
+    /// The truth in each row.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = bool> {
+        self.0.iter().map(|&truth| truth != 0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -46,7 +62,7 @@ impl Column {
             Kind::Int => Values::Int(bytemuck::cast_slice(&self.cells)),
             Kind::UInt | Kind::Text => Values::UInt(&self.cells),
             Kind::Float => Values::Float(bytemuck::cast_slice(&self.cells)),
-            Kind::Bool => Values::Bool(&self.cells),
+            Kind::Bool => Values::Bool(Truths(&self.cells)),
         }
     }
 

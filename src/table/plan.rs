@@ -44,6 +44,9 @@ impl<'a> TablePlan<'a> {
         dtype: DataType,
         session: &mut Session,
     ) -> Result<Self> {
+        if dtype == DataType::Bool {
+            session.engine.monitor.warn("a boolean mask is one object; run label on it first to tell its parts apart");
+        }
         let mut groups = vec![Group::Identity];
         for name in properties.iter().flat_map(|list| list.split(',')) {
             match name.trim() {

@@ -63,10 +63,12 @@ fn many_objects_come_out_in_order_across_batches() {
     fastrand::Rng::with_seed(1).shuffle(&mut ids);
     let (labels, mut next) = (array(&[300, 1000], &ids), 1);
     let measure = Measure::new().properties("voxels").block_shape([100, 100]);
-    let check = |row: segtools::Row| {
+    let mut check = |row: segtools::Row| {
         assert_eq!((row.label(), row.voxels()), (std::mem::replace(&mut next, row.label() + 1), Some(2)))
     };
-    measure.for_each_row(&labels, check).unwrap();
+    measure.for_each_row(&labels, |row| Ok::<_, segtools::Error>(row).map(&mut check)).unwrap();
+    let stopped = measure.for_each_row(&labels, |_| Err(Box::<dyn std::error::Error>::from("enough")));
+    assert_eq!(stopped.unwrap_err().to_string(), "enough");
     assert_eq!(next, 150_001);
 }
 

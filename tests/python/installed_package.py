@@ -72,6 +72,34 @@ def test_errors_are_typed_and_warnings_are_python_s():
         segtools.label(EXPECTED, "out.zarr")
 
 
+def test_rows_of_a_table_name_objects():
+    table, sizes = segtools.measure(EXPECTED, where="voxels > 3"), np.bincount(EXPECTED.ravel())
+    for ids in [table, table["label"], table.to_pandas(), polars.from_arrow(table)]:
+        np.testing.assert_array_equal(segtools.filter(EXPECTED, keep_ids=ids), EXPECTED * (sizes[EXPECTED] > 3))
+
+
+def test_what_would_be_misread_is_refused_or_warned_of():
+    for arguments in [(VOXELS, 0.9), (VOXELS, stored()), (np.ma.masked_less(VOXELS, 0.9),), (None,)]:
+        with pytest.raises(segtools.UsageError):
+            segtools.label(*arguments)
+    with pytest.warns(segtools.SegtoolsWarning, match="one object") as caught:
+        segtools.measure(VOXELS >= 0.9)
+    assert caught[0].filename == __file__
+    labels = segtools.label(VOXELS, threshold=np.array(0.9), invert=np.False_, mask=(VOXELS > 0).tolist())
+    np.testing.assert_array_equal(labels, EXPECTED)
+    assert "threshold_max" in segtools.label.__doc__ and os.listdir() == ["in.zarr"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_executor_s_own_failure_is_told():
+    class Lacking(ThreadPoolExecutor):
+        def submit(self, *_):
+            return super().submit(__import__, "absent_package")
+
+    with Lacking(1) as executor, pytest.raises(segtools.ClusterError, match="absent_package"):
+        segtools.label(stored(), "out.zarr", executor=executor, **OPTIONS)
+
+
 @pytest.mark.parametrize(
     "name", "Label Merge Measure Filter Stitch Distance ApplyField Convert Pyramid Cleanup Info Preview".split()
 )

@@ -129,9 +129,7 @@ fn call<'py>(
                     Values::Int(values) => values.to_vec().into_pyarray(py).into_any(),
                     Values::UInt(values) => values.to_vec().into_pyarray(py).into_any(),
                     Values::Float(values) => values.to_vec().into_pyarray(py).into_any(),
-                    Values::Bool(values) => {
-                        Vec::from_iter(values.iter().map(|&truth| truth != 0)).into_pyarray(py).into_any()
-                    }
+                    Values::Bool(values) => Vec::from_iter(values.iter()).into_pyarray(py).into_any(),
                     _ => return None,
                 };
                 Some((name, array))

@@ -4,44 +4,27 @@ import functools
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from . import _executor, _native
-from ._errors import UsageError
+from ._arguments import id_lines, location, path, plain, text, voxels
 
 IN_MEMORY = "memory:"
 VOLUMES = {"mask", "exclude_mask", "intensity", "image"}
+PATHS = {"work", "table", "keep_ids", "drop_ids"}
 REPEATED = {"mask", "exclude_mask", "intensity_channel", "cluster_arg"}
 
 
-def location(source: Any) -> str | None:
-    """The path or URL of a source, unless it lives in memory."""
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    store = getattr(source, "store", None)
-    store = getattr(store, "_store", store)
-    if store is None or not hasattr(source, "path"):
-        return None
-    if hasattr(store, "fs"):
-        root = store.fs.unstrip_protocol(store.path)
-    else:
-        root = getattr(store, "root", None) or getattr(store, "path", None)
-    return None if root is None else f"{root}/{source.path}".rstrip("/")
+def or_memory(output: Any) -> Any:
+    return IN_MEMORY if output is None else output
 
 
-def text(value: Any) -> str:
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, slice):
-        if value.step not in (None, 1):
-            raise UsageError("a roi cannot have a step")
-        return ":".join("" if end is None else str(end) for end in (value.start, value.stop))
-    if isinstance(value, np.generic):
-        return str(value.item())
-    return ",".join(map(text, value)) if isinstance(value, Iterable) else str(value)
+def is_several(key: str, value: Any) -> bool:
+    """Whether a keyword has a list of values. Nested lists are one array."""
+    return key in REPEATED and isinstance(value, list | tuple) and not any(isinstance(item, list) for item in value)
 
 
 def call(command: str, sources: list[Any], outputs: list[Any], options: Mapping[str, Any]) -> Any:
@@ -51,12 +34,13 @@ def call(command: str, sources: list[Any], outputs: list[Any], options: Mapping[
     def name(source: Any) -> str:
         if (found := location(source)) is not None:
             return found
-        array = np.asarray(source)
-        array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+        array = voxels(source)
         arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, list(array.shape)))
         return f"{IN_MEMORY}{len(arrays) - 1}"
 
-    flags = {key: value for key, value in options.items() if value is not None and value is not False}
+    outputs = [path(output) for output in outputs if output is not None]
+    flags = {key: value if key == "dtype" else plain(value) for key, value in options.items()}
+    flags = {key: value for key, value in flags.items() if value is not None and value is not False}
     executor, launch = flags.pop("executor", None), None
     if executor is not None:
         flags = {"workers": _executor.slots(executor), "threads": 1} | flags
@@ -66,17 +50,18 @@ def call(command: str, sources: list[Any], outputs: list[Any], options: Mapping[
     with tempfile.NamedTemporaryFile("w") as keep, tempfile.NamedTemporaryFile("w") as drop:
         for key, file in [("keep_ids", keep), ("drop_ids", drop)]:
             if not isinstance(flags.get(key, ""), str | os.PathLike):
-                print("label", *map(text, flags[key]), sep="\n", file=file, flush=True)
+                print(*id_lines(flags[key]), sep="\n", file=file, flush=True)
                 flags[key] = file.name
         if "dtype" in flags:
             flags["dtype"] = np.dtype(flags["dtype"]).name
         words = [command]
         for key, value in flags.items():
             flag = f"--{key.replace('_', '-')}"
-            for item in value if key in REPEATED and isinstance(value, list | tuple) else [value]:
+            spell = name if key in VOLUMES else path if key in PATHS else text
+            for item in value if is_several(key, value) else [value]:
                 if item is not None:
-                    words.append(flag if item is True else f"{flag}={name(item) if key in VOLUMES else text(item)}")
-        words += ["--", *map(name, sources), *(text(output) for output in outputs if output is not None)]
+                    words.append(flag if item is True else f"{flag}={spell(item)}")
+        words += ["--", *map(name, sources), *outputs]
         kind, value = _native.call(words, arrays, bool(quiet), launch)
     if kind == "table":
         import pyarrow

@@ -1,5 +1,8 @@
 """Exceptions and warnings. Their messages are the command's."""
 
+import itertools
+import sys
+import traceback
 import warnings
 
 
@@ -48,4 +51,7 @@ def from_kind(kind: str, message: str) -> Error:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, SegtoolsWarning, stacklevel=4)
+    """Warns at the first line outside this package."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = itertools.takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    warnings.warn(message, SegtoolsWarning, stacklevel=len(list(inside)) + 1)

@@ -4,14 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
+from ._errors import UsageError
 
 
 def work(attempt: str, number: int) -> None:
-    try:
-        _native.call(["worker", "--", attempt, str(number)], [], True, None)
-    except Exception as error:
-        Path(attempt, f"{number}.log").write_text(f"{error}\n")
-        raise
+    _native.call(["worker", "--", attempt, str(number)], [], True, None)
 
 
 def is_dask(executor: Any) -> bool:
@@ -20,6 +17,8 @@ def is_dask(executor: Any) -> bool:
 
 def slots(executor: Any) -> int | None:
     """How many tasks the executor runs at once, if it says."""
+    if not hasattr(executor, "submit"):
+        raise UsageError("executor must be a dask.distributed.Client or a concurrent.futures.Executor")
     return (sum(executor.nthreads().values()) if is_dask(executor) else getattr(executor, "_max_workers", 0)) or None
 
 
@@ -28,10 +27,18 @@ class Workers:
 
     def __init__(self, executor: Any, attempt: str, count: int) -> None:
         options = {"pure": False} if is_dask(executor) else {}
+        self.attempt = attempt
         self.futures = [executor.submit(work, attempt, number, **options) for number in range(count)]
 
     def is_alive(self) -> bool:
-        return not all(future.done() for future in self.futures)
+        if not all(future.done() for future in self.futures):
+            return True
+        for number, future in enumerate(self.futures):
+            try:
+                future.result()
+            except Exception as error:
+                Path(self.attempt, f"{number}.log").write_text(f"{type(error).__name__}: {error}\n")
+        return False
 
     def cancel(self) -> None:
         for future in self.futures:

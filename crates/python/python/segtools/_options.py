@@ -1,12 +1,14 @@
 """The keywords of each function, for type checkers and editors. Each is the flag of the same name."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias, TypedDict
 
 Path: TypeAlias = str | os.PathLike[str]
 # A path, a URL, a zarr.Array, or anything that NumPy makes an array of.
 Source: TypeAlias = Any
+# A path, some ids, or a table of pandas, polars or pyarrow with a `label` column.
+Ids: TypeAlias = Any
 Report: TypeAlias = dict[str, Any]
 
 
@@ -103,8 +105,8 @@ class Measure(Intensity, Select, Work, total=False):
 
 class Filter(Size, Intensity, Convert, total=False):
     where: str
-    keep_ids: Path | Iterable[int]
-    drop_ids: Path | Iterable[int]
+    keep_ids: Ids
+    drop_ids: Ids
     renumber: bool
 
 

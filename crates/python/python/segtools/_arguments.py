@@ -1,0 +1,107 @@
+"""What Python's arguments stand for: paths, arrays, ids and the text of flags."""
+
+import difflib
+import functools
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import UsageError, warn
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def takes(options: type) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """Lists a function's keywords in its docstring, and refuses others."""
+
+    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        name, keywords = function.__name__, sorted(options.__annotations__)
+        known = {*keywords, *function.__annotations__} - {"options", "return"}
+
+        @functools.wraps(function)
+        def checked(*arguments: Parameters.args, **given: Parameters.kwargs) -> Result:
+            for key in given.keys() - known:
+                hint = "".join(f"did you mean {close}? Else " for close in difflib.get_close_matches(key, known, 1))
+                raise UsageError(f"{name} has no keyword {key}; {hint}see help(segtools.{name})")
+            return function(*arguments, **given)
+
+        listed = f"`segtools {name.replace('_', '-')} --help` explains the keywords: {', '.join(keywords)}."
+        checked.__doc__ = f"{function.__doc__}\n\n{textwrap.fill(listed, 100)}"
+        return checked
+
+    return decorate
+
+
+def path(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"expected a path or URL, not a {type(value).__name__}; pass options as keywords")
+    return str(os.path.expanduser(value))
+
+
+def location(source: Any) -> str | None:
+    """The path or URL of a source, unless it lives in memory."""
+    if isinstance(source, str | os.PathLike):
+        return path(source)
+    store = getattr(source, "store", None)
+    store = getattr(store, "_store", store)
+    if store is None or not hasattr(source, "path"):
+        return None
+    if hasattr(store, "fs"):
+        root = store.fs.unstrip_protocol(store.path)
+    else:
+        root = getattr(store, "root", None) or getattr(store, "path", None)
+    return None if root is None or str(root).startswith("memory://") else f"{root}/{source.path}".rstrip("/")
+
+
+def stored(source: Any) -> str:
+    if (found := location(source)) is None:
+        raise UsageError("this needs a stored array or image, not one in memory; pass its path")
+    return found
+
+
+def voxels(source: Any) -> NDArray[Any]:
+    """A source that is not stored, in C order and this machine's byte order."""
+    if np.ma.is_masked(source):
+        raise UsageError("a masked array's mask would be ignored; pass its .filled(0)")
+    if hasattr(source, "__dask_graph__"):
+        warn("a dask array is computed whole, in memory; save a large one with to_zarr, and pass the path")
+    elif getattr(source, "attrs", None):
+        warn("the attributes of an array in memory are not read; pass voxel_size= and unit= if it has them")
+    array = np.asarray(source)
+    if array.dtype.kind not in "biuf" or array.ndim == 0:
+        raise UsageError(f"expected a path, a URL or an array of numbers, not this {type(source).__name__}")
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+
+
+def id_lines(ids: Any) -> Iterator[str]:
+    """The lines of an id file for some ids, or for a table with a `label` column."""
+    names = getattr(ids, "column_names", getattr(ids, "columns", None))
+    if names is None:
+        yield "label"
+        yield from map(text, ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
+        return
+    if "label" not in names:
+        raise UsageError("a table of ids needs a 'label' column")
+    names = [name for name in ["label", "t", "c", "well", "field"] if name in names]
+    yield ",".join(names)
+    yield from map(text, zip(*(np.asarray(ids[name]).tolist() for name in names), strict=True))
+
+
+def plain(value: Any) -> Any:
+    """Python's own value for a NumPy scalar, or an array without axes."""
+    return np.asarray(value).item() if getattr(value, "shape", None) == () else value
+
+
+def text(value: Any) -> str:
+    if isinstance(value := plain(value), str | os.PathLike):
+        return str(os.fspath(value))
+    if isinstance(value, slice):
+        if value.step not in (None, 1):
+            raise UsageError("a roi cannot have a step")
+        return ":".join("" if end is None else str(end) for end in (value.start, value.stop))
+    return ",".join(map(text, value)) if isinstance(value, Iterable) else str(value)
