@@ -77,6 +77,15 @@ def draw(bars: dict[str, tuple[float, float]], path: str) -> None:
     figure.savefig(path, dpi=110)
 
 
+def floor() -> None:
+    """What zarrs alone takes to decode the input and encode the labels, with no file written. Needs cargo."""
+    for name in NAMES:
+        command = ["cargo", "bench", "--quiet", "--bench", "kernels", "--", "floor", image(name), labels(name)]
+        seconds = float(subprocess.check_output(list(map(str, command)), cwd=ROOT).split()[-2]) / 1000
+        (ours,) = side_by_side(segtools("label", image(name), OUT, *rule(name)))
+        check(f"label {name}, share of zarrs' time", ours.seconds / seconds, detail=f"{ours} against {seconds:.3f} s")
+
+
 def scale() -> None:
     """Ten times the voxels. The large volumes that are measured are segtools' own labels, so ids do not repeat."""
     for name in NAMES:
@@ -237,7 +246,8 @@ def cleanup() -> None:
             )
 
 
-SECTIONS = [peers, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup, *operations.SECTIONS]
+SECTIONS = [peers, floor, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup]
+SECTIONS += operations.SECTIONS
 
 if __name__ == "__main__":
     known = {section.__name__: section for section in SECTIONS}
