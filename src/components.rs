@@ -1,6 +1,6 @@
 //! Connected components of a graph that the caller brings.
 
-use segtools_grid::{Result, error};
+use segtools_grid::{Result, error, pages};
 use segtools_kernels::components::Joiner;
 use std::borrow::Cow;
 
@@ -73,8 +73,10 @@ pub fn connected_ids(nodes: &[u64], edges: impl IntoIterator<Item = (u64, u64)>)
         joiner.join(a, b);
     }
     let flat = joiner.finish();
-    let members = flat.members.iter().map(|&member| nodes[member as usize]).collect();
-    Ok(Components { offsets: flat.offsets.iter().map(|&offset| offset as usize).collect(), members })
+    let (mut offsets, mut members) = (pages::zeroed(flat.offsets.len()), pages::zeroed(flat.members.len()));
+    offsets.iter_mut().zip(flat.offsets).for_each(|(wide, offset)| *wide = offset as usize);
+    members.iter_mut().zip(flat.members).for_each(|(id, member)| *id = nodes[member as usize]);
+    Ok(Components { offsets, members })
 }
 
 /// Finds ids in an ascending list, in about constant time unless they are very unevenly spread.

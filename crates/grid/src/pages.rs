@@ -7,12 +7,21 @@ pub fn prefer_huge(buffer: &mut [u8]) {
     const HUGE: usize = 2 << 20;
     let skipped = buffer.as_ptr().align_offset(HUGE).min(buffer.len());
     let whole = &mut buffer[skipped..];
+    if whole.len() < HUGE {
+        return;
+    }
     #[cfg(target_os = "linux")]
     // SAFETY: the range lies within a buffer that is borrowed exclusively, and this advice changes no contents.
     let _ = unsafe {
         rustix::mm::madvise(whole.as_mut_ptr().cast(), whole.len() / HUGE * HUGE, rustix::mm::Advice::LinuxHugepage)
     };
-    let _ = whole;
+}
+
+/// A list of zeros that is about to be filled, on huge pages if it is large.
+pub fn zeroed<T: bytemuck::Pod>(len: usize) -> Vec<T> {
+    let mut list = bytemuck::zeroed_vec(len);
+    prefer_huge(bytemuck::cast_slice_mut(&mut list));
+    list
 }
 
 #[cfg(test)]

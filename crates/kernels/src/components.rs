@@ -1,7 +1,7 @@
 //! Connected components of a graph with dense ids, as flat slices.
 
 use petgraph::unionfind::UnionFind;
-use segtools_grid::{Result, ensure};
+use segtools_grid::{Result, ensure, pages};
 
 /// Collects the edges of a graph whose nodes are `0..count`.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl Joiner {
     pub fn finish(self) -> Flat {
         let mut components = self.0.into_labeling();
         // Until it takes the members, this holds each root's component plus one.
-        let mut members = vec![0_u32; components.len()];
+        let mut members = pages::zeroed::<u32>(components.len());
         let mut count = 0;
         for node in &mut components {
             let number = &mut members[*node as usize];
@@ -44,7 +44,7 @@ impl Joiner {
             *node = *number - 1;
         }
         // Counts go in two places up, so that placing the members leaves each start in its final place.
-        let mut offsets = vec![0_u32; count as usize + 2];
+        let mut offsets = pages::zeroed::<u32>(count as usize + 2);
         components.iter().for_each(|&component| offsets[component as usize + 2] += 1);
         (2..offsets.len()).for_each(|place| offsets[place] += offsets[place - 1]);
         for (node, &component) in (0..).zip(&components) {
