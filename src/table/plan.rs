@@ -204,6 +204,10 @@ struct Rows<'a, T> {
 impl<T: Send> Collector for Rows<'_, T> {
     type Output = T;
 
+    fn expect(&mut self, objects: usize) {
+        self.table.columns.iter_mut().for_each(|column| column.cells.reserve(objects));
+    }
+
     #[inline]
     fn add(&mut self, key: ObjectKey, totals: &Totals) {
         let Some(object) = self.columns.admit(key, totals) else { return };

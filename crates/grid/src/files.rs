@@ -4,8 +4,8 @@ use crate::{IoContext, Result};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 /// How the name of a file that is still being written ends.
 pub const PARTIAL_SUFFIX: &str = ".segtools-part";
@@ -58,9 +58,9 @@ pub struct PartialFile {
     pub file: File,
     temporary: Option<PathBuf>,
     target: PathBuf,
-    len: u64,
-    /// How much of it the system has been asked to write out.
-    sent: u64,
+    /// The bytes written since the last early sync began, and that sync.
+    unsynced: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl PartialFile {
@@ -79,28 +79,35 @@ impl PartialFile {
         let open = || File::options().read(true).write(true).create(true).truncate(true).open(&temporary);
         let file = if_present(open())
             .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
-        Ok(Self { file: file.cannot("create", &target)?, temporary: Some(temporary), target, len: 0, sent: 0 })
+        Ok(Self {
+            file: file.cannot("create", &target)?,
+            temporary: Some(temporary),
+            target,
+            unsynced: 0,
+            syncing: None,
+        })
     }
 
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        // A file that grows for long is sent to the disk as it does, so that its sync has little left to wait for.
-        if let Some(unsent) = NonZero::new(self.len - self.sent).filter(|unsent| unsent.get() >= 2 << 20) {
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(&self.file, self.sent, Some(unsent), rustix::fs::Advice::DontNeed);
-            self.sent += unsent.get();
+        // A file that keeps growing is synced meanwhile, so that its last sync has little left to wait for.
+        if self.unsynced >= 4 << 20 && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.end_early_sync()?;
+            let start = |file: File| std::thread::Builder::new().spawn(move || file.sync_data());
+            (self.syncing, self.unsynced) = (self.file.try_clone().and_then(start).ok(), 0);
         }
-        self.len += bytes.len() as u64;
+        self.unsynced += bytes.len();
         self.file.write_all(bytes).cannot("write", &self.target)
     }
 
-    /// Waits until the bytes are on the disk.
-    pub fn sync(&self) -> Result<()> {
-        self.file.sync_all().cannot("write", &self.target)
+    fn end_early_sync(&mut self) -> Result<()> {
+        let synced = self.syncing.take().and_then(|thread| thread.join().ok());
+        unless_unsupported(synced.unwrap_or(Ok(()))).cannot("write", &self.target)
     }
 
     /// Gives the file its real name, and returns that.
     pub fn commit(mut self) -> Result<PathBuf> {
+        self.end_early_sync()?;
         // Network file systems may report a failed write only now.
         self.file.try_clone().and_then(crate::close::checked).cannot("write", &self.target)?;
         if let Some(temporary) = self.temporary.as_ref().filter(|temporary| **temporary != self.target) {
@@ -128,9 +135,13 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Waits until a file, or the entries of a folder, are on the disk.
 pub fn sync(path: &Path) -> Result<()> {
-    match File::open(path).and_then(|file| file.sync_all()) {
-        // Some file systems cannot sync a folder.
+    unless_unsupported(File::open(path).and_then(|file| file.sync_all())).cannot("write", path)
+}
+
+/// Some file systems cannot sync, above all a folder.
+fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
+    match synced {
         Err(cause) if matches!(cause.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
-        other => other.cannot("write", path),
+        other => other,
     }
 }

@@ -25,6 +25,8 @@ pub fn damaged() -> Error {
 pub trait Put {
     /// Appends a number in seven-bit groups, lowest first.
     fn varint(&mut self, number: u64);
+    /// Appends several so, at once where all are short.
+    fn varints<const N: usize>(&mut self, numbers: [u64; N]);
     /// Appends a number in eight bytes.
     fn fixed(&mut self, number: u64);
     /// Appends what `write` does, after its length as a varint.
@@ -39,6 +41,14 @@ impl Put for Vec<u8> {
             number >>= 7;
         }
         self.push(number as u8);
+    }
+
+    #[inline(always)]
+    fn varints<const N: usize>(&mut self, numbers: [u64; N]) {
+        if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
+            return self.extend(numbers.iter().map(|&number| number as u8));
+        }
+        numbers.iter().for_each(|&number| self.varint(number));
     }
 
     #[inline]
@@ -82,6 +92,20 @@ impl<'a> Take<'a> {
             }
         }
         Err(damaged())
+    }
+
+    /// Takes what [`Put::varints`] wrote.
+    #[inline(always)]
+    pub fn varints<const N: usize>(&mut self) -> Result<[u64; N]> {
+        let mut numbers = [0; N];
+        match self.0.split_first_chunk::<N>() {
+            Some((bytes, rest)) if bytes.iter().fold(0, |all, byte| all | byte) < 0x80 => {
+                numbers.iter_mut().zip(bytes).for_each(|(number, &byte)| *number = byte.into());
+                self.0 = rest;
+            }
+            _ => numbers.iter_mut().try_for_each(|number| self.varint().map(|taken| *number = taken))?,
+        }
+        Ok(numbers)
     }
 
     /// Takes a varint that must be less than `limit`.

@@ -32,6 +32,9 @@ struct Batch<'a> {
 pub(crate) trait Collector {
     type Output: Send;
 
+    /// Says that at most this many objects follow.
+    fn expect(&mut self, _objects: usize) {}
+
     fn add(&mut self, key: ObjectKey, totals: &Totals);
 
     fn finish(self) -> Result<Self::Output>;
@@ -91,9 +94,9 @@ impl Measured {
         let corners: Vec<Index> = pages.iter().map(|page| grid.region(page.record.task()).start).collect();
         let mut numbered = (0_u32..).zip(&pages);
         for frame_pages in pages.chunk_by(|a, b| a.first.0 == b.first.0) {
-            let frame = frame_pages[0].first.0;
+            let (frame, listed) = (frame_pages[0].first.0, frame_pages.iter().map(|page| u64::from(page.pieces)).sum());
             // Each piece's id, page, and place in `bytes`.
-            let mut pieces: Vec<(u64, u32, u32)> = Vec::new();
+            let mut pieces: Vec<(u64, u32, u32)> = Vec::with_capacity((2 * BATCH_PIECES).min(listed) as usize);
             bytes.clear();
             for (number, page) in numbered.by_ref().take(frame_pages.len()) {
                 page.record.read(page.bytes.start.into()..page.bytes.end.into(), &mut page_bytes)?;
@@ -111,6 +114,7 @@ impl Measured {
                 bytes.extend_from_slice(page_bytes.get(kept).unwrap_or_default());
             }
             pieces.sort_by_key(|piece| piece.0);
+            collector.expect(pieces.len());
             for object in pieces.chunk_by(|a, b| a.0 == b.0) {
                 totals.reset(wanted);
                 for &(_, page, at) in object {

@@ -187,13 +187,14 @@ impl BlockMeasurer {
         }
         let min = min.map(u64::from);
         let shifted: [u64; 3] = std::array::from_fn(|axis| sums[axis] - voxels * min[axis]);
-        for axis in 0..3 {
-            [min[axis], u64::from(max[axis]) - min[axis], shifted[axis]]
-                .into_iter()
-                .for_each(|number| record.varint(number));
-        }
-        for (moment, [a, b]) in self.moments.get(place).into_iter().flatten().zip(MOMENT_AXES) {
-            record.varint(moment - min[a] * sums[b] - min[b] * shifted[a]);
+        let extent = |axis: usize| u64::from(max[axis]) - min[axis];
+        record.varints([min[0], min[1], min[2]]);
+        record.varints([extent(0), extent(1), extent(2), shifted[0], shifted[1], shifted[2]]);
+        if let Some(moments) = self.moments.get(place) {
+            record.varints::<6>(std::array::from_fn(|moment| {
+                let [a, b] = MOMENT_AXES[moment];
+                moments[moment] - min[a] * sums[b] - min[b] * shifted[a]
+            }));
         }
         self.intensities[place * self.wanted.channels..][..self.wanted.channels]
             .iter()

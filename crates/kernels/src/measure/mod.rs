@@ -7,7 +7,7 @@ mod intensity;
 pub mod shape;
 pub mod surface;
 
-use segtools_grid::wire::Take;
+use segtools_grid::wire::{Take, damaged};
 use segtools_grid::{Index, Result};
 use serde::{Deserialize, Serialize};
 
@@ -81,18 +81,25 @@ impl Totals {
             return Ok(());
         }
         self.voxels += voxels;
+        let (offsets, extents_and_sums) = (piece.varints::<3>()?, piece.varints::<6>()?);
         let (mut min, mut sums) = ([0; 3], [0; 3]);
         for axis in 0..3 {
-            let start = corner[axis] + piece.below(MAX_BLOCK_EXTENT)?;
+            if offsets[axis].max(extents_and_sums[axis]) > MAX_BLOCK_EXTENT {
+                return Err(damaged());
+            }
+            let start = corner[axis] + offsets[axis];
             self.min[axis] = self.min[axis].min(start);
-            self.max[axis] = self.max[axis].max(start + piece.below(MAX_BLOCK_EXTENT + 1)?);
-            (min[axis], sums[axis]) = (i128::from(start), i128::from(piece.varint()?));
+            self.max[axis] = self.max[axis].max(start + extents_and_sums[axis]);
+            (min[axis], sums[axis]) = (i128::from(start), i128::from(extents_and_sums[3 + axis]));
             self.sums[axis] += sums[axis] + i128::from(voxels) * min[axis];
         }
-        for (moment, [a, b]) in self.moments.iter_mut().zip(MOMENT_AXES).take(if wanted.moments { 6 } else { 0 }) {
-            let shift =
-                min[a].wrapping_mul(sums[b] + i128::from(voxels) * min[b]).wrapping_add(min[b].wrapping_mul(sums[a]));
-            *moment = moment.wrapping_add(shift).wrapping_add(piece.varint()?.into());
+        if wanted.moments {
+            for ((moment, &[a, b]), own) in self.moments.iter_mut().zip(&MOMENT_AXES).zip(&piece.varints::<6>()?) {
+                let shift = min[a]
+                    .wrapping_mul(sums[b] + i128::from(voxels) * min[b])
+                    .wrapping_add(min[b].wrapping_mul(sums[a]));
+                *moment = moment.wrapping_add(shift).wrapping_add((*own).into());
+            }
         }
         self.intensities.iter_mut().try_for_each(|intensity| intensity.add_encoded(&mut piece))
     }
