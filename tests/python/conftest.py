@@ -1,4 +1,4 @@
-"""Runs the release binary, in a temporary folder, for comparison with other tools."""
+"""Runs $SEGTOOLS or the release binary, in a temporary folder, for comparison with other tools."""
 
 import json
 import os

@@ -102,7 +102,8 @@ impl Pass<'_> {
         let mut pool = None;
         while let Ok(first) = finished.recv() {
             // A sync of many small files holds up the workers' own writes, so those gather for a while first.
-            let deadline = Instant::now() + Duration::from_millis(if first.1.unsynced.len() >= 8 { 200 } else { 0 });
+            let are_small = first.1.unsynced.len() >= 8;
+            let deadline = Instant::now() + Duration::from_millis(if are_small { 1000 } else { 0 });
             let later =
                 std::iter::from_fn(|| finished.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
             let batch: Vec<_> = [first].into_iter().chain(later.take(1024)).collect();
@@ -111,18 +112,18 @@ impl Pass<'_> {
                 Some(pool) => pool,
                 none => none.insert(Resources::pool(SYNC_THREADS)?),
             };
-            pool.install(|| sync(&paths))?;
+            pool.install(|| sync(&paths, are_small))?;
             batch.iter().try_for_each(|(task, outcome)| self.writer.append(*task, &outcome.record))?;
         }
         Ok(())
     }
 }
 
-pub(crate) fn sync(paths: &[&PathBuf]) -> Result<()> {
-    // One call for the whole file system is far cheaper than one for each of many small files. For a few it is not,
+pub(crate) fn sync(paths: &[&PathBuf], are_small: bool) -> Result<()> {
+    // One call for the whole file system is far cheaper than one for each of many small files. For large ones it is not,
     // since it also writes out the temporary chunks, which then cost more to delete.
     #[cfg(target_os = "linux")]
-    if paths.len() >= 256 {
+    if paths.len() >= if are_small { 32 } else { 256 } {
         use segtools_grid::IoContext;
         let file = std::fs::File::open(paths[0]).cannot("write", paths[0])?;
         return rustix::fs::syncfs(file).map_err(std::io::Error::from).cannot("write", paths[0]);

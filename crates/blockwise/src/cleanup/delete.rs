@@ -102,7 +102,7 @@ pub(super) fn estimate_seconds(survey: &Survey) -> Result<f64> {
         pool.install(|| groups.par_iter().flatten().try_for_each(|path| create(path).cannot("create", path)))?;
         // A file whose blocks are on the disk costs several times as much to delete as one still in memory.
         if !survey.is_slow && survey.files() > 10_000 {
-            pool.install(|| crate::local::sync(&Vec::from_iter(groups.iter().flatten())))?;
+            pool.install(|| crate::local::sync(&Vec::from_iter(groups.iter().flatten()), true))?;
         }
         let started = Instant::now();
         let deleted = delete_groups(threads, &groups, |paths| paths.clone().into_iter(), None)?;
