@@ -177,6 +177,9 @@ def test_folders_patterns_and_missing_planes():
             tifffile.imwrite(f"{name}_r{row}c{column}_{z:03}.tif", field + (name == "gfp"))
     np.testing.assert_array_equal(read("planes"), VOXELS)
     np.testing.assert_array_equal(read("{c}_r{row}c{col}_{z}.tif"), [VOXELS[:, :36], VOXELS[:, :36] + 1])
+    tifffile.imwrite("planes/MAX.tif", VOXELS.max(0))
+    assert "stray plane" in attempt("info", "planes").stderr
+    Path("planes/MAX.tif").unlink()
     tifffile.imwrite("planes/z9.tif", VOXELS[0, 1:])
     assert "z9.tif has a plane of 36 x 70" in attempt("convert", "planes", "out.zarr").stderr
     for source, missing in [("planes", "planes/z10.tif"), ("{c}_r{row}c{col}_{z}.tif", "gfp_r2c0_011.tif")]:
@@ -211,6 +214,13 @@ def test_tiffs_that_would_be_misread_are_refused():
     for source, cause in [("volume.tif", "volume"), ("last.tif", "ZYXC"), ("delta.json", "delta"), ("two", "channels")]:
         done = attempt("convert", source, "out.zarr")
         assert done.returncode == 1 and cause in done.stderr.rsplit(source)[-1], done.stderr
+
+
+def test_references_into_a_compressed_tiff():
+    tifffile.imwrite("in.tif", VOXELS, compression="zstd", tile=(16, 16))
+    with tifffile.imread("in.tif", aszarr=True) as store:
+        store.write_fsspec("in.json", url=str(Path.cwd()))
+    np.testing.assert_array_equal(read("in.json"), VOXELS)
 
 
 def test_micro_manager_s_order_and_units_through_a_link():

@@ -65,10 +65,10 @@ pub(crate) fn zarrs_byte_codec(description: Value) -> Result<Arc<dyn BytesToByte
 }
 
 fn name_of(codec: &Value) -> &str {
-    let name = codec.as_str().or(codec["name"].as_str()).unwrap_or("without a name");
+    let name = codec.as_str().or(codec["name"].as_str()).unwrap_or("without a name").trim_start_matches("numcodecs.");
     // imagecodecs' other codecs, such as delta and packbits, share only their names with numcodecs'.
     let is_same = |name: &&str| ["zlib", "gzip", "zstd", "blosc", "bz2", "lzma"].contains(name);
-    name.strip_prefix("imagecodecs_").filter(is_same).unwrap_or(name.trim_start_matches("numcodecs."))
+    name.strip_prefix("imagecodecs_").filter(is_same).unwrap_or(name)
 }
 
 fn unsupported(codec: &Value) -> segtools_grid::Error {

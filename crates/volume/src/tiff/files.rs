@@ -102,7 +102,7 @@ impl Files {
             bail!(Input, "the plane {} is missing; restore it, or rename the others", node.child(&name));
         }
         let mut warnings = Vec::new();
-        if varying.len() > 1 {
+        if varying.len() > 1 || split.iter().any(|name| name.len() != split[0].len()) {
             let (example, pattern) = (format!("{} and {}", names[0], names[1]), "a pattern such as img_{c}_{z}.tif");
             ensure!(
                 !varying.iter().any(|&place| is_channel_number(&split, place)),
@@ -110,7 +110,7 @@ impl Files {
                 "{node} holds several channels, as in {example}; use {pattern}"
             );
             warnings.push(format!(
-                "the names in {node} differ in more than one number, as {example} do, so a missing or stray plane goes \
+                "the names in {node} differ in more than a number, as {example} do, so a missing or stray plane goes \
                  unnoticed; they are stacked along z, unless you use {pattern}"
             ));
         }

@@ -62,8 +62,12 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
 
     let len = |name: char| file_axes.iter().chain(&stack.axes).find(|axis| axis.0 == name).map(|axis| axis.1);
     let leading: Vec<char> = "tcz".chars().filter(|&name| len(name).is_some()).collect();
-    let is_distinct = file_axes.iter().all(|axis| stack.axes.iter().all(|other| other.0 != axis.0))
-        && !(plane.samples > 1 && leading.contains(&stack.sample_axis.unwrap_or('c')));
+    ensure!(
+        plane.samples == 1 || !leading.contains(&stack.sample_axis.unwrap_or('c')),
+        Input,
+        "{node} has several channels whose pixels have several samples each; convert one channel's file at a time"
+    );
+    let is_distinct = file_axes.iter().all(|axis| stack.axes.iter().all(|other| other.0 != axis.0));
     ensure!(
         is_distinct,
         Input,
