@@ -72,6 +72,11 @@ fn parse_id(cell: &str) -> Result<i128, &'static str> {
     }
 }
 
+/// Whether text starts with what a spreadsheet shows for a failed formula, which is no comment.
+fn is_error(text: &str) -> bool {
+    ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"].iter().any(|error| text.starts_with(error))
+}
+
 fn split(text: &str, delimiter: u8) -> Vec<(u64, Vec<String>)> {
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
@@ -85,7 +90,9 @@ fn split(text: &str, delimiter: u8) -> Vec<(u64, Vec<String>)> {
 
 fn parse(text: &str) -> Result<Vec<Listed>> {
     let is_named = |cell: &str, name: &str| cell.trim_start_matches(['#', ' ']).eq_ignore_ascii_case(name);
-    let is_comment = |cells: &[String]| cells[0].starts_with('#') || cells[0].to_lowercase().starts_with("sep=");
+    let is_comment = |cells: &[String]| {
+        cells[0].starts_with('#') && !is_error(&cells[0]) || cells[0].to_lowercase().starts_with("sep=")
+    };
     let id =
         |line: u64, cell: &str| parse_id(cell).map_err(|problem| error!(Input, "line {line}: '{cell:.40}' {problem}"));
     let head = &text[..text.match_indices('\n').nth(50).map_or(text.len(), |(at, _)| at)];
@@ -118,7 +125,7 @@ fn parse(text: &str) -> Result<Vec<Listed>> {
 
     let (mut rows, mut delimiters) = (Vec::<(u64, Vec<&str>)>::new(), BTreeSet::new());
     for (line, row) in (1..).zip(text.lines()) {
-        let row = row.split('#').next().unwrap_or_default();
+        let row = if is_error(row) { row } else { row.split('#').next().unwrap_or_default() };
         let cells: Vec<_> = row
             .split(|letter: char| letter.is_whitespace() || ",;|[]\"".contains(letter))
             .filter(|cell| !cell.is_empty())
@@ -215,6 +222,8 @@ mod tests {
         for text in [
             "3\n12.5",
             "3\ntwelve",
+            "3\n#REF!\n",
+            "label,a\n#N/A,1\n",
             "id,size\n3,40\n",
             "3,40\n12,50\n",
             ",0\n0,3\n1,12\n",
