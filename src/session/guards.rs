@@ -64,8 +64,13 @@ pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
 /// Files that file managers and tools leave about, which nobody would miss.
 fn is_litter(name: &str) -> bool {
     matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | ".zmetadata")
-        || ["._", ".nfs"].iter().any(|start| name.starts_with(start))
-        || [PARTIAL_SUFFIX, ".partial", ".__lock"].iter().any(|end| name.ends_with(end))
+        || name.starts_with("._")
+        || name.ends_with(PARTIAL_SUFFIX)
+}
+
+/// Files that NFS and other writers leave beside an array's chunks.
+fn is_writers_leftover(name: &str) -> bool {
+    name.starts_with(".nfs") || name.ends_with(".partial") || name.ends_with(".__lock")
 }
 
 /// Fails unless `node` is one array, or an image that holds nothing but its own levels. `verb` is for the message.
@@ -106,7 +111,7 @@ fn foreign_entry(root: &Node, folder: &str, levels: &[String]) -> Result<Option<
     let mut entries = Vec::new();
     root.child(folder).list(|entry| {
         let is_chunks = entry.name.split('.').all(|part| part == "c" || part.parse::<u64>().is_ok());
-        if !(is_array && is_chunks) {
+        if !(is_array && (is_chunks || !entry.is_folder && is_writers_leftover(&entry.name))) {
             entries.push(entry);
         }
         true

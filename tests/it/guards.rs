@@ -49,6 +49,9 @@ fn overwrite_replaces_only_an_array_or_a_bare_image() {
     for output in ["group.zarr", "group.zarr/noted", "papers", "papers/thesis.tex", "rich.zarr", "image.zarr/0"] {
         sandbox.refuses(&format!("label data/in.zarr {output} --overwrite"), 1, "error");
     }
+    sandbox.write("image.zarr/results.partial", "mine");
+    sandbox.refuses("label data/in.zarr image.zarr --overwrite", 1, "results.partial");
+    std::fs::rename(sandbox.path("image.zarr/results.partial"), sandbox.path("image.zarr/0/zarr.1f.partial")).unwrap();
     for output in ["image.zarr", "group.zarr/raw"] {
         sandbox.refuses(&format!("label data/in.zarr {output}"), 1, "--overwrite");
         sandbox.ok(&format!("label data/in.zarr {output} --overwrite --threshold 2"));

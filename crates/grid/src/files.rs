@@ -76,7 +76,10 @@ impl PartialFile {
     }
 
     fn create_as(root: &Path, temporary: PathBuf, target: PathBuf) -> Result<Self> {
-        let open = || File::options().read(true).write(true).create(true).truncate(true).open(&temporary);
+        // Only a file under its real name may be there already.
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(true).create_new(temporary != target);
+        let open = || options.open(&temporary);
         let file = if_present(open())
             .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
         Ok(Self {

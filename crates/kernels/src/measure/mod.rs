@@ -84,7 +84,7 @@ impl Totals {
         let (offsets, extents_and_sums) = (piece.varints::<3>()?, piece.varints::<6>()?);
         let (mut min, mut sums) = ([0; 3], [0; 3]);
         for axis in 0..3 {
-            if offsets[axis].max(extents_and_sums[axis]) > MAX_BLOCK_EXTENT {
+            if offsets[axis] >= MAX_BLOCK_EXTENT || extents_and_sums[axis] > MAX_BLOCK_EXTENT {
                 return Err(damaged());
             }
             let start = corner[axis] + offsets[axis];
