@@ -142,9 +142,9 @@ impl Convert {
         let mut session = Session::new(&self.run, &self.cluster)?;
         let (volume, _) = session.open(&input, &self.select.selection())?;
         ensure!(volume.dtype() == dtype, Usage, "{} holds {}, not {}", volume.name(), volume.dtype(), dtype);
-        let (frames, mut buffers) = (volume.space.grid(volume.space.shape().map(|len| len.max(1))), Default::default());
+        let mut buffers = Default::default();
         crate::pipeline::paint::to_ndarray(&volume.space, |mut target| {
-            for layer in (0..frames.count()).flat_map(|frame| volume.layers(&frames.region(frame))) {
+            for layer in volume.space.whole_frames().flat_map(|frame| volume.layers(&frame)) {
                 let part = target.split_off_mut(..layer.voxels() as usize * size_of::<T>()).unwrap_or_default();
                 session.engine.monitor.check().and_then(|()| volume.read(&layer, &mut buffers))?.copy_into(
                     part,

@@ -40,8 +40,7 @@ impl<'a> Field<'a> {
         let needed = count.saturating_mul(8).saturating_add(volume.layer_memory(shape));
         resources.require(&format!("the field {}", volume.name()), needed, "use a coarser field")?;
         values.reserve_exact(count as usize);
-        let frames = volume.space.grid(shape);
-        for frame in (0..frames.count()).map(|number| frames.region(number)) {
+        for frame in volume.space.whole_frames() {
             stamp = mix([stamp, volume.stamp(&frame)?]);
             for layer in volume.layers(&frame) {
                 let voxels = volume.read(&layer, &mut buffers)?;

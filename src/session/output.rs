@@ -120,7 +120,10 @@ impl Output {
 
     /// A group further up whose consolidated metadata does not know this image or level.
     pub(super) fn hidden_by(&self) -> Option<Node> {
-        self.enclosing().map(|(group, _)| group).find(|group| !self.is_file() && is_consolidated(group))
+        if self.is_file() {
+            return None;
+        }
+        self.enclosing().map(|(group, _)| group).find(is_consolidated)
     }
 
     /// A path with a name of this output's own, outside any Zarr group, where other tools would trip over it.

@@ -1,6 +1,6 @@
 //! An array's axes and physical coordinates.
 
-use crate::{Frame, Grid, Index, Result, ensure, error, units};
+use crate::{Frame, Grid, Index, Region, Result, ensure, error, units};
 use serde::{Deserialize, Serialize};
 
 /// What an axis measures.
@@ -158,6 +158,12 @@ impl Space {
     /// The volume cut into cells.
     pub fn grid(&self, cell: Index) -> Grid {
         Grid { frames: self.frames(), shape: self.shape(), cell }
+    }
+
+    /// Each frame as a whole, in order; none if the volume is empty.
+    pub fn whole_frames(&self) -> impl Iterator<Item = Region> + use<> {
+        let frames = self.grid(self.shape().map(|len| len.max(1)));
+        (0..frames.count()).map(move |frame| frames.region(frame))
     }
 
     /// How far a step in each slot moves in the C order of the array's own axes.

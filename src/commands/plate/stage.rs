@@ -101,15 +101,14 @@ impl<'a> PlateStage<'a> {
             }
         };
         let others = others.into_iter().map(|input| (input, Selection::default()));
-        [(Input::from(first.to_string()), selection)].into_iter().chain(others).try_fold(
-            0,
-            |stamp, (input, selection)| {
-                let volume = input.open(&selection, &self.spec.plate.access)?.0;
-                let frames = volume.space.grid(volume.space.shape().map(|len| len.max(1)));
-                (0..frames.count())
-                    .try_fold(stamp, |stamp, frame| Ok(mix([stamp, volume.stamp(&frames.region(frame))?])))
-            },
-        )
+        let mut stamp = 0;
+        for (input, selection) in [(Input::from(first.to_string()), selection)].into_iter().chain(others) {
+            let volume = input.open(&selection, &self.spec.plate.access)?.0;
+            for frame in volume.space.whole_frames() {
+                stamp = mix([stamp, volume.stamp(&frame)?]);
+            }
+        }
+        Ok(stamp)
     }
 
     /// Adds what changes when the field's labels are written again.
