@@ -27,8 +27,9 @@ def installed(slurm):
         yield os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}", "SEGTOOLS_DATA": str(DATA)}
 
 
-def test_the_package_s_own_suite(installed):
-    suite = Path(__file__).with_name("installed_package.py")
+@pytest.mark.parametrize("name", ["installed_package.py", "installed_release.py"])
+def test_the_package_s_own_suites(installed, name):
+    suite = Path(__file__).with_name(name)
     subprocess.run(["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite], env=installed, check=True)
 
 
