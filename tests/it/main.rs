@@ -14,6 +14,7 @@ mod merge;
 mod oracle;
 mod plates;
 mod postprocess;
+mod release;
 mod resume;
 mod support;
 mod workers;

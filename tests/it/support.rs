@@ -104,6 +104,11 @@ impl Sandbox {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// A sandbox at a fixed place, which must be free.
+    pub fn at(parent: &Path, name: &str) -> Self {
+        Self(tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(parent).unwrap())
+    }
+
     /// A sandbox that holds `in.zarr`.
     pub fn with(voxels: &Labels, stored: &Stored) -> Self {
         let sandbox = Self::new();
