@@ -5,6 +5,7 @@ use crate::oracle::{flood_fill, keep_sizes};
 use crate::support::*;
 use serde_json::json;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -120,27 +121,37 @@ fn a_lost_temporary_chunk_is_named_and_then_redone() {
     assert_eq!(sandbox.load("out.zarr/0"), expected);
 }
 
-#[test]
-fn damage_to_any_file_gives_an_error_or_a_redo() {
-    for seed in 0..80 {
-        let ((sandbox, expected), mut random) = (sample(), fastrand::Rng::with_seed(seed));
-        sandbox.ok("label in.zarr first.zarr --work job --block-shape 4,4,4 --keep-work");
-        let files =
-            sandbox.files("job").into_iter().filter(|file| seed % 8 == 0 || !file.to_str().unwrap().contains("/c/"));
-        let file = random.choice(Vec::from_iter(files)).unwrap();
-        let mut bytes = fs::read(&file).unwrap();
-        let at = random.usize(0..bytes.len());
-        match seed % 4 {
-            0 => bytes.truncate(at),
-            1 => random.fill(&mut bytes[at..]),
-            _ => bytes[at..]
-                .iter_mut()
-                .filter(|byte| byte.is_ascii_digit())
-                .take(1)
-                .for_each(|byte| *byte = random.u8(b'0'..=b'9')),
+/// Cuts one file of the folder `job` short, overwrites its end, or changes a digit. Returns which file it was.
+fn damage_a_file(sandbox: &Sandbox, seed: u64) -> PathBuf {
+    let mut random = fastrand::Rng::with_seed(seed);
+    // Most files are chunks, so most seeds leave those out.
+    let files = sandbox
+        .files("job")
+        .into_iter()
+        .filter(|file| seed.is_multiple_of(8) || !file.to_str().unwrap().contains("/c/"));
+    let file = random.choice(Vec::from_iter(files)).unwrap();
+    let mut bytes = fs::read(&file).unwrap();
+    let at = random.usize(0..bytes.len());
+    match seed % 4 {
+        0 => bytes.truncate(at),
+        1 => random.fill(&mut bytes[at..]),
+        _ => {
+            if let Some(digit) = bytes[at..].iter_mut().find(|byte| byte.is_ascii_digit()) {
+                *digit = random.u8(b'0'..=b'9');
+            }
         }
-        fs::write(&file, bytes).unwrap();
-        for command in ["status job", "merge job out.zarr", &format!("{LABEL} --overwrite")] {
+    }
+    fs::write(&file, bytes).unwrap();
+    file
+}
+
+#[test]
+fn damage_to_any_file_gives_a_redo_or_an_error_whose_remedy_works() {
+    for seed in 0..80 {
+        let (sandbox, expected) = sample();
+        sandbox.ok("label in.zarr first.zarr --work job --block-shape 4,4,4 --keep-work");
+        let file = damage_a_file(&sandbox, seed);
+        let attempt = |command: &str| {
             let outcome = sandbox.run(command);
             assert!(
                 outcome.status == 0 || outcome.status == 1 && outcome.stderr.contains("error: "),
@@ -151,7 +162,21 @@ fn damage_to_any_file_gives_an_error_or_a_redo() {
                 !sandbox.path("out.zarr").exists() || sandbox.load("out.zarr/0") == expected,
                 "seed {seed}: {file:?}"
             );
+            outcome
+        };
+        attempt("status job");
+        attempt("merge job out.zarr");
+
+        let label = format!("{LABEL} --overwrite");
+        let mut outcome = attempt(&label);
+        if outcome.status != 0 && outcome.stderr.contains("--restart") {
+            outcome = attempt(&format!("{label} --restart"));
+        } else if outcome.status != 0 && outcome.stderr.contains("again") {
+            outcome = attempt(&label);
         }
+        assert_eq!(outcome.status, 0, "seed {seed}: no recovery from damage to {file:?}: {}", outcome.stderr);
+        assert_eq!(sandbox.load("out.zarr/0"), expected, "seed {seed}: {file:?}");
+        assert!(!sandbox.path("job").exists(), "seed {seed}: {file:?}");
     }
 }
 
