@@ -1,4 +1,5 @@
 //! Every way to run a command from Rust, and every field of the reports, with its type spelled out.
+#![allow(clippy::needless_borrows_for_generic_args, reason = "that a borrowed array is taken is a part of the API")]
 
 use super::{sample, two_objects};
 use segtools::ndarray::{ArrayD, array};

@@ -82,8 +82,7 @@ cases! {
     label_in_holes: Case::new(HOLES, "blocks 12/12, merge 1/1, hole-blocks 6/12", 12),
     label_in_table:
         Case::new(HOLES, "blocks 12/12, merge 1/1, hole-blocks 12/12, hole-merge 1/1, write 12/12, measure 6/12", 12),
-    // The report is the killed run's own, which computed every block.
-    label_after_publishing: Case::new(LABEL, "blocks 12/12, merge 1/1, write 12/12", 0).published(),
+    label_after_publishing: Case::new(LABEL, "blocks 12/12, merge 1/1, write 12/12", 12).published(),
     merge_in_write: Case::new(MERGE, IN_WRITE, 12),
     measure_surface: Case::new("measure labels.zarr out.csv --properties all", "measure 9/12", 9),
     measure_intensity: Case::new("measure labels.zarr out.csv --intensity in.zarr", "measure 6/12", 6),
