@@ -106,12 +106,14 @@ def merge() -> None:
     """A lattice of single voxels, each an object."""
     lattice = np.zeros((512,) * 3, np.uint8)
     lattice[::2, ::2, ::2] = 1
-    source, costs = cached("lattice", lambda path: create(path, data=lattice)), []
+    source = cached("lattice", lambda path: create(path, data=lattice))
+    costs = []
     for repeats in [1, 3]:
         with tempfile.TemporaryDirectory() as folder:
             timed(segtools("label", tiled(source, (1, 1, repeats)), "--no-merge", "--work", folder))
             costs.append(timed(segtools("merge", folder, OUT)))
-    count, seconds = costs[1].report["objects"], [cost.report["seconds"]["merge"] for cost in costs]
+    count = costs[1].report["objects"]
+    seconds = [cost.report["seconds"]["merge"] for cost in costs]
     check(f"merge of {count:,} labels, bytes each", costs[1].mebibytes * 2**20 / count, most=32, detail=costs[1])
     check("merge of three times the labels, time", seconds[1] / seconds[0], most=4.2, detail=seconds)
 
@@ -121,13 +123,16 @@ def components() -> None:
     from scipy.sparse import coo_array, csgraph
     from segtools import connected_ids
 
-    edges, start = np.random.default_rng(0).integers(0, 2_000_000, (2, 300_000)), time.perf_counter()
+    edges = np.random.default_rng(0).integers(0, 2_000_000, (2, 300_000))
+    start = time.perf_counter()
     graph = coo_array((np.ones(300_000, bool), edges), shape=(2_000_000,) * 2)
     found = csgraph.connected_components(graph, directed=False)[1]
-    members, ends = np.argsort(found, kind="stable").tolist(), np.cumsum(np.bincount(found)).tolist()
+    members = np.argsort(found, kind="stable").tolist()
+    ends = np.cumsum(np.bincount(found)).tolist()
     groups = [members[first:end] for first, end in itertools.pairwise([0, *ends])]
     theirs = time.perf_counter() - start
-    nodes, pairs = np.arange(2_000_000, dtype=np.uint64), np.ascontiguousarray(edges.T, np.uint64)
+    nodes = np.arange(2_000_000, dtype=np.uint64)
+    pairs = np.ascontiguousarray(edges.T, np.uint64)
     ours = statistics.median(timeit.repeat(lambda: connected_ids(nodes, pairs), number=1))
     check(
         f"{len(groups):,} components, times as fast", theirs / ours, 20, detail=f"{ours:.3f} s against {theirs:.3f} s"
@@ -139,7 +144,8 @@ def threads() -> None:
         one, two = (segtools("label", image(name), OUT, *rule(name), "--threads", count) for count in [1, 2])
         both: Command = ["sh", "-c", f'"$@" {OUT}1 >/dev/null & "$@" {OUT}2 >/dev/null; wait', "sh", *one[:3], *one[4:]]
         alone, together, threaded = side_by_side(one, both, two)
-        gain, ceiling = alone.seconds / threaded.seconds, 2 * alone.seconds / together.seconds
+        gain = alone.seconds / threaded.seconds
+        ceiling = 2 * alone.seconds / together.seconds
         serial = threaded.seconds - sum(threaded.report["seconds"][stage] for stage in ["blocks", "merge", "write"])
         detail = f"{gain:.2f} of {ceiling:.2f}; {serial / alone.seconds:.1%} of one thread's time is outside the stages"
         check(f"two threads on {name}, share of two processes' gain", gain / ceiling, 0.9, detail=detail)
@@ -207,7 +213,8 @@ def worst() -> None:
 def slow_mount(real: Path) -> Iterator[Path]:
     """The folder with 2 ms on each open and unlink. Needs bindfs and a C compiler."""
     with tempfile.TemporaryDirectory() as folder:
-        shim, mount = Path(folder, "slowfs.so"), Path(folder, "mount")
+        shim = Path(folder, "slowfs.so")
+        mount = Path(folder, "mount")
         mount.mkdir()
         subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", shim, ROOT / "benches/slowfs.c"], check=True)
         slowed = os.environ | {"SLOWFS_US": "2000", "LD_PRELOAD": str(shim)}
@@ -234,7 +241,8 @@ def cleanup() -> None:
             print(
                 "     with a cluster:", timed(segtools("cleanup", seen / "b", "--force", "--estimate", *cluster)).report
             )
-            theirs, ours = timed(["rm", "-rf", seen / "a"]), timed(segtools("cleanup", seen / "b", "--force"))
+            theirs = timed(["rm", "-rf", seen / "a"])
+            ours = timed(segtools("cleanup", seen / "b", "--force"))
             check(
                 f"cleanup, {what}, times as fast",
                 theirs.seconds / ours.seconds,

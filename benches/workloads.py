@@ -23,7 +23,8 @@ NAMES = ["blobs", "speckle"] + ["neurons"] * bool(NEURONS)
 
 
 def cached(name: str, make: Callable[[Path], object]) -> Path:
-    path, partial = CACHE / f"{name}.zarr", CACHE / "partial"
+    path = CACHE / f"{name}.zarr"
+    partial = CACHE / "partial"
     if not path.exists():
         shutil.rmtree(partial, ignore_errors=True)
         make(partial)

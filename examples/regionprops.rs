@@ -13,7 +13,8 @@ fn main() -> segtools::Result<()> {
     let measure = Measure::new().voxel_size([2.0, 0.5, 0.5]).unit("um").intensity(image).properties("all");
     let table = measure.to_table(&labels)?;
     for row in table.rows() {
-        let (volume, mean) = (row.volume().unwrap_or_default(), row.get("intensity_mean").unwrap_or_default());
+        let volume = row.volume().unwrap_or_default();
+        let mean = row.get("intensity_mean").unwrap_or_default();
         println!(
             "object {:>2}: {volume:>6.1} um3, mean {mean:.3}, at {:.1?}",
             row.label(),

@@ -10,7 +10,8 @@ fn ones() -> Labels {
 
 #[test]
 fn every_chunk_is_deleted_by_its_key() {
-    let (v2, v3) = (Stored::v2(&[2, 2, 2]), Stored::v3(&[2, 2, 2]));
+    let v2 = Stored::v2(&[2, 2, 2]);
+    let v3 = Stored::v3(&[2, 2, 2]);
     let unreadable = v2.clone().with("compressor", json!({"id": "unheard-of"}));
     for stored in [v2.clone().keys("", "/"), v2, v3.clone().keys("c", "."), v3, unreadable] {
         let sandbox = Sandbox::with(&ones(), &stored);

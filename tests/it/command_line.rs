@@ -43,7 +43,8 @@ fn wrong_options_are_refused_before_any_work() {
 
 #[test]
 fn bad_inputs_name_their_cause() {
-    let (sandbox, one) = (sandbox(), zeros(&[1, 1]) + 1);
+    let sandbox = sandbox();
+    let one = zeros(&[1, 1]) + 1;
     sandbox.write("plain/readme.txt", "");
     sandbox.write("broken.zarr/zarr.json", "{\"shape\": [");
     sandbox.write("group.zarr/.zgroup", "{}");
@@ -116,7 +117,8 @@ impl segtools::Observer for CancelAt {
 #[test]
 fn an_observer_can_cancel_any_stage_and_the_run_resumes() {
     for stage in ["blocks", "merge", "write", "cleanup"] {
-        let (sandbox, label) = (sandbox(), segtools::Label::new().block_shape([2, 2, 2]));
+        let sandbox = sandbox();
+        let label = segtools::Label::new().block_shape([2, 2, 2]);
         let run = |label: segtools::Label| label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr"));
         let error = run(label.clone().observer(Arc::new(CancelAt(stage, Mutex::default())))).unwrap_err();
         assert_eq!(error.kind(), segtools::ErrorKind::Interrupted);

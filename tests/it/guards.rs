@@ -37,7 +37,8 @@ fn an_output_never_touches_an_input() {
 
 #[test]
 fn overwrite_replaces_only_an_array_or_a_bare_image() {
-    let (sandbox, voxels) = (sandbox(), array(&[1, 1], &[7]));
+    let sandbox = sandbox();
+    let voxels = array(&[1, 1], &[7]);
     sandbox.write("group.zarr/zarr.json", json!({"zarr_format": 3, "node_type": "group"}).to_string());
     sandbox.save("group.zarr/raw", &voxels, &Stored::v3(&[1, 1]));
     sandbox.write("papers/thesis.tex", "years of work");
@@ -95,7 +96,8 @@ fn work_for_an_output_in_a_group_lies_beside_the_group() {
 
 #[test]
 fn a_work_folder_on_another_file_system_leaves_nothing_behind() {
-    let (sandbox, elsewhere) = (sandbox(), tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap());
+    let sandbox = sandbox();
+    let elsewhere = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     for _ in 0..2 {
         sandbox.ok(&format!(
             "label data/in.zarr out.zarr --overwrite --work '{}'",

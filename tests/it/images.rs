@@ -82,12 +82,12 @@ fn levels_move_to_the_window_s_centre_and_grow_more_isotropic() {
 #[test]
 fn every_method_equals_a_plain_window() {
     for seed in 0..30 {
-        let (random, sandbox) = (&mut fastrand::Rng::with_seed(seed), Sandbox::new());
-        let (shape, chunks) = ([(); 3].map(|()| random.usize(1..12)), [(); 3].map(|()| random.usize(2..7)));
-        let (voxels, method) = (
-            random_volume(random, &[shape[0], shape[1], shape[2] + 1 + 70 * (seed as usize % 2)], 0.8, 4),
-            ["mode", "mean", "nearest"][seed as usize % 3],
-        );
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let sandbox = Sandbox::new();
+        let shape = [(); 3].map(|()| random.usize(1..12));
+        let chunks = [(); 3].map(|()| random.usize(2..7));
+        let voxels = random_volume(random, &[shape[0], shape[1], shape[2] + 1 + 70 * (seed as usize % 2)], 0.8, 4);
+        let method = ["mode", "mean", "nearest"][seed as usize % 3];
         sandbox.save_image("in.zarr", &voxels, &Stored::v3(&chunks).dtype("<u2"), "zyx", &[1.0; 3], &[0.0; 3]);
         sandbox.ok(&format!(
             "pyramid in.zarr --num-levels 2 --method {method} --block-shape 2,3,40{}",

@@ -69,7 +69,8 @@ fn absent_chunks_hold_the_fill_value() {
 #[test]
 fn key_encodings_and_orders_read_as_the_plain_array() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(2), &[5, 7, 40], 0.2, 1);
-    let (v2, v3) = (Stored::v2(&[2, 3, 20]), Stored::v3(&[2, 3, 20]));
+    let v2 = Stored::v2(&[2, 3, 20]);
+    let v3 = Stored::v3(&[2, 3, 20]);
     let nested = v2.clone().keys("", "/");
     for stored in
         [v3.clone().keys("c", "."), v3.clone().keys("", "."), v3.order(&[1, 2, 0]), v2.order(&[2, 1, 0]), nested]
@@ -103,7 +104,8 @@ fn nothing_connects_across_time_or_channels() {
 
 #[test]
 fn coordinates_survive_unrounded_and_sizes_can_be_physical() {
-    let (sandbox, scale) = (Sandbox::new(), [0.1 + 0.2, 1.0 / 3.0, 10.0]);
+    let sandbox = Sandbox::new();
+    let scale = [0.1 + 0.2, 1.0 / 3.0, 10.0];
     let voxels = array(&[1, 2, 6], &[0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1, 0]);
     sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[1, 2, 2]), "zyx", &scale, &[1e-7, -2.5, 7.0]);
     assert_eq!(sandbox.ok("label in.zarr/s0 out.zarr --min-size 3nm3 --max-size 3e-9um3 --roi :,1:,:")["objects"], 1);

@@ -31,7 +31,9 @@ fn any_shape_chunks_blocks_and_threads_give_the_flood_fill() {
         let sandbox =
             Sandbox::with(&voxels, &if random.bool() { Stored::v3(&chunks) } else { Stored::v2(&chunks) }.dtype(dtype));
 
-        let (connectivity, multilabel, threshold) = (random.usize(1..=spatial.len()), random.bool(), random.u64(1..3));
+        let connectivity = random.usize(1..=spatial.len());
+        let multilabel = random.bool();
+        let threshold = random.u64(1..3);
         let mut command =
             format!("label in.zarr out.zarr --axes {axes} --connectivity {connectivity} --threshold {threshold}");
         command += &format!(" --threads {}{}", random.usize(1..5), if multilabel { " --multilabel" } else { "" });
@@ -105,7 +107,8 @@ fn a_very_wide_array_in_memory_gives_the_flood_fill() {
 #[test]
 fn every_codec_type_and_sharding_stores_the_same_labels() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(1), &[9, 20, 21], 0.04, 1);
-    let (sandbox, expected) = (Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8])), flood_fill(&voxels, "zyx", 3));
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8]));
+    let expected = flood_fill(&voxels, "zyx", 3);
     for codec in ["zstd", "blosc", "gzip", "none"] {
         for layout in [
             "",

@@ -6,7 +6,8 @@ use ndarray::s;
 
 #[test]
 fn outside_its_extent_a_mask_is_zero() {
-    let (sandbox, mut expected) = (Sandbox::new(), zeros(&[11, 10]));
+    let sandbox = Sandbox::new();
+    let mut expected = zeros(&[11, 10]);
     sandbox.save_image("in.zarr", &(zeros(&[11, 10]) + 1), &Stored::v3(&[4, 4]), "yx", &[1.0; 2], &[0.0; 2]);
     sandbox.save_image("mask.zarr", &(zeros(&[2, 2]) + 1), &Stored::v3(&[1, 2]), "yx", &[4.0; 2], &[1.5; 2]);
     // A block that the mask rules out is not read, so its damage goes unseen.
@@ -22,7 +23,8 @@ fn outside_its_extent_a_mask_is_zero() {
 
 #[test]
 fn corrections_hold_for_a_second_volume_with_the_same_metadata() {
-    let (sandbox, voxels) = (Sandbox::new(), random_volume(&mut fastrand::Rng::with_seed(0), &[6, 6, 6], 0.2, 1));
+    let sandbox = Sandbox::new();
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(0), &[6, 6, 6], 0.2, 1);
     sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[6, 6, 6]), "zyx", &[1.0; 3], &[0.0; 3]);
     for option in ["--voxel-size 0.5,0.2,0.2", "--unit um", "--axes xyz", "--axes tyx"] {
         sandbox.ok(&format!("label in.zarr out.zarr --overwrite --mask in.zarr {option}"));
@@ -33,8 +35,10 @@ fn corrections_hold_for_a_second_volume_with_the_same_metadata() {
 #[test]
 fn masks_of_any_resolution_and_axis_order_give_the_nearest_voxel() {
     for seed in 0..50 {
-        let (random, sandbox) = (&mut fastrand::Rng::with_seed(seed), Sandbox::new());
-        let (voxels, mask) = (random_volume(random, &[7, 9, 12], 0.8, 1), random_volume(random, &[6, 5, 8], 0.7, 3));
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let sandbox = Sandbox::new();
+        let voxels = random_volume(random, &[7, 9, 12], 0.8, 1);
+        let mask = random_volume(random, &[6, 5, 8], 0.7, 3);
         let scale = [(); 3].map(|()| random.choice([0.5, 1.0, 2.0, 3.0]).unwrap());
         let origin = [(); 3].map(|()| f64::from(random.i8(-2..5)) / 2.0);
         sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[3, 4, 5]), "zyx", &[1.0; 3], &[0.0; 3]);

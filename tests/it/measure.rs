@@ -29,8 +29,8 @@ fn sums_equal_a_plain_count_and_do_not_depend_on_blocks() {
         let random = &mut fastrand::Rng::with_seed(seed);
         let shape = [random.usize(1..3), random.usize(1..9), random.usize(2..12), random.usize(2..40)];
         let top = random.choice([1, 5, 700]).unwrap();
-        let (labels, image) =
-            (random_volume(random, &shape, 0.7, top), random_volume(random, &shape[1..], 1.0, 60_000));
+        let labels = random_volume(random, &shape, 0.7, top);
+        let image = random_volume(random, &shape[1..], 1.0, 60_000);
         let measure = Measure::new().properties("all").intensity(image.mapv(|value| value as u16));
         let table =
             measure.clone().block_shape([(); 3].map(|()| random.u64(1..7))).threads(3).to_table(&labels).unwrap();
@@ -61,7 +61,8 @@ fn sums_equal_a_plain_count_and_do_not_depend_on_blocks() {
 fn many_objects_come_out_in_order_across_batches() {
     let mut ids: Vec<u64> = (1..=150_000).flat_map(|id| [id, id]).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut ids);
-    let (labels, mut next) = (array(&[300, 1000], &ids), 1);
+    let labels = array(&[300, 1000], &ids);
+    let mut next = 1;
     let measure = Measure::new().properties("voxels").block_shape([100, 100]);
     let mut check = |row: segtools::Row| {
         assert_eq!((row.label(), row.voxels()), (std::mem::replace(&mut next, row.label() + 1), Some(2)))
@@ -145,7 +146,8 @@ fn crofton_s_surface_of_a_sphere_is_within_two_percent() {
 
 #[test]
 fn a_level_s_transforms_combine_with_its_group_s() {
-    let (sandbox, mut labels) = (Sandbox::new(), zeros(&[3, 3, 3]));
+    let sandbox = Sandbox::new();
+    let mut labels = zeros(&[3, 3, 3]);
     labels[[1, 1, 1]] = 1;
     sandbox.save_image("in.zarr", &labels, &Stored::v3(&[3, 3, 3]), "zyx", &[8.0, 4.0, 4.0], &[2.0, 1.0, 1.0]);
     let mut group = sandbox.json("in.zarr/zarr.json");

@@ -20,7 +20,8 @@ pub fn neighbours(at: &[usize], shape: &[usize], axes: &str, connectivity: usize
 
 /// Numbers the connected sets of equal, non-zero values in C order.
 pub fn flood_fill(values: &Labels, axes: &str, connectivity: usize) -> Labels {
-    let (mut labels, mut count) = (zeros(values.shape()), 0);
+    let mut labels = zeros(values.shape());
+    let mut count = 0;
     for (seed, &value) in values.indexed_iter() {
         if value == 0 || labels[&seed] != 0 {
             continue;

@@ -18,7 +18,8 @@ fn interrupted() -> Sandbox {
         group(json!({"well": {"images": [{"path": "0"}, {"path": "1"}, {"path": "2"}]}})),
     );
     for field in 0..3 {
-        let (voxels, stored) = (array(&[1, 3], &[1, 0, 0]), Stored::v3(&[1, 3]));
+        let voxels = array(&[1, 3], &[1, 0, 0]);
+        let stored = Stored::v3(&[1, 3]);
         sandbox.save_image(&format!("plate/A/1/{field}"), &voxels, &stored, "yx", &[1.0; 2], &[0.0; 2]);
     }
     sandbox.write("plate/A/1/1/s0/c/0/0", "x");

@@ -76,8 +76,11 @@ fn plain_stitch(tiled: &Labels, tile: [usize; 3], min_iou: f64) -> Labels {
 fn stitching_equals_the_plain_version_for_any_blocks() {
     for seed in 0..150 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let [shape, tile, block] = [9, 6, 7].map(|most| [(); 3].map(|()| random.usize(1..most)));
-        let (tiled, min_iou) = (random_volume(random, &shape, 0.8, 3), random.choice([0.0, 0.25, 0.5]).unwrap());
+        let shape = [(); 3].map(|()| random.usize(1..9));
+        let tile = [(); 3].map(|()| random.usize(1..6));
+        let block = [(); 3].map(|()| random.usize(1..7));
+        let tiled = random_volume(random, &shape, 0.8, 3);
+        let min_iou = random.choice([0.0, 0.25, 0.5]).unwrap();
         let stitch = Stitch::new()
             .tile_shape(tile.map(|len| len as u64))
             .block_shape(block.map(|len| len as u64))
@@ -92,8 +95,10 @@ fn only_a_closed_hole_in_one_label_is_filled() {
     ring.slice_mut(s![1..6, 1..6]).fill(1);
     let solid = ring.clone();
     ring.slice_mut(s![2..5, 2..5]).fill(0);
-    let [mut shared, mut open] = [ring.clone(), ring.clone()];
-    (shared[[3, 3]], open[[1, 3]]) = (2, 0);
+    let mut shared = ring.clone();
+    shared[[3, 3]] = 2;
+    let mut open = ring.clone();
+    open[[1, 3]] = 0;
     for (input, expected, holes) in [(&ring, &solid, 1), (&shared, &shared, 0), (&open, &open, 0)] {
         let sandbox = Sandbox::with(input, &Stored::v3(&[4, 4]));
         assert_eq!(sandbox.ok("fill-holes in.zarr out.zarr --block-shape 4,4")["holes"], holes);
@@ -110,7 +115,8 @@ fn only_a_closed_hole_in_one_label_is_filled() {
 #[test]
 fn filling_equals_the_plain_version_for_any_blocks() {
     let plain = |labels: &Labels| {
-        let (pieces, mut around) = (flood_fill(&(1 - binary(labels)), "zyx", 1), BTreeMap::<u64, BTreeSet<u64>>::new());
+        let pieces = flood_fill(&(1 - binary(labels)), "zyx", 1);
+        let mut around = BTreeMap::<u64, BTreeSet<u64>>::new();
         for (at, &piece) in pieces.indexed_iter().filter(|(_, piece)| **piece != 0) {
             let beside = neighbours(at.slice(), labels.shape(), "zyx", 1);
             let is_on_border = beside.len() < 2 * labels.shape().iter().filter(|&&len| len > 1).count();
@@ -129,8 +135,9 @@ fn filling_equals_the_plain_version_for_any_blocks() {
     };
     for seed in 0..150 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let (shape, block, rare) =
-            ([(); 3].map(|()| random.usize(1..11)), [(); 3].map(|()| random.u64(1..7)), random.u64(1..30));
+        let shape = [(); 3].map(|()| random.usize(1..11));
+        let block = [(); 3].map(|()| random.u64(1..7));
+        let rare = random.u64(1..30);
         let labels =
             random_volume(random, &shape, 0.8, 30).mapv(|value| if value > rare { 1 << 40 } else { value.min(1) });
         assert_eq!(
@@ -155,11 +162,14 @@ fn floats(sandbox: &Sandbox) -> ndarray::ArrayD<f32> {
 fn distances_equal_a_search_of_every_voxel() {
     for seed in 0..40 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let [shape, chunks, block] = [11, 9, 6].map(|most| [(); 3].map(|()| random.usize(1..most)));
-        let (density, size) =
-            (random.choice([0.02, 0.5, 0.98, 1.0]).unwrap(), [(); 3].map(|()| random.choice([0.3, 1.0, 2.5]).unwrap()));
-        let (voxels, is_signed, limit) =
-            (random_volume(random, &shape, density, 1), random.bool(), random.choice([2.0, f64::INFINITY]).unwrap());
+        let shape = [(); 3].map(|()| random.usize(1..11));
+        let chunks = [(); 3].map(|()| random.usize(1..9));
+        let block = [(); 3].map(|()| random.usize(1..6));
+        let density = random.choice([0.02, 0.5, 0.98, 1.0]).unwrap();
+        let size = [(); 3].map(|()| random.choice([0.3, 1.0, 2.5]).unwrap());
+        let voxels = random_volume(random, &shape, density, 1);
+        let is_signed = random.bool();
+        let limit = random.choice([2.0, f64::INFINITY]).unwrap();
         let sandbox = Sandbox::with(&voxels, &Stored::v3(&chunks));
         let flags =
             [(is_signed, " --signed"), (limit == 2.0, " --max-distance 2"), (seed == 0, " --submit {} --workers 2")];

@@ -206,17 +206,20 @@ fn two_runs_cannot_share_a_folder() {
 #[test]
 fn killed_at_any_moment_it_resumes_to_the_exact_result() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(7), &[24, 32, 32], 0.15, 1);
-    let (sandbox, expected) = (Sandbox::with(&voxels, &Stored::v3(&[4, 4, 8])), flood_fill(&voxels, "zyx", 3));
-    let (command, started) = ("label in.zarr out.zarr --block-shape 4,4,8 --table out.csv --quiet", Instant::now());
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 4, 8]));
+    let expected = flood_fill(&voxels, "zyx", 3);
+    let command = "label in.zarr out.zarr --block-shape 4,4,8 --table out.csv --quiet";
+    let started = Instant::now();
     sandbox.ok(command);
-    let (whole_run, table) = (started.elapsed(), fs::read(sandbox.path("out.csv")).unwrap());
+    let whole_run = started.elapsed();
+    let table = fs::read(sandbox.path("out.csv")).unwrap();
     for seed in 0..std::env::var("SEGTOOLS_KILLS").map_or(16, |count| count.parse().unwrap()) {
         fs::remove_dir_all(sandbox.path("out.zarr")).and(fs::remove_file(sandbox.path("out.csv"))).unwrap();
         let mut child = sandbox.command(command).stdout(Stdio::null()).spawn().unwrap();
         std::thread::sleep(whole_run.mul_f64(1.1 * fastrand::Rng::with_seed(seed).f64()));
         child.kill().and(child.wait()).unwrap();
-        let (is_published, is_marked) =
-            (sandbox.path("out.zarr").exists(), sandbox.path("out.zarr.work/segtools-work.json").exists());
+        let is_published = sandbox.path("out.zarr").exists();
+        let is_marked = sandbox.path("out.zarr.work/segtools-work.json").exists();
         assert!(!is_published || sandbox.load("out.zarr/0") == expected, "seed {seed}");
         if is_published && !is_marked {
             // The run had finished but for its empty folder.

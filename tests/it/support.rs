@@ -20,7 +20,8 @@ pub fn array(shape: &[usize], values: &[u64]) -> Labels {
 
 /// Values from 1 to `top` at a share `density` of the voxels, in stretches of a random mean length.
 pub fn random_volume(random: &mut fastrand::Rng, shape: &[usize], density: f64, top: u64) -> Labels {
-    let (stretch, mut value) = (random.usize(1..4), 0);
+    let stretch = random.usize(1..4);
+    let mut value = 0;
     ArrayD::from_shape_simple_fn(IxDyn(shape), || {
         if random.usize(0..stretch) == 0 {
             value = if random.f64() < density { random.u64(1..=top) } else { 0 };
@@ -177,7 +178,8 @@ impl Sandbox {
         let store = Arc::new(zarrs_filesystem::FilesystemStore::new(self.path(name)).unwrap());
         let stored = zarrs::array::Array::open(store, "/").unwrap();
         let bytes: zarrs::array::ArrayBytes = stored.retrieve_array_subset(&stored.subset_all()).unwrap();
-        let (bytes, size) = (bytes.into_fixed().unwrap(), stored.data_type().fixed_size().unwrap());
+        let bytes = bytes.into_fixed().unwrap();
+        let size = stored.data_type().fixed_size().unwrap();
         let values =
             bytes.chunks(size).map(|voxel| voxel.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
         array(&Vec::from_iter(stored.shape().iter().map(|&len| len as usize)), &Vec::from_iter(values))
