@@ -9,7 +9,7 @@ use segtools_kernels::foreground::Foreground;
 use segtools_kernels::label::{Labeller, Objects};
 use segtools_kernels::measure::{BlockMeasurer, Wanted};
 use segtools_kernels::scan::{Rule, append_runs};
-use segtools_volume::write::{RunCodec, Tuning};
+use segtools_run_codec::{RunCodec, Tuning};
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;

@@ -1,7 +1,8 @@
 //! Connected components of a graph that the caller brings.
 
-use segtools_grid::{Result, error, pages};
+use segtools_base::{Result, error};
 use segtools_kernels::components::Joiner;
+use segtools_system::pages;
 use std::borrow::Cow;
 
 /// Groups of connected ids, as two flat slices.

@@ -1,7 +1,8 @@
 //! What a command reads: a path, a URL or an array in memory.
 
 use ndarray::{ArrayBase, Data, Dimension};
-use segtools_grid::{DataType, Result, error};
+use segtools_base::{Result, error};
+use segtools_grid::DataType;
 use segtools_volume::image::Image;
 use segtools_volume::store::{Access, Node};
 use segtools_volume::{Selection, Volume};

@@ -9,8 +9,9 @@ use crate::options::{ClusterOptions, OWN_COMMAND, RunOptions};
 use crate::{Input, Observer, Table};
 use clap::Parser;
 use ndarray::ArrayD;
+use segtools_base::{Result, ensure, error};
 use segtools_blockwise::cluster::Launcher;
-use segtools_grid::{DataType, Result, ensure, error};
+use segtools_grid::DataType;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -48,7 +48,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         || matches!(arguments.command, Command::Info { .. } | Command::Status { .. } | Command::Completions { .. });
     let prints_table = arguments.command.prints_table();
     let printed = match prints_table && arguments.json {
-        true => Err(segtools_grid::error!(
+        true => Err(segtools_base::error!(
             Usage,
             "the table and --json cannot both go to stdout; name a file for the table"
         )),
@@ -65,7 +65,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         };
         match if text.is_empty() { Ok(()) } else { writeln!(stream, "{text}") } {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-                Err(segtools_grid::error!(Io, "cannot print: {cause}"))
+                Err(segtools_base::error!(Io, "cannot print: {cause}"))
             }
             _ => Ok(()),
         }

@@ -5,7 +5,7 @@ use crate::{
     BlockCounts, CleanupReport, FillHolesReport, FilterReport, ImageReport, InfoReport, LabelReport, MeasureReport,
     Seconds, StatusReport, StitchReport,
 };
-use segtools_grid::text::{count, join, plural, shell_quote};
+use segtools_base::text::{count, join, plural, shell_quote};
 use std::path::Path;
 
 fn duration(seconds: f64) -> String {

@@ -11,7 +11,7 @@ use crate::pipeline::write::Content;
 use crate::session::{Output, Request, Session, describe_job, to_json};
 use clap::Args;
 use derive_setters::Setters;
-use segtools_grid::{Result, error, text};
+use segtools_base::{Result, error, text};
 use segtools_volume::write::metadata::ImageKind;
 use serde_json::json;
 use std::path::Path;

@@ -4,10 +4,10 @@ use crate::options::{ClusterOptions, RunOptions};
 use crate::session::guards;
 use clap::Args;
 use derive_setters::Setters;
-use segtools_blockwise::cleanup::{self, ChunkKeys, Deleted, Plan, Strategy, Survey};
+use segtools_base::{IoContext, Result, ensure, error};
+use segtools_blockwise::cleanup::{self, ChunkKeys, Decision, Deleted, Inventory, Strategy};
 use segtools_blockwise::{Engine, Marker, WorkFolder};
-use segtools_grid::files::{if_present, with_suffix};
-use segtools_grid::{IoContext, Result, ensure, error};
+use segtools_system::files::{if_present, with_suffix};
 use segtools_volume::array::Document;
 use segtools_volume::store::{Node, is_network_folder};
 use serde::Serialize;
@@ -104,7 +104,7 @@ impl Cleanup {
             // A damaged marker is still ours, but one from a newer version may mean things that are not known here.
             Marker::read(&work)
                 .err()
-                .filter(|cause| cause.kind() != segtools_grid::ErrorKind::Input)
+                .filter(|cause| cause.kind() != segtools_base::ErrorKind::Input)
                 .map_or(Ok(()), Err)?;
         } else {
             ensure!(
@@ -117,11 +117,11 @@ impl Cleanup {
         }
         let folder = (is_work_folder && !self.estimate).then(|| claim_even_if_full(&work, &engine)).transpose()?;
 
-        let survey = survey(&work, &engine)?;
-        let Plan { local_seconds, distributed_seconds, is_distributed, reason } =
-            Plan::make(&survey, engine.cluster.as_ref(), strategy, &engine.monitor)?;
+        let inventory = inventory(&work, &engine)?;
+        let Decision { local_seconds, distributed_seconds, is_distributed, reason } =
+            Decision::make(&inventory, engine.cluster.as_ref(), strategy, &engine.monitor)?;
         let report = CleanupReport {
-            files: survey.files(),
+            files: inventory.files(),
             strategy: if is_distributed { "distributed" } else { "local" }.to_owned(),
             reason,
             estimate: Estimate { local_seconds, distributed_seconds },
@@ -133,7 +133,7 @@ impl Cleanup {
         let started = Instant::now();
         engine.folder = folder;
         let Deleted { by_key, records, by_sweep, others } =
-            delete_surveyed(&work, survey, is_distributed, &mut engine)?;
+            delete_surveyed(&work, inventory, is_distributed, &mut engine)?;
         Ok(CleanupReport {
             deleted_by_key: Some(by_key),
             deleted_records: Some(records),
@@ -148,10 +148,10 @@ impl Cleanup {
 /// Takes a work folder's lease. If there is no room even for that, it first deletes the chunks.
 fn claim_even_if_full(work: &Path, engine: &Engine) -> Result<WorkFolder> {
     WorkFolder::claim(work, true).or_else(|cause| {
-        if cause.kind() != segtools_grid::ErrorKind::Io || WorkFolder::holder(work)?.is_some() {
+        if cause.kind() != segtools_base::ErrorKind::Io || WorkFolder::holder(work)?.is_some() {
             return Err(cause);
         }
-        cleanup::delete_chunks(&survey(work, engine)?, &engine.monitor)?;
+        cleanup::delete_chunks(&inventory(work, engine)?, &engine.monitor)?;
         WorkFolder::claim(work, true)
     })
 }
@@ -173,19 +173,24 @@ pub(crate) fn keys_of(folder: &Path) -> Option<Box<dyn ChunkKeys>> {
     Some(Box::new(ArrayKeys(Document::read(&node).ok()??.chunk_keys(&node).ok()?)))
 }
 
-fn survey(folder: &Path, engine: &Engine) -> Result<Survey> {
-    Survey::take(folder, is_network_folder(folder), &keys_of, &engine.monitor)
+fn inventory(folder: &Path, engine: &Engine) -> Result<Inventory> {
+    Inventory::take(folder, is_network_folder(folder), &keys_of, &engine.monitor)
 }
 
 /// Deletes a surveyed folder, which is the engine's work folder if it has one.
-fn delete_surveyed(root: &Path, mut survey: Survey, is_distributed: bool, engine: &mut Engine) -> Result<Deleted> {
+fn delete_surveyed(
+    root: &Path,
+    mut inventory: Inventory,
+    is_distributed: bool,
+    engine: &mut Engine,
+) -> Result<Deleted> {
     let (is_work_folder, mut on_cluster) = (engine.folder.is_some(), Deleted::default());
     if is_distributed {
         // Workers need a work folder, which another tool's array is not.
         if !is_work_folder {
             engine.folder = Some(WorkFolder::claim(&with_suffix(root, ".cleanup.work"), true)?);
         }
-        on_cluster = cleanup::delete_on_cluster(&mut survey, &keys_of, engine)?;
+        on_cluster = cleanup::delete_on_cluster(&mut inventory, &keys_of, engine)?;
         if let Some(own) = engine.folder.take_if(|_| !is_work_folder).map(|folder| folder.path().to_owned()) {
             delete_folder(&own, engine)?;
         }
@@ -194,7 +199,7 @@ fn delete_surveyed(root: &Path, mut survey: Survey, is_distributed: bool, engine
     folder.iter_mut().try_for_each(|folder| delete_annexes(folder, engine))?;
     let keep =
         |name: &str| if is_work_folder { WorkFolder::is_own_file(name) } else { Document::FILES.contains(&name) };
-    let deleted = cleanup::delete_contents(&survey, &keep, &engine.monitor)?;
+    let deleted = cleanup::delete_contents(&inventory, &keep, &engine.monitor)?;
     drop(folder);
     cleanup::delete_root(root, &[".zgroup", ".zattrs", ".zarray", "zarr.json", Marker::FILE])?;
     Ok(Deleted { by_key: deleted.by_key + on_cluster.by_key, records: deleted.records + on_cluster.records, ..deleted })
@@ -203,11 +208,13 @@ fn delete_surveyed(root: &Path, mut survey: Survey, is_distributed: bool, engine
 /// Deletes the engine's work folder, on its cluster if that is estimated to end sooner.
 pub(crate) fn delete_work_folder(engine: &mut Engine) -> Result<Deleted> {
     let Some(work) = engine.work().map(Path::to_owned) else { return Ok(Deleted::default()) };
-    let survey = survey(&work, engine)?;
+    let inventory = inventory(&work, engine)?;
     // Without a cluster there is nothing to decide, so the probe is spared.
-    let plan =
-        engine.cluster.as_ref().map(|cluster| Plan::make(&survey, Some(cluster), Strategy::Auto, &engine.monitor));
-    delete_surveyed(&work, survey, plan.transpose()?.is_some_and(|plan| plan.is_distributed), engine)
+    let plan = engine
+        .cluster
+        .as_ref()
+        .map(|cluster| Decision::make(&inventory, Some(cluster), Strategy::Auto, &engine.monitor));
+    delete_surveyed(&work, inventory, plan.transpose()?.is_some_and(|plan| plan.is_distributed), engine)
 }
 
 /// Deletes a folder that belongs to this run, if it exists.
@@ -215,7 +222,7 @@ pub(crate) fn delete_folder(folder: &Path, engine: &Engine) -> Result<()> {
     if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         return cleanup::remove_tree(folder);
     }
-    cleanup::delete_contents(&survey(folder, engine)?, &|name| name == Marker::FILE, &engine.monitor)?;
+    cleanup::delete_contents(&inventory(folder, engine)?, &|name| name == Marker::FILE, &engine.monitor)?;
     cleanup::delete_root(folder, &[Marker::FILE])
 }
 
@@ -233,7 +240,7 @@ fn delete_annexes(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
 /// Deletes all that a work folder holds, and keeps the folder.
 pub(crate) fn empty(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
     delete_annexes(folder, engine)?;
-    cleanup::delete_contents(&survey(folder.path(), engine)?, &WorkFolder::is_own_file, &engine.monitor).map(drop)
+    cleanup::delete_contents(&inventory(folder.path(), engine)?, &WorkFolder::is_own_file, &engine.monitor).map(drop)
 }
 
 /// Deletes what publishing left in a work folder that is kept, such as a replaced output.

@@ -7,7 +7,8 @@ use crate::pipeline::image::{ImagePlan, dense_piece, write_image, write_temporar
 use crate::pipeline::write::Content;
 use crate::session::{BlockCounts, Output, Request, Seconds, Session, describe_job, to_json};
 use clap::Args;
-use segtools_grid::{DataType, Index, Result, Space, ensure};
+use segtools_base::{Result, ensure};
+use segtools_grid::{DataType, Index, Space};
 use segtools_volume::array::Document;
 use segtools_volume::store::Node;
 use segtools_volume::write::ArraySpec;

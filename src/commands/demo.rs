@@ -2,8 +2,9 @@
 
 use crate::options::RunOptions;
 use crate::{Label, LabelReport, Preview};
-use segtools_grid::files::names_in;
-use segtools_grid::{Axis, AxisKind, DataType, Index, IoContext, Region, Result, Space, Voxels, ensure};
+use segtools_base::{IoContext, Result, ensure};
+use segtools_grid::{Axis, AxisKind, DataType, Index, Region, Space, Voxels};
+use segtools_system::files::names_in;
 use segtools_volume::store::{Node, absolute};
 use segtools_volume::write::metadata::{self, ImageKind};
 use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder};

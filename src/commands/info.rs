@@ -4,13 +4,14 @@ use crate::options::{RunOptions, SelectOptions};
 use clap::Args;
 use derive_setters::Setters;
 use rayon::prelude::*;
+use segtools_base::{Result, ensure};
 use segtools_blockwise::{Engine, Needs, Resources};
-use segtools_grid::{AxisKind, DataType, Result, ensure};
+use segtools_grid::{AxisKind, DataType};
 use segtools_kernels::summary::Summary;
 use segtools_volume::array::Array;
 use segtools_volume::image::Image;
 use segtools_volume::store::Node;
-use segtools_volume::{Survey, Volume};
+use segtools_volume::{ChunkWalk, Volume};
 use serde::Serialize;
 use serde_json::{Number, Value};
 use std::ops::Range;
@@ -125,9 +126,9 @@ impl Info {
 
 fn statistics(array: &dyn Array, bounds: &[Range<u64>], engine: &Engine) -> Result<Statistics> {
     let (dtype, fill) = (array.layout().dtype, array.layout().fill);
-    let needs = Needs { per_task: Survey::memory(array), shared: 0, is_slow: array.is_slow() };
+    let needs = Needs { per_task: ChunkWalk::memory(array), shared: 0, is_slow: array.is_slow() };
     let pool = Resources::pool(engine.resources.share("statistics", needs, usize::MAX)?.0)?;
-    let survey = pool.install(|| Survey::new(array, bounds))?;
+    let survey = pool.install(|| ChunkWalk::new(array, bounds))?;
     ensure!(survey.parts() < 1 << 40, Usage, "the array has too many chunks for --stats; pass a --roi");
     let progress = engine.monitor.stage("statistics", Some(survey.parts()));
     let parts = (0..survey.parts()).into_par_iter().map_init(Default::default, |buffers, part| {

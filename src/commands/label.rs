@@ -16,7 +16,8 @@ use crate::session::{BlockCounts, Request, Seconds, Session, describe_job, to_js
 use clap::Args;
 use derive_setters::Setters;
 use ndarray::ArrayD;
-use segtools_grid::{Connectivity, DataType, Index, Result, Space, bail, ensure};
+use segtools_base::{Result, bail, ensure};
+use segtools_grid::{Connectivity, DataType, Index, Space};
 use segtools_volume::Placement;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -240,7 +241,7 @@ impl Label {
         let masking = json!({
             "mask": paths(true),
             "exclude_mask": paths(false),
-            "mask_ids": segtools_grid::text::join(&self.mask_ids, ","),
+            "mask_ids": segtools_base::text::join(&self.mask_ids, ","),
             "align": masks.first().map(|mask| mask.second.spec.align),
         });
         let options =

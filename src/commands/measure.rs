@@ -11,7 +11,7 @@ use crate::table::plan::TablePlan;
 use crate::{Row, Table};
 use clap::Args;
 use derive_setters::Setters;
-use segtools_grid::{Error, Result, ensure};
+use segtools_base::{Error, Result, ensure};
 use segtools_volume::Volume;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

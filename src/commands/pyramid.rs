@@ -9,7 +9,7 @@ use crate::pipeline::write::{Content, Writing};
 use crate::session::{Output, Request, Session};
 use clap::Args;
 use derive_setters::Setters;
-use segtools_grid::{Result, ensure, error};
+use segtools_base::{Result, ensure, error};
 use segtools_kernels::downsample::Method;
 use segtools_volume::Selection;
 use segtools_volume::write::{ArraySpec, Codec, metadata};

@@ -15,7 +15,8 @@ use crate::session::{BlockCounts, Output, Request, Seconds, Session, describe_jo
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
 use ndarray::ArrayD;
-use segtools_grid::{DataType, Index, Result, ensure};
+use segtools_base::{Result, ensure};
+use segtools_grid::{DataType, Index};
 use segtools_volume::write::metadata::ImageKind;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! `status`: how far a run is.
 
+use segtools_base::{Result, ensure, error};
 use segtools_blockwise::{Marker, StageFolder, WorkFolder};
-use segtools_grid::{Result, ensure, error};
 use serde::Serialize;
 use std::path::Path;
 

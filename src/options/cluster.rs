@@ -3,9 +3,9 @@
 use super::{RunOptions, Setting};
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
+use segtools_base::{Result, bail, ensure, error, text};
 use segtools_blockwise::cluster::{Launcher, Slurm, Submit};
 use segtools_blockwise::{Cluster, Engine, Resources};
-use segtools_grid::{Result, bail, ensure, error, text};
 use std::sync::{Arc, OnceLock};
 
 /// What a worker may use by default. The login node's resources say nothing about the workers'.

@@ -4,8 +4,9 @@ use super::Setting;
 use crate::Label;
 use clap::Args;
 use derive_setters::Setters;
+use segtools_base::{Result, ensure, error};
 use segtools_blockwise::Monitor;
-use segtools_grid::{DataType, Result, ensure, error};
+use segtools_grid::DataType;
 use segtools_kernels::foreground::{Bound, Foreground};
 use serde::{Deserialize, Serialize};
 

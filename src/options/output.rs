@@ -6,7 +6,8 @@ use crate::session::Output;
 use crate::{Label, Merge};
 use clap::{ArgAction, Args};
 use derive_setters::Setters;
-use segtools_grid::{DataType, Index, Result, Space, ensure, text};
+use segtools_base::{Result, ensure, text};
+use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::downsample::Method;
 use segtools_volume::write::metadata::ImageKind;
 use segtools_volume::write::{ArraySpec, Codec};
@@ -106,7 +107,7 @@ impl Template {
 
 impl OutputOptions {
     pub(crate) fn parsed_dtype(&self) -> Result<Option<DataType>> {
-        self.dtype.as_deref().map(str::parse).transpose().map_err(|cause: segtools_grid::Error| cause.about("--dtype"))
+        self.dtype.as_deref().map(str::parse).transpose().map_err(|cause: segtools_base::Error| cause.about("--dtype"))
     }
 
     /// The type for ids up to `largest`.

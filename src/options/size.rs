@@ -4,7 +4,8 @@ use super::Setting;
 use crate::{Label, Merge};
 use clap::Args;
 use derive_setters::Setters;
-use segtools_grid::{Result, Space, ensure, error, units};
+use segtools_base::{Result, ensure, error};
+use segtools_grid::{Space, units};
 use serde::{Deserialize, Serialize};
 
 /// Sizes this close to a limit, relatively, count as equal to it.

@@ -2,8 +2,9 @@
 
 use super::RunSource;
 use crate::options::WorkOptions;
+use segtools_base::{Result, ensure};
 use segtools_blockwise::Engine;
-use segtools_grid::{Grid, Index, Result, Space, ensure};
+use segtools_grid::{Grid, Index, Space};
 use std::array::from_fn;
 
 /// A block of this many voxels keeps its runs in the CPU's cache.

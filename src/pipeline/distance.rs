@@ -1,7 +1,8 @@
 //! The passes of the distance transform, as operations on boxes that span the volume along their axes.
 
 use crate::options::Threshold;
-use segtools_grid::{DataType, Region, Result, Runs, Scalar};
+use segtools_base::Result;
+use segtools_grid::{DataType, Region, Runs, Scalar};
 use segtools_kernels::Instructions;
 use segtools_kernels::distance::{Envelope, append_classes, count_steps, square_of_steps};
 use segtools_kernels::scan::{Rule, append_runs};

@@ -1,9 +1,10 @@
 //! A coarse field, held whole, and interpolated one axis at a time.
 
 use super::second::{Second, SecondSpec};
+use segtools_base::encoding::mix;
+use segtools_base::{Result, ensure};
 use segtools_blockwise::Resources;
-use segtools_grid::wire::mix;
-use segtools_grid::{Region, Result, Scalar, Voxels, ensure, with_scalar};
+use segtools_grid::{Region, Scalar, Voxels, with_scalar};
 use segtools_volume::ReadBuffers;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;

@@ -3,8 +3,9 @@
 use super::dense::{Dense, Operation, Origin};
 use super::write::{Content, Writing, Written};
 use crate::session::{Output, Session};
+use segtools_base::{Result, ensure, error, text};
 use segtools_blockwise::Engine;
-use segtools_grid::{Index, Result, Space, ensure, error, text};
+use segtools_grid::{Index, Space};
 use segtools_kernels::downsample::Method;
 use segtools_volume::image::Image;
 use segtools_volume::store::Node;

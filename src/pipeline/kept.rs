@@ -4,10 +4,12 @@ use super::measure::reduce::ObjectKey;
 use super::{RunLimit, RunReader, RunSource, RunSpec};
 use crate::components::IdIndex;
 use rustc_hash::FxHashMap;
+use segtools_base::encoding::{checksum, damaged};
+use segtools_base::{IoContext, Result};
 use segtools_blockwise::Needs;
-use segtools_grid::wire::{checksum, damaged};
-use segtools_grid::{DataType, Frame, Grid, Index, IoContext, Region, Result, Space, files};
+use segtools_grid::{DataType, Frame, Grid, Index, Region, Space};
 use segtools_kernels::foreground::key;
+use segtools_system::files;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

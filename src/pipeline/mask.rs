@@ -2,7 +2,8 @@
 
 use super::RunLimit;
 use super::second::{Second, SecondSpec};
-use segtools_grid::{Region, Result, Runs};
+use segtools_base::Result;
+use segtools_grid::{Region, Runs};
 use segtools_kernels::Instructions;
 use segtools_kernels::foreground::Foreground;
 use segtools_kernels::scan::{Rule, append_runs, apply_mask};

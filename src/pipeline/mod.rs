@@ -24,8 +24,9 @@ pub(crate) mod temporary;
 pub(crate) mod worker;
 pub(crate) mod write;
 
+use segtools_base::Result;
 use segtools_blockwise::Needs;
-use segtools_grid::{Grid, Index, Region, Result, Runs, Space};
+use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_volume::write::ArraySpec;
 use serde::{Deserialize, Serialize};
 
@@ -100,7 +101,7 @@ impl RunLimit {
     }
 
     /// The error for a box that has about `runs` runs.
-    pub fn exceeded(&self, region: &Region, runs: u64) -> segtools_grid::Error {
+    pub fn exceeded(&self, region: &Region, runs: u64) -> segtools_base::Error {
         let more = (runs * self.bytes_per_run + self.fixed).saturating_sub(self.memory);
         segtools_blockwise::Resources::shortfall(&format!("the very fragmented block at {:?}", region.start), more)
     }

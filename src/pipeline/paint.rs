@@ -2,8 +2,9 @@
 
 use super::{RunLimit, RunSource};
 use ndarray::{ArrayD, IxDyn};
+use segtools_base::{Result, error};
 use segtools_blockwise::{Engine, Needs, Stage, Worker};
-use segtools_grid::{Grid, Index, Result, Runs, Space, error, with_size};
+use segtools_grid::{Grid, Index, Runs, Space, with_size};
 use serde_json::Value;
 use std::sync::{Mutex, PoisonError};
 
@@ -54,7 +55,7 @@ pub(crate) fn to_ndarray<T: bytemuck::Pod>(
     let count = space.lens().iter().product::<u64>() as usize;
     let too_large = || error!(Memory, "an array of {count} voxels does not fit in memory; write to a path instead");
     let mut voxels = bytemuck::try_zeroed_vec::<T>(count).map_err(|()| too_large())?;
-    segtools_grid::pages::prefer_huge(bytemuck::cast_slice_mut(&mut voxels));
+    segtools_system::pages::prefer_huge(bytemuck::cast_slice_mut(&mut voxels));
     fill(bytemuck::cast_slice_mut(&mut voxels))?;
     let slots = space.to_axes([0, 1], [2, 3, 4]);
     let shape: Vec<usize> = (0..5).filter_map(|slot| Some(space.slot(slot)?.len as usize)).collect();

@@ -4,9 +4,10 @@
 //! another block. Faces name linked objects by their place among those, from 1.
 
 use super::temporary::StoredChunk;
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take, damaged};
 use segtools_blockwise::Record;
-use segtools_grid::wire::{Put, Take, damaged};
-use segtools_grid::{Grid, Result, Runs};
+use segtools_grid::{Grid, Runs};
 use segtools_kernels::faces;
 use segtools_kernels::label::Objects;
 

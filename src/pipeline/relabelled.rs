@@ -6,9 +6,10 @@ use super::table::Table;
 use super::temporary::{Chunks, Temporary};
 use super::{ChunkReader, RunLimit, RunReader, RunSource, RunSpec};
 use crate::options::SizeRange;
+use segtools_base::Result;
+use segtools_base::encoding::damaged;
 use segtools_blockwise::{Engine, Needs};
-use segtools_grid::wire::damaged;
-use segtools_grid::{Grid, Index, Region, Result, Runs, Space};
+use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_volume::write::{ArraySpec, Codec};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -47,8 +48,10 @@ impl Relabelled {
 
     /// Opens what an earlier merge left in a work folder.
     pub fn open(spec: RelabelledSpec, work: &std::path::Path) -> Result<Self> {
-        let table =
-            Table { shape: spec.merged.shape, blob: segtools_blockwise::Blob::open(&spec.merge.table_path(work))? };
+        let table = Table {
+            shape: spec.merged.shape,
+            blob: segtools_blockwise::RandomAccess::open(&spec.merge.table_path(work))?,
+        };
         Ok(Self {
             temporary: Temporary::open(work, &spec.merge.blocks)?,
             spec,

@@ -3,8 +3,9 @@
 use super::scan::share_chunks;
 use crate::input::{Input, Source};
 use crate::session::Session;
+use segtools_base::{Result, error};
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::{Index, Result, error};
+use segtools_grid::Index;
 use segtools_volume::{Align, Aligned, Placement, Selection, Volume};
 use serde::{Deserialize, Serialize};
 

@@ -5,9 +5,10 @@
 
 use super::record::BlockRecord;
 use super::temporary::StoredChunk;
-use segtools_blockwise::Blob;
-use segtools_grid::wire::{checksum, damaged, mix};
-use segtools_grid::{Result, with_size};
+use segtools_base::Result;
+use segtools_base::encoding::{checksum, damaged, mix};
+use segtools_blockwise::RandomAccess;
+use segtools_grid::with_size;
 use serde::{Deserialize, Serialize};
 
 const ENTRY_BYTES: u64 = 48;
@@ -33,7 +34,7 @@ pub(crate) struct Entry {
 
 pub(crate) struct Table {
     pub shape: TableShape,
-    pub blob: Blob,
+    pub blob: RandomAccess,
 }
 
 impl Table {
@@ -92,7 +93,7 @@ pub(crate) struct TableWriter {
 
 impl TableWriter {
     /// A table for blocks with these numbers of objects, and ids up to `largest`.
-    pub fn new(blob: Blob, counts: impl ExactSizeIterator<Item = u64>, largest: u64) -> Self {
+    pub fn new(blob: RandomAccess, counts: impl ExactSizeIterator<Item = u64>, largest: u64) -> Self {
         let (blocks, width) = (counts.len() as u64, if largest <= u32::MAX.into() { 4 } else { 8 });
         let mut offsets = vec![blocks * ENTRY_BYTES];
         counts.for_each(|count| offsets.push(offsets[offsets.len() - 1] + count * width));

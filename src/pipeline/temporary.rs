@@ -3,10 +3,12 @@
 use super::RunLimit;
 use super::local::LocalSpec;
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::{checksum, damaged};
-use segtools_grid::{DataType, ErrorKind, Grid, Index, IoContext, PackedRuns, Result, Runs, ensure};
+use segtools_base::encoding::{checksum, damaged};
+use segtools_base::{ErrorKind, IoContext, Result, ensure};
+use segtools_grid::{DataType, Grid, Index, PackedRuns, Runs};
+use segtools_run_codec::{RunCodec, Tuning};
 use segtools_volume::store::{Node, Span};
-use segtools_volume::write::{ArraySpec, ArrayWriter, RunCodec, Tuning, metadata};
+use segtools_volume::write::{ArraySpec, ArrayWriter, metadata};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 

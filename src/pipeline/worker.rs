@@ -16,10 +16,10 @@ use crate::Observer;
 use crate::commands::cleanup::keys_of;
 use crate::commands::plate::PlateStage;
 use crate::session::from_json;
+use segtools_base::Result;
+use segtools_base::encoding::damaged;
 use segtools_blockwise::cleanup::CleanupStage;
 use segtools_blockwise::cluster::Assignment;
-use segtools_grid::Result;
-use segtools_grid::wire::damaged;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 

@@ -1,8 +1,8 @@
 //! What may be written, replaced or deleted.
 
 use super::Output;
-use segtools_grid::files::{PARTIAL_SUFFIX, names_in};
-use segtools_grid::{Result, bail, ensure};
+use segtools_base::{Result, bail, ensure};
+use segtools_system::files::{PARTIAL_SUFFIX, names_in};
 use segtools_volume::array::Document;
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::store::{Node, absolute};

@@ -4,10 +4,10 @@
 
 use super::guards;
 use crate::commands::cleanup;
+use segtools_base::encoding::checksum;
+use segtools_base::{IoContext, Result, bail, ensure};
 use segtools_blockwise::{Engine, Resources, WorkFolder};
-use segtools_grid::files::{self, if_present, names_in, with_suffix};
-use segtools_grid::wire::checksum;
-use segtools_grid::{IoContext, Result, bail, ensure};
+use segtools_system::files::{self, if_present, names_in, with_suffix};
 use segtools_volume::array::{Document, Format};
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::store::{Access, Node, Span};

@@ -2,7 +2,8 @@
 
 use super::Kind;
 use crate::pipeline::measure::reduce::ObjectKey;
-use segtools_grid::{DataType, Result, Space, error};
+use segtools_base::{Result, error};
+use segtools_grid::{DataType, Space};
 use segtools_kernels::foreground::bits_of;
 use segtools_kernels::measure::Totals;
 use segtools_kernels::measure::shape::Principal;

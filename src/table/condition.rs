@@ -3,7 +3,8 @@
 use super::Kind;
 use super::columns::{Definition, Object};
 use crate::options::split_unit;
-use segtools_grid::{Error, Result, error, units};
+use segtools_base::{Error, Result, error};
+use segtools_grid::units;
 use std::cmp::Ordering;
 
 /// The deepest nesting of brackets and `not`.
@@ -162,7 +163,7 @@ impl<'a> Parser<'a> {
         let token = self.peek();
         let name = token.trim_matches(['`', '"']);
         let Some(column) = self.columns.iter().position(|column| column.name == name) else {
-            let names = segtools_grid::text::join(self.columns.iter().map(|column| &column.name), ", ");
+            let names = segtools_base::text::join(self.columns.iter().map(|column| &column.name), ", ");
             let hint =
                 if name.starts_with("intensity") && !names.contains("intensity") { " without --intensity" } else { "" };
             let problem = if matches!(token, "" | ")") {

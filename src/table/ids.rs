@@ -3,7 +3,7 @@
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
-use segtools_grid::{IoContext, Result, bail, ensure, error};
+use segtools_base::{IoContext, Result, bail, ensure, error};
 use std::collections::BTreeSet;
 use std::path::Path;
 

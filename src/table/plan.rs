@@ -9,8 +9,9 @@ use crate::pipeline::measure::reduce::{Collector, ObjectKey};
 use crate::pipeline::measure::{MeasureSpec, Measured};
 use crate::pipeline::second::{Second, parse_align};
 use crate::session::Session;
+use segtools_base::{Result, ensure};
 use segtools_blockwise::Engine;
-use segtools_grid::{DataType, Index, Result, Space, ensure};
+use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::measure::shape::Principal;
 use segtools_kernels::measure::{Totals, Wanted};
 use segtools_volume::Placement;
@@ -52,7 +53,7 @@ impl<'a> TablePlan<'a> {
             match name.trim() {
                 "all" => groups.extend(Group::NAMED.map(|named| named.1)),
                 "intensity" if options.intensity.is_none() => {
-                    segtools_grid::bail!(Usage, "the intensity properties need --intensity IMAGE")
+                    segtools_base::bail!(Usage, "the intensity properties need --intensity IMAGE")
                 }
                 name => groups.push(Group::parse(name)?),
             }

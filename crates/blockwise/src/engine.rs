@@ -3,11 +3,11 @@
 use crate::cluster::Assigning;
 use crate::folder::{read_json, write_json};
 use crate::records::RecordWriter;
-use crate::{Cluster, Monitor, Records, Resources, Stage, WorkFolder, cleanup, local};
+use crate::{Cluster, Monitor, Records, Resources, Stage, WorkFolder, cleanup, threads};
 use rayon::prelude::*;
-use segtools_grid::files::{if_present, names_in};
-use segtools_grid::wire::checksum;
-use segtools_grid::{IoContext, Result, error};
+use segtools_base::encoding::checksum;
+use segtools_base::{IoContext, Result, error};
+use segtools_system::files::{if_present, names_in};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fs;
@@ -137,7 +137,7 @@ impl Engine {
 
     /// All the tasks `0..count`. Fails if there are too many to keep track of.
     pub fn all_tasks(&self, count: u64) -> Result<Vec<u64>> {
-        let what = format!("keeping track of {} blocks", segtools_grid::text::count(count));
+        let what = format!("keeping track of {} blocks", segtools_base::text::count(count));
         self.resources.require(
             &what,
             count.saturating_mul(2 * Records::BYTES_PER_TASK),
@@ -180,7 +180,7 @@ impl Engine {
             self.discard(name, Some(folder))?;
             fs::create_dir_all(folder.records_folder()).cannot("create", &folder.0)?;
             write_json(&folder.plan_file(), &plan)?;
-            segtools_grid::files::write_whole(&folder.0.join("tasks"), tasks_bytes)?;
+            segtools_system::files::write_whole(&folder.0.join("tasks"), tasks_bytes)?;
             records.scan(&folder.records_folder(), 0)?;
             self.drop_outdated(&mut records, tasks, stage)?;
         }
@@ -197,7 +197,7 @@ impl Engine {
         } else if !pending.is_empty() {
             let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
-            local::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
+            threads::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
             records.absorb(writer);
         }
         if records.count() != tasks.len() {

@@ -1,8 +1,8 @@
 //! The work folder, and the marker that makes it one. `docs/work-folder.md` describes the format.
 
 use crate::lease::{self, Lease};
-use segtools_grid::files::{self, PARTIAL_SUFFIX, if_present, names_in};
-use segtools_grid::{IoContext, Result, ensure, error};
+use segtools_base::{IoContext, Result, ensure, error};
+use segtools_system::files::{self, PARTIAL_SUFFIX, if_present, names_in};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,7 +53,7 @@ impl Marker {
     }
 }
 
-fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> segtools_grid::Error {
+fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> segtools_base::Error {
     error!(Input, "{} is damaged ({cause}); run the command that made it with --restart", path.display())
 }
 
@@ -122,7 +122,7 @@ impl WorkFolder {
         fs::create_dir_all(path).cannot("create the work folder", path)?;
         let lease = Lease::take(path)?;
         let found = match Marker::read(path) {
-            Err(cause) if forgiving && cause.kind() == segtools_grid::ErrorKind::Input => None,
+            Err(cause) if forgiving && cause.kind() == segtools_base::ErrorKind::Input => None,
             other => other?,
         };
         let is_new = found.is_none();

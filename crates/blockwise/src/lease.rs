@@ -3,9 +3,9 @@
 //! A run first makes a lease file of its own, and then looks for others. Of two that start together at least one
 //! sees the other, so at most one goes on. The holder rewrites its file as a heartbeat.
 
-use segtools_grid::files::{if_present, names_in, random_name};
-use segtools_grid::wire::checksum;
-use segtools_grid::{IoContext, Result, bail, ensure};
+use segtools_base::encoding::checksum;
+use segtools_base::{IoContext, Result, bail, ensure};
+use segtools_system::files::{if_present, names_in, random_name};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};

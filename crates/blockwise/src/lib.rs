@@ -1,22 +1,22 @@
 //! Runs stages of repeatable tasks and keeps their results in a work folder. It knows no image algorithm.
 
-mod blob;
 pub mod cleanup;
 pub mod cluster;
 mod engine;
 mod folder;
 mod lease;
-mod local;
 mod observer;
+mod random_access;
 mod records;
 mod resources;
 mod stage;
+mod threads;
 
-pub use blob::Blob;
 pub use cluster::Cluster;
 pub use engine::{Engine, StageFolder};
 pub use folder::{Marker, WorkFolder};
 pub use observer::{Monitor, Observer, Progress};
+pub use random_access::RandomAccess;
 pub use records::{Record, Records};
 pub use resources::Resources;
 pub use stage::{Needs, Outcome, Stage, Worker};

@@ -1,6 +1,6 @@
 //! Progress, warnings and cancellation.
 
-use segtools_grid::{Error, Result};
+use segtools_base::{Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;

@@ -4,9 +4,10 @@
 //! not safe on NFS. A record is three little-endian `u64`s (task, length, checksum) and then its bytes. Readers stop
 //! at the first record that is torn or damaged. Of several records for a task, one of the latest generation counts.
 
-use crate::Blob;
-use segtools_grid::wire::{Checksum, damaged, mix};
-use segtools_grid::{IoContext, Result, files};
+use crate::RandomAccess;
+use segtools_base::encoding::{Checksum, damaged, mix};
+use segtools_base::{IoContext, Result};
+use segtools_system::files;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ struct Entry {
 struct RecordFile {
     name: String,
     generation: u64,
-    blob: Blob,
+    contents: RandomAccess,
     /// How far it has been read.
     scanned: u64,
 }
@@ -45,7 +46,7 @@ pub struct Records {
 /// A task's result.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    blob: &'a Blob,
+    contents: &'a RandomAccess,
     entry: &'a Entry,
 }
 
@@ -66,7 +67,7 @@ impl Record<'_> {
             return Err(damaged());
         }
         into.resize((range.end - range.start) as usize, 0);
-        self.blob.read(self.entry.offset + range.start, into)
+        self.contents.read(self.entry.offset + range.start, into)
     }
 
     /// The `N` fixed-size numbers that the record begins with.
@@ -75,7 +76,7 @@ impl Record<'_> {
         if 8 * N as u64 > self.size() {
             return Err(damaged());
         }
-        self.blob.read(self.entry.offset, bytemuck::cast_slice_mut(&mut numbers))?;
+        self.contents.read(self.entry.offset, bytemuck::cast_slice_mut(&mut numbers))?;
         Ok(numbers)
     }
 }
@@ -92,7 +93,7 @@ impl Records {
     /// The record at a place in the order of the tasks.
     pub fn at(&self, place: usize) -> Record<'_> {
         let entry = &self.entries[place];
-        Record { blob: &self.files[entry.file as usize].blob, entry }
+        Record { contents: &self.files[entry.file as usize].contents, entry }
     }
 
     /// The place of a task's record.
@@ -126,15 +127,15 @@ impl Records {
             let generation = name.strip_suffix(EXTENSION).and_then(|stem| stem.split('-').next()?.parse().ok());
             let Some(generation) = generation.filter(|&generation| generation >= first_generation) else { continue };
             // Opening anew is what makes NFS show another host's writes.
-            let blob = Blob::open(&folder.join(&name))?;
+            let contents = RandomAccess::open(&folder.join(&name))?;
             let place = self.files.iter().position(|file| file.name == name).unwrap_or(self.files.len());
             match self.files.get_mut(place) {
-                Some(file) => file.blob = blob,
-                None => self.files.push(RecordFile { name, generation, blob, scanned: 0 }),
+                Some(file) => file.contents = contents,
+                None => self.files.push(RecordFile { name, generation, contents, scanned: 0 }),
             }
             let file = &mut self.files[place];
-            let size = file.blob.size()?;
-            while let Some(entry) = read_entry(&file.blob, file.scanned, size, place as u32, &mut buffer)? {
+            let size = file.contents.size()?;
+            while let Some(entry) = read_entry(&file.contents, file.scanned, size, place as u32, &mut buffer)? {
                 file.scanned = entry.offset + u64::from(entry.len);
                 self.entries.push(entry);
             }
@@ -146,10 +147,10 @@ impl Records {
     /// Takes over what a writer has stored.
     pub(crate) fn absorb(&mut self, writer: RecordWriter) {
         let (scanned, entries) = writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if let Some(Ok(blob)) = writer.blob.into_inner() {
+        if let Some(Ok(contents)) = writer.contents.into_inner() {
             let file = self.files.len() as u32;
             self.entries.extend(entries.into_iter().map(|entry| Entry { file, ..entry }));
-            self.files.push(RecordFile { name: writer.name, generation: writer.generation, blob, scanned });
+            self.files.push(RecordFile { name: writer.name, generation: writer.generation, contents, scanned });
             self.settle();
         }
     }
@@ -175,13 +176,13 @@ pub(crate) fn allow_many_open_files() {
     let _ = setrlimit(Resource::Nofile, limit);
 }
 
-fn read_entry(blob: &Blob, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) -> Result<Option<Entry>> {
+fn read_entry(contents: &RandomAccess, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) -> Result<Option<Entry>> {
     let offset = at + HEADER_LEN;
     if offset > size {
         return Ok(None);
     }
     let mut header = [0_u64; 3];
-    blob.read(at, bytemuck::cast_slice_mut(&mut header))?;
+    contents.read(at, bytemuck::cast_slice_mut(&mut header))?;
     let [task, len, checksum] = header;
     if len > (size - offset).min(u32::MAX.into()) {
         return Ok(None);
@@ -189,7 +190,7 @@ fn read_entry(blob: &Blob, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) 
     let mut found = Checksum::new();
     for start in (0..len).step_by(1 << 20) {
         buffer.resize((len - start).min(1 << 20) as usize, 0);
-        blob.read(offset + start, buffer)?;
+        contents.read(offset + start, buffer)?;
         found.update(buffer);
     }
     Ok((mix([task, len, found.digest()]) == checksum).then_some(Entry {
@@ -207,7 +208,7 @@ pub(crate) struct RecordWriter {
     folder: Option<PathBuf>,
     name: String,
     generation: u64,
-    blob: OnceLock<Result<Blob>>,
+    contents: OnceLock<Result<RandomAccess>>,
     /// The file's length, and its records.
     appended: Mutex<(u64, Vec<Entry>)>,
 }
@@ -215,12 +216,12 @@ pub(crate) struct RecordWriter {
 impl RecordWriter {
     pub fn new(folder: Option<PathBuf>, generation: u64) -> Self {
         let name = format!("{generation}-{}{EXTENSION}", files::random_name());
-        Self { folder, name, generation, blob: OnceLock::new(), appended: Mutex::default() }
+        Self { folder, name, generation, contents: OnceLock::new(), appended: Mutex::default() }
     }
 
     /// Sends the records to the file server, where the driver looks for them.
     pub fn sync(&self) -> Result<()> {
-        if let Some(Ok(Blob::File(file, path))) = self.blob.get() {
+        if let Some(Ok(RandomAccess::File(file, path))) = self.contents.get() {
             file.sync_data().cannot("write", path)
         } else {
             Ok(())
@@ -228,22 +229,22 @@ impl RecordWriter {
     }
 
     pub fn append(&self, task: u64, record: &[u8]) -> Result<()> {
-        let blob = self.blob.get_or_init(|| {
+        let contents = self.contents.get_or_init(|| {
             let Some(path) = self.folder.as_ref().map(|folder| folder.join(&self.name)) else {
-                return Ok(Blob::in_memory());
+                return Ok(RandomAccess::in_memory());
             };
             let file = File::options().read(true).write(true).create_new(true).open(&path).cannot("create", &path)?;
-            Ok(Blob::File(file, path))
+            Ok(RandomAccess::File(file, path))
         });
-        let blob = blob.as_ref().map_err(Clone::clone)?;
+        let contents = contents.as_ref().map_err(Clone::clone)?;
         let len = u32::try_from(record.len())
-            .map_err(|_| segtools_grid::error!(Usage, "a block's result exceeds 4 GiB; use a smaller --block-shape"))?;
-        let checksum = mix([task, len.into(), segtools_grid::wire::checksum(record)]);
+            .map_err(|_| segtools_base::error!(Usage, "a block's result exceeds 4 GiB; use a smaller --block-shape"))?;
+        let checksum = mix([task, len.into(), segtools_base::encoding::checksum(record)]);
         // Held while writing, so that a killed process leaves no gap before a whole record.
         let (end, entries) = &mut *self.appended.lock().unwrap_or_else(PoisonError::into_inner);
         let offset = *end + HEADER_LEN;
-        blob.write(*end, bytemuck::cast_slice(&[task, len.into(), checksum]))?;
-        blob.write(offset, record)?;
+        contents.write(*end, bytemuck::cast_slice(&[task, len.into(), checksum]))?;
+        contents.write(offset, record)?;
         *end = offset + u64::from(len);
         entries.push(Entry { task, offset, len, file: 0, checksum });
         Ok(())

@@ -1,7 +1,7 @@
 //! Threads and memory.
 
 use crate::Needs;
-use segtools_grid::{Error, Result, error, text};
+use segtools_base::{Error, Result, error, text};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::Path;

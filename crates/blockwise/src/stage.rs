@@ -1,7 +1,7 @@
 //! What the engine asks of an operation.
 
 use crate::Record;
-use segtools_grid::Result;
+use segtools_base::Result;
 use std::path::PathBuf;
 
 /// What a stage takes to run.

@@ -1,7 +1,7 @@
 //! Element types.
 
-use crate::{Error, Result, error};
 use half::f16;
+use segtools_base::{Error, Result, error};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;

@@ -1,6 +1,7 @@
 //! An array's axes and physical coordinates.
 
-use crate::{Frame, Grid, Index, Region, Result, ensure, error, units};
+use crate::{Frame, Grid, Index, Region, units};
+use segtools_base::{Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
 /// What an axis measures.
@@ -47,7 +48,7 @@ pub struct Space {
 }
 
 impl TryFrom<Vec<Axis>> for Space {
-    type Error = crate::Error;
+    type Error = segtools_base::Error;
 
     fn try_from(axes: Vec<Axis>) -> Result<Self> {
         let of_kind = |kind| (0..axes.len()).filter(|&axis| axes[axis].kind == kind).collect::<Vec<_>>();

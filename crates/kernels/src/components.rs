@@ -1,7 +1,8 @@
 //! Connected components of a graph with dense ids, as flat slices.
 
 use petgraph::unionfind::UnionFind;
-use segtools_grid::{Result, ensure, pages};
+use segtools_base::{Result, ensure};
+use segtools_system::pages;
 
 /// Collects the edges of a graph whose nodes are `0..count`.
 #[derive(Debug)]

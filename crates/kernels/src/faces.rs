@@ -2,8 +2,9 @@
 //!
 //! A face is a [`Runs`] of one plane. Its rows and columns are the two axes that it spans, in order.
 
-use segtools_grid::wire::{Put, Take, damaged};
-use segtools_grid::{Connectivity, Result, Runs};
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take, damaged};
+use segtools_grid::{Connectivity, Runs};
 use std::ops::Range;
 
 /// The axes of the rows and columns of a face across `axis`.

@@ -3,8 +3,9 @@
 use crate::faces::for_each_touching;
 use crate::label::{Labeller, Objects};
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::{Put, Take};
-use segtools_grid::{Connectivity, Result, Runs};
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take};
+use segtools_grid::{Connectivity, Runs};
 
 /// What a piece of background shares faces with.
 #[derive(Clone, Copy, Debug, PartialEq)]

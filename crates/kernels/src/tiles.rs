@@ -3,7 +3,7 @@
 use crate::faces::{extract, for_each_contact};
 use crate::label::Objects;
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::Put;
+use segtools_base::encoding::Put;
 use segtools_grid::{Connectivity, Index, Region, Runs};
 use std::collections::BTreeMap;
 

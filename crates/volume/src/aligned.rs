@@ -1,7 +1,8 @@
 //! A second volume seen at the voxels of a first, whatever its resolution and chunks.
 
 use crate::{ReadBuffers, Selection, Volume};
-use segtools_grid::{Axis, Frame, Index, Region, Result, Space, Voxels, bail, ensure, error, text, units, with_size};
+use segtools_base::{Result, bail, ensure, error, text};
+use segtools_grid::{Axis, Frame, Index, Region, Space, Voxels, units, with_size};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Decoded chunks that several blocks need.
 
 use rustc_hash::FxHashMap;
-use segtools_grid::Result;
+use segtools_base::Result;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 

@@ -1,7 +1,7 @@
 //! Metadata files as other tools write them.
 
 use crate::store::{Node, Span};
-use segtools_grid::{Result, error};
+use segtools_base::{Result, error};
 use serde_json::Value;
 
 /// The largest metadata file that is read.

@@ -6,18 +6,18 @@
 mod aligned;
 pub mod array;
 mod cache;
+mod chunk_walk;
 mod codec;
 pub mod image;
 mod json;
+mod listing;
 mod selection;
 pub mod store;
-mod stored;
-mod survey;
 mod tiff;
 mod volume;
 pub mod write;
 
 pub use aligned::{Align, Aligned, AxisMap, Placement, SampleBuffers};
+pub use chunk_walk::ChunkWalk;
 pub use selection::Selection;
-pub use survey::Survey;
 pub use volume::{ReadBuffers, Volume};

@@ -1,7 +1,8 @@
 //! The part of an image that a command works on, and the user's corrections to its metadata.
 
 use crate::image::name_axes;
-use segtools_grid::{Axis, AxisKind, Result, Space, bail, ensure, error, units};
+use segtools_base::{Result, bail, ensure, error};
+use segtools_grid::{Axis, AxisKind, Space, units};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 

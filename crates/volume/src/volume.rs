@@ -3,10 +3,11 @@
 use crate::array::{Array, ChunkBuffers, Format, Layout};
 use crate::cache::{ChunkCache, Decoded};
 use crate::image::{Image, name_axes};
+use crate::listing::Listing;
 use crate::selection::{Selection, find_channel};
-use crate::stored::Listing;
 use crate::write::metadata::ImageKind;
-use segtools_grid::{Axis, DataType, Index, Region, Result, Space, Voxels, copy_strided, ensure, with_size};
+use segtools_base::{Result, ensure};
+use segtools_grid::{Axis, DataType, Index, Region, Space, Voxels, copy_strided, with_size};
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
 

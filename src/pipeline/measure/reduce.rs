@@ -1,9 +1,10 @@
 //! Adds the blocks' pieces up to objects, one range of ids at a time, so that they are never all in memory.
 
 use super::{HEADER_BYTES, Measured, read_section};
+use segtools_base::Result;
+use segtools_base::encoding::{Take, damaged};
 use segtools_blockwise::{Engine, Record};
-use segtools_grid::wire::{Take, damaged};
-use segtools_grid::{Frame, Index, Result};
+use segtools_grid::{Frame, Index};
 use segtools_kernels::measure::Totals;
 use std::ops::Range;
 

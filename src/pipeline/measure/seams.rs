@@ -2,8 +2,9 @@
 
 use super::{MeasureSpec, read_section, write_record};
 use crate::pipeline::merge::seams::{reaches, seams_of};
+use segtools_base::Result;
 use segtools_blockwise::{Engine, Needs, Records, Stage, Worker};
-use segtools_grid::{Connectivity, Result, Runs};
+use segtools_grid::{Connectivity, Runs};
 use segtools_kernels::faces;
 use segtools_kernels::measure::BlockMeasurer;
 use serde_json::json;

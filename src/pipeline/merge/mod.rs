@@ -14,13 +14,14 @@ use super::table::{Table, TableShape, TableWriter};
 use crate::options::SizeRange;
 use crate::session::to_json;
 use rayon::prelude::*;
+use segtools_base::encoding::{Put, damaged};
+use segtools_base::{ErrorKind, IoContext, Result, error};
 use segtools_blockwise::{
-    Blob, Cluster, Engine, Monitor, Needs, Record, Records, Resources, Stage, StageFolder, Worker,
+    Cluster, Engine, Monitor, Needs, RandomAccess, Record, Records, Resources, Stage, StageFolder, Worker,
 };
-use segtools_grid::files::PartialFile;
-use segtools_grid::wire::{Put, damaged};
-use segtools_grid::{ErrorKind, Grid, IoContext, Result, Space, error};
+use segtools_grid::{Grid, Space};
 use segtools_kernels::components::Joiner;
+use segtools_system::files::PartialFile;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -138,7 +139,7 @@ pub(crate) struct MergeStage<'a> {
     pub monitor: &'a Monitor,
     /// Where the table goes. Without a file, it is left in `in_memory`.
     pub table_path: Option<PathBuf>,
-    pub in_memory: Mutex<Option<Blob>>,
+    pub in_memory: Mutex<Option<RandomAccess>>,
 }
 
 /// Runs the merge, and opens its table.
@@ -162,7 +163,7 @@ pub(crate) fn merge(labels: &LocalLabels, sizes: SizeRange, engine: &Engine) -> 
     })?;
     let merged = Merged::read(records.at(0))?;
     let blob = match stage.table_path {
-        Some(path) => Blob::open(&path)?,
+        Some(path) => RandomAccess::open(&path)?,
         None => stage.in_memory.into_inner().unwrap_or_else(PoisonError::into_inner).ok_or_else(damaged)?,
     };
     Ok((spec, merged, Table { shape: merged.shape, blob }))
@@ -193,7 +194,7 @@ impl MergeStage<'_> {
         let blocks = Blocks::new(&self.spec.blocks, self.records, self.monitor)?;
         let (linked, pieces) = (blocks.linked_count(), blocks.objects.iter().map(|&count| u64::from(count)).sum());
         let Some(spare) = memory.checked_sub(linked * bytes_per_linked(&self.spec.blocks)) else {
-            let what = format!("merging {} objects on block faces", segtools_grid::text::count(linked));
+            let what = format!("merging {} objects on block faces", segtools_base::text::count(linked));
             return Err(Resources::shortfall(&what, linked * bytes_per_linked(&self.spec.blocks) - memory));
         };
         let file = self
@@ -202,8 +203,8 @@ impl MergeStage<'_> {
             .map(|path| PartialFile::create(path.parent().unwrap_or(path), path.clone()))
             .transpose()?;
         let blob = match file.as_ref().zip(self.table_path.as_ref()) {
-            Some((partial, path)) => Blob::File(partial.file.try_clone().cannot("write", path)?, path.clone()),
-            None => Blob::in_memory(),
+            Some((partial, path)) => RandomAccess::File(partial.file.try_clone().cannot("write", path)?, path.clone()),
+            None => RandomAccess::in_memory(),
         };
         let counts = blocks.objects.iter().map(|&count| count.into());
         let is_wide = matches!(self.spec.blocks.grouping, Grouping::Holes([_, to]) if to.size() == 8);
@@ -248,7 +249,7 @@ impl Stage for MergeStage<'_> {
     fn is_current(&self, record: Record) -> Result<bool> {
         let check = |path: &PathBuf| {
             let merged = Merged::read(record)?;
-            let table = Table { shape: merged.shape, blob: Blob::open(path)? };
+            let table = Table { shape: merged.shape, blob: RandomAccess::open(path)? };
             if table.blob.size()? != merged.shape.len || table.digest()? != merged.digest {
                 return Err(damaged());
             }

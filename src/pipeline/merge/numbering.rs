@@ -10,9 +10,9 @@ use crate::options::SizeRange;
 use crate::pipeline::record::RecordedObjects;
 use crate::pipeline::table::TableWriter;
 use rayon::prelude::*;
+use segtools_base::encoding::damaged;
+use segtools_base::{Error, Result};
 use segtools_blockwise::Resources;
-use segtools_grid::wire::damaged;
-use segtools_grid::{Error, Result};
 use segtools_kernels::components::Flat;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

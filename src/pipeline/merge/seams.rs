@@ -3,7 +3,8 @@
 use super::Blocks;
 use crate::pipeline::record::RecordedObjects;
 use rayon::prelude::*;
-use segtools_grid::{Connectivity, Grid, Result, Runs};
+use segtools_base::Result;
+use segtools_grid::{Connectivity, Grid, Runs};
 use segtools_kernels::components::Joiner;
 use segtools_kernels::faces::{for_each_contact, spanned};
 use std::sync::{Mutex, PoisonError};
@@ -111,7 +112,7 @@ pub(super) fn join_equal_values(blocks: &Blocks, connectivity: Connectivity) -> 
             for (a, b) in edges.drain(..) {
                 joiner.join(a, b);
             }
-            Ok::<_, segtools_grid::Error>(())
+            Ok::<_, segtools_base::Error>(())
         },
     )?;
     Ok(joiner.into_inner().unwrap_or_else(PoisonError::into_inner))

@@ -6,8 +6,9 @@ use super::seams::SeamWalker;
 use crate::pipeline::record::RecordedObjects;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::Take;
-use segtools_grid::{Connectivity, Error, Index, Result};
+use segtools_base::encoding::Take;
+use segtools_base::{Error, Result};
+use segtools_grid::{Connectivity, Index};
 use segtools_kernels::components::Joiner;
 use std::sync::{Mutex, PoisonError};
 

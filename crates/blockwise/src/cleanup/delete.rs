@@ -1,10 +1,10 @@
 //! Deleting many files at once.
 
-use super::Survey;
+use super::Inventory;
 use crate::{Progress, Resources};
 use rayon::prelude::*;
-use segtools_grid::files::{PARTIAL_SUFFIX, random_name};
-use segtools_grid::{IoContext, Result};
+use segtools_base::{IoContext, Result};
+use segtools_system::files::{PARTIAL_SUFFIX, random_name};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -51,14 +51,14 @@ fn delete_groups<G: Sync, P: Iterator<Item = PathBuf>>(
 }
 
 /// Deletes the chunks by their keys.
-pub(super) fn chunks(survey: &Survey, progress: &Progress) -> Result<u64> {
-    let batch = if survey.is_slow { 8 } else { 256 };
-    let batches = survey.chunk_folders.iter().flat_map(|folder| {
+pub(super) fn chunks(inventory: &Inventory, progress: &Progress) -> Result<u64> {
+    let batch = if inventory.is_slow { 8 } else { 256 };
+    let batches = inventory.chunk_folders.iter().flat_map(|folder| {
         folder.chunks.chunks(batch).enumerate().map(move |(round, chunks)| (round, &folder.array, chunks))
     });
     let mut batches: Vec<_> = batches.collect();
     batches.sort_by_key(|&(round, ..)| round);
-    let threads = threads(survey.is_slow, survey.chunks());
+    let threads = threads(inventory.is_slow, inventory.chunks());
     delete_groups(
         threads,
         &batches,
@@ -67,29 +67,34 @@ pub(super) fn chunks(survey: &Survey, progress: &Progress) -> Result<u64> {
     )
 }
 
-pub(super) fn files(survey: &Survey, paths: &[PathBuf], progress: &Progress) -> Result<u64> {
-    delete_groups(threads(survey.is_slow, paths.len() as u64), paths, |path| [path.clone()].into_iter(), Some(progress))
+pub(super) fn files(inventory: &Inventory, paths: &[PathBuf], progress: &Progress) -> Result<u64> {
+    delete_groups(
+        threads(inventory.is_slow, paths.len() as u64),
+        paths,
+        |path| [path.clone()].into_iter(),
+        Some(progress),
+    )
 }
 
 /// Deletes the folders that are empty by now, deepest first. The sweep takes the others, and reports any failure.
-pub(super) fn folders(survey: &Survey) -> Result<()> {
-    let mut folders: Vec<_> = survey.folders.iter().map(|folder| (folder.components().count(), folder)).collect();
+pub(super) fn folders(inventory: &Inventory) -> Result<()> {
+    let mut folders: Vec<_> = inventory.folders.iter().map(|folder| (folder.components().count(), folder)).collect();
     folders.sort_unstable_by(|a, b| b.cmp(a));
-    let pool = Resources::pool(threads(survey.is_slow, folders.len() as u64))?;
+    let pool = Resources::pool(threads(inventory.is_slow, folders.len() as u64))?;
     for level in folders.chunk_by(|a, b| a.0 == b.0) {
         pool.install(|| level.par_iter().with_max_len(1).for_each(|(_, folder)| drop(fs::remove_dir(folder))));
     }
     Ok(())
 }
 
-/// Estimates the seconds that deleting a survey's files takes, by deleting probe files of its own in the same way.
+/// Estimates the seconds that deleting an inventory's files takes, by deleting probe files of its own in the same way.
 /// They lie in a folder of their own under the root.
-pub(super) fn estimate_seconds(survey: &Survey) -> Result<f64> {
-    let threads = threads(survey.is_slow, survey.files());
-    let count = (survey.files() as usize / 50).clamp(3 * threads, 4000);
+pub(super) fn estimate_seconds(inventory: &Inventory) -> Result<f64> {
+    let threads = threads(inventory.is_slow, inventory.files());
+    let count = (inventory.files() as usize / 50).clamp(3 * threads, 4000);
     let (folders, root) = (
-        threads.min(survey.chunk_folders.len()).max(1),
-        survey.root.join(format!("probe-{}{PARTIAL_SUFFIX}", random_name())),
+        threads.min(inventory.chunk_folders.len()).max(1),
+        inventory.root.join(format!("probe-{}{PARTIAL_SUFFIX}", random_name())),
     );
     let paths_of = |thread: usize| {
         (0..count / threads).map(|file| root.join(format!("{}/{thread}.{file}", thread % folders))).collect()
@@ -101,19 +106,19 @@ pub(super) fn estimate_seconds(survey: &Survey) -> Result<f64> {
         let pool = Resources::pool(threads)?;
         pool.install(|| groups.par_iter().flatten().try_for_each(|path| create(path).cannot("create", path)))?;
         // A file whose blocks are on the disk costs several times as much to delete as one still in memory.
-        if !survey.is_slow && survey.files() > 10_000 {
-            pool.install(|| crate::local::sync(&Vec::from_iter(groups.iter().flatten()), true))?;
+        if !inventory.is_slow && inventory.files() > 10_000 {
+            pool.install(|| crate::threads::sync(&Vec::from_iter(groups.iter().flatten()), true))?;
         }
         let started = Instant::now();
         let deleted = delete_groups(threads, &groups, |paths| paths.clone().into_iter(), None)?;
         Ok(started.elapsed().as_secs_f64() / deleted.max(1) as f64
-            * (survey.files() + survey.folders.len() as u64) as f64)
+            * (inventory.files() + inventory.folders.len() as u64) as f64)
     };
     let seconds = measure();
-    let emptied = Survey {
-        is_slow: survey.is_slow,
+    let emptied = Inventory {
+        is_slow: inventory.is_slow,
         folders: Vec::from_iter((0..folders).map(|folder| root.join(folder.to_string()))),
-        ..Survey::default()
+        ..Inventory::default()
     };
     self::folders(&emptied).and(super::remove_tree(&root)).and(seconds)
 }

@@ -4,17 +4,17 @@
 //! marks the folder as deletable goes last, so that an interrupted cleanup can be repeated.
 
 mod delete;
+mod inventory;
 mod planner;
-mod survey;
 
 use crate::{Monitor, Progress};
-use segtools_grid::files::{PARTIAL_SUFFIX, if_present, names_in};
-use segtools_grid::{IoContext, Result};
+use segtools_base::{IoContext, Result};
+use segtools_system::files::{PARTIAL_SUFFIX, if_present, names_in};
 use std::fs;
 use std::path::Path;
 
-pub use planner::{CleanupSpec, CleanupStage, Plan, Strategy, delete_on_cluster};
-pub use survey::Survey;
+pub use inventory::Inventory;
+pub use planner::{CleanupSpec, CleanupStage, Decision, Strategy, delete_on_cluster};
 
 /// An array's own chunk-key encoding. Cleanup never builds a chunk's path itself.
 pub trait ChunkKeys: Send + Sync {
@@ -40,31 +40,31 @@ pub struct Deleted {
     pub others: u64,
 }
 
-/// Deletes all that a survey found, except the root and the files in it that `keep` names.
-pub fn delete_contents(survey: &Survey, keep: &dyn Fn(&str) -> bool, monitor: &Monitor) -> Result<Deleted> {
-    let progress = monitor.stage("cleanup", Some(survey.files()));
-    let by_key = delete::chunks(survey, &progress)?;
-    let deleted = delete_rest(survey, keep, &progress)?;
+/// Deletes all that an inventory found, except the root and the files in it that `keep` names.
+pub fn delete_contents(inventory: &Inventory, keep: &dyn Fn(&str) -> bool, monitor: &Monitor) -> Result<Deleted> {
+    let progress = monitor.stage("cleanup", Some(inventory.files()));
+    let by_key = delete::chunks(inventory, &progress)?;
+    let deleted = delete_rest(inventory, keep, &progress)?;
     Ok(Deleted { by_key, ..deleted })
 }
 
-/// Deletes only the chunks that a survey found.
-pub fn delete_chunks(survey: &Survey, monitor: &Monitor) -> Result<u64> {
-    delete::chunks(survey, &monitor.stage("cleanup", Some(survey.chunks())))
+/// Deletes only the chunks that an inventory found.
+pub fn delete_chunks(inventory: &Inventory, monitor: &Monitor) -> Result<u64> {
+    delete::chunks(inventory, &monitor.stage("cleanup", Some(inventory.chunks())))
 }
 
-fn delete_rest(survey: &Survey, keep: &dyn Fn(&str) -> bool, progress: &Progress) -> Result<Deleted> {
-    let records = delete::files(survey, &survey.records, progress)?;
-    let by_sweep = delete::files(survey, &survey.stray_chunks, progress)?;
-    let others = delete::files(survey, &survey.others, progress)?;
-    delete::folders(survey)?;
-    // Only arrays' metadata is left by now, and whatever has appeared since the survey.
-    let root = &survey.root;
+fn delete_rest(inventory: &Inventory, keep: &dyn Fn(&str) -> bool, progress: &Progress) -> Result<Deleted> {
+    let records = delete::files(inventory, &inventory.records, progress)?;
+    let by_sweep = delete::files(inventory, &inventory.stray_chunks, progress)?;
+    let others = delete::files(inventory, &inventory.others, progress)?;
+    delete::folders(inventory)?;
+    // Only arrays' metadata is left by now, and whatever has appeared since the inventory.
+    let root = &inventory.root;
     for name in names_in(root)?.iter().filter(|name| !keep(name)) {
         remove_tree(&root.join(name))?;
     }
-    progress.advance(survey.files().saturating_sub(progress.done()))?;
-    Ok(Deleted { by_key: 0, records, by_sweep, others: others + survey.metadata_files })
+    progress.advance(inventory.files().saturating_sub(progress.done()))?;
+    Ok(Deleted { by_key: 0, records, by_sweep, others: others + inventory.metadata_files })
 }
 
 /// Deletes the files left in an emptied folder, with those in `last` at the end and in that order, and then the folder.

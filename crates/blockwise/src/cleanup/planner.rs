@@ -1,11 +1,12 @@
 //! Choosing where to delete, and deleting on a cluster.
 
-use super::survey::{ChunkFolder, KeyedArray};
-use super::{Deleted, KeyFinder, Survey, delete};
+use super::inventory::{ChunkFolder, KeyedArray};
+use super::{Deleted, Inventory, KeyFinder, delete};
 use crate::folder::{read_json, write_json};
 use crate::{Cluster, Engine, Monitor, Needs, Stage, Worker};
-use segtools_grid::wire::{Put, damaged};
-use segtools_grid::{Result, ensure, files};
+use segtools_base::encoding::{Put, damaged};
+use segtools_base::{Result, ensure};
+use segtools_system::files;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::path::{Component, Path, PathBuf};
@@ -27,7 +28,7 @@ pub enum Strategy {
 
 /// The estimates, and the one decision that covers both chunks and records.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct Decision {
     /// The seconds that deleting here would take.
     pub local_seconds: f64,
     /// The seconds on the cluster, if there is one.
@@ -38,27 +39,32 @@ pub struct Plan {
     pub reason: String,
 }
 
-impl Plan {
+impl Decision {
     /// Measures the file system's rate, and decides.
-    pub fn make(survey: &Survey, cluster: Option<&Cluster>, strategy: Strategy, monitor: &Monitor) -> Result<Self> {
+    pub fn make(
+        inventory: &Inventory,
+        cluster: Option<&Cluster>,
+        strategy: Strategy,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         ensure!(
             strategy != Strategy::Distributed || cluster.is_some(),
             Usage,
             "--strategy distributed needs --cluster or --submit"
         );
         let _progress = monitor.stage("probe", None);
-        let local_seconds = match delete::estimate_seconds(survey) {
+        let local_seconds = match delete::estimate_seconds(inventory) {
             Ok(seconds) => seconds,
             // A full disk is when deleting is needed most. Workers could not keep their records on it either.
             Err(cause) => {
                 monitor.warn(format!("the estimate is a guess, since the probe failed: {cause}"));
                 let reason = "nothing can be written there".to_owned();
-                return Ok(Self { reason, ..Self::decide(survey.files() as f64 * ASSUMED_SECONDS, None, strategy) });
+                return Ok(Self { reason, ..Self::decide(inventory.files() as f64 * ASSUMED_SECONDS, None, strategy) });
             }
         };
         Ok(Self::decide(
             local_seconds,
-            cluster.map(|cluster| (cluster.workers, cluster.startup(&survey.root))),
+            cluster.map(|cluster| (cluster.workers, cluster.startup(&inventory.root))),
             strategy,
         ))
     }
@@ -103,7 +109,7 @@ struct Share {
     records: Vec<PathBuf>,
 }
 
-/// Deletes shares of a survey.
+/// Deletes shares of an inventory.
 pub struct CleanupStage<'a> {
     /// What to delete.
     pub spec: &'a CleanupSpec,
@@ -125,22 +131,22 @@ impl CleanupStage<'_> {
         let inside = |path: &PathBuf| {
             path.components().all(|part| matches!(part, Component::Normal(_))).then(|| self.spec.root.join(path))
         };
-        let mut survey = Survey { is_slow: self.spec.is_slow, ..Survey::default() };
+        let mut inventory = Inventory { is_slow: self.spec.is_slow, ..Inventory::default() };
         for (path, chunks) in share.chunks {
             let path = inside(&path).ok_or_else(damaged)?;
             let known =
-                survey.chunk_folders.last().map(|folder| folder.array.clone()).filter(|array| array.path == path);
+                inventory.chunk_folders.last().map(|folder| folder.array.clone()).filter(|array| array.path == path);
             let array = known
                 .or_else(|| Some(Arc::new(KeyedArray { keys: (self.find_keys)(&path)?, path })))
                 .ok_or_else(damaged)?;
-            survey.chunk_folders.push(ChunkFolder { array, chunks });
+            inventory.chunk_folders.push(ChunkFolder { array, chunks });
         }
         let records = share.records.iter().map(inside).collect::<Option<Vec<_>>>().ok_or_else(damaged)?;
         let progress = self.monitor.stage("cleanup", None);
         // What is missing now was deleted by an earlier try of this task, so the counts are of the whole share.
-        delete::chunks(&survey, &progress)?;
-        delete::files(&survey, &records, &progress)?;
-        Ok([survey.chunks(), records.len() as u64])
+        delete::chunks(&inventory, &progress)?;
+        delete::files(&inventory, &records, &progress)?;
+        Ok([inventory.chunks(), records.len() as u64])
     }
 }
 
@@ -156,25 +162,27 @@ impl Stage for CleanupStage<'_> {
     }
 }
 
-/// Has the engine's cluster delete a survey's chunks and records, and takes them off the survey.
-pub fn delete_on_cluster(survey: &mut Survey, find_keys: &KeyFinder, engine: &Engine) -> Result<Deleted> {
+/// Has the engine's cluster delete an inventory's chunks and records, and takes them off the inventory.
+pub fn delete_on_cluster(inventory: &mut Inventory, find_keys: &KeyFinder, engine: &Engine) -> Result<Deleted> {
     let Some((cluster, work)) = engine.cluster.as_ref().zip(engine.work()) else { return Ok(Deleted::default()) };
-    let relative = |path: &Path| path.strip_prefix(&survey.root).unwrap_or(path).to_owned();
+    let relative = |path: &Path| path.strip_prefix(&inventory.root).unwrap_or(path).to_owned();
     let mut shares: Vec<Share> =
-        (0..cluster.workers.min(survey.files().max(1) as usize)).map(|_| Share::default()).collect();
-    let (count, each) = (shares.len(), survey.chunks().div_ceil(shares.len() as u64).max(1) as usize);
+        (0..cluster.workers.min(inventory.files().max(1) as usize)).map(|_| Share::default()).collect();
+    let (count, each) = (shares.len(), inventory.chunks().div_ceil(shares.len() as u64).max(1) as usize);
     let mut dealt = 0;
-    for (array, chunks) in
-        survey.chunk_folders.iter().flat_map(|folder| folder.chunks.chunks(each).map(|chunks| (&folder.array, chunks)))
+    for (array, chunks) in inventory
+        .chunk_folders
+        .iter()
+        .flat_map(|folder| folder.chunks.chunks(each).map(|chunks| (&folder.array, chunks)))
     {
         shares[dealt / each].chunks.push((relative(&array.path), chunks.to_vec()));
         dealt += chunks.len();
     }
-    survey.records.iter().enumerate().for_each(|(place, path)| shares[place % count].records.push(relative(path)));
+    inventory.records.iter().enumerate().for_each(|(place, path)| shares[place % count].records.push(relative(path)));
 
     let spec = CleanupSpec {
-        root: survey.root.clone(),
-        is_slow: survey.is_slow,
+        root: inventory.root.clone(),
+        is_slow: inventory.is_slow,
         name: format!("cleanup-{}", files::random_name()),
     };
     let stage = CleanupStage { spec: &spec, work, find_keys, monitor: &engine.monitor };
@@ -184,8 +192,8 @@ pub fn delete_on_cluster(survey: &mut Survey, find_keys: &KeyFinder, engine: &En
         let [chunks, records] = record.header()?;
         (deleted.by_key, deleted.records) = (deleted.by_key + chunks, deleted.records + records);
     }
-    survey.chunk_folders.clear();
-    survey.records.clear();
+    inventory.chunk_folders.clear();
+    inventory.records.clear();
     Ok(deleted)
 }
 
@@ -195,7 +203,7 @@ mod tests {
 
     #[test]
     fn the_sooner_end_wins_unless_the_user_has_chosen() {
-        let decide = |local, strategy| Plan::decide(local, Some((10, (30.0, "given"))), strategy);
+        let decide = |local, strategy| Decision::decide(local, Some((10, (30.0, "given"))), strategy);
         assert!(!decide(33.0, Strategy::Auto).is_distributed && decide(34.0, Strategy::Auto).is_distributed);
         assert!(decide(1.0, Strategy::Distributed).is_distributed && !decide(900.0, Strategy::Local).is_distributed);
         assert_eq!(decide(900.0, Strategy::Auto).distributed_seconds, Some(120.0));

@@ -9,9 +9,9 @@ mod worker;
 
 use crate::folder::{read_json, write_json};
 use crate::{Progress, Records, Resources, StageFolder, WorkFolder};
-use segtools_grid::files::{self, if_present, names_in};
-use segtools_grid::text::{join, shell_quote};
-use segtools_grid::{Error, ErrorKind, IoContext, Result, error};
+use segtools_base::text::{join, shell_quote};
+use segtools_base::{Error, ErrorKind, IoContext, Result, error};
+use segtools_system::files::{self, if_present, names_in};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -159,7 +159,7 @@ impl Cluster {
             pending.retain(|&task| records.find(task).is_none());
             assigning.progress.warn(format!(
                 "{failure}; submitting {} again",
-                segtools_grid::text::plural(pending.len() as u64, "task")
+                segtools_base::text::plural(pending.len() as u64, "task")
             ));
         }
     }

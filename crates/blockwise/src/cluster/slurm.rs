@@ -5,7 +5,8 @@
 
 use super::{Job, Launched, Launcher};
 use crate::WorkFolder;
-use segtools_grid::{Result, ensure, error, files};
+use segtools_base::{Result, ensure, error};
+use segtools_system::files;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 

@@ -2,8 +2,8 @@
 
 use super::{Job, Launched, Launcher};
 use rustix::process::{Pid, Signal, kill_process_group};
-use segtools_grid::text::{join, shell_quote};
-use segtools_grid::{IoContext, Result, error};
+use segtools_base::text::{join, shell_quote};
+use segtools_base::{IoContext, Result, error};
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::ffi::OsStringExt;

@@ -3,10 +3,11 @@
 use super::{Attempt, OPEN_FILE, WorkerFailure};
 use crate::engine::StagePlan;
 use crate::folder::{read_json, write_json};
-use crate::local::{self, Failure};
 use crate::records::RecordWriter;
+use crate::threads::{self, Failure};
 use crate::{Marker, Monitor, Observer, Resources, Stage, StageFolder};
-use segtools_grid::{IoContext, Result, ensure, error, files};
+use segtools_base::{IoContext, Result, ensure, error};
+use segtools_system::files;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -98,11 +99,11 @@ impl Assignment {
         let (stage, work) = stage
             .zip(work)
             .filter(|_| number < workers && (1..=4096).contains(&resources.threads))
-            .ok_or_else(segtools_grid::wire::damaged)?;
+            .ok_or_else(segtools_base::encoding::damaged)?;
         let stage = StageFolder(stage.to_owned());
         let plan = Marker::read(work)?
             .and(read_json::<StagePlan>(&stage.plan_file())?)
-            .ok_or_else(segtools_grid::wire::damaged)?;
+            .ok_or_else(segtools_base::encoding::damaged)?;
         ensure!(
             stage.has_key_of(&plan.spec),
             Input,
@@ -133,7 +134,7 @@ impl Assignment {
     pub fn run(&self, name: &str, stage: &dyn Stage) -> Result<()> {
         let writer = RecordWriter::new(Some(self.stage.records_folder()), self.generation);
         let progress = self.monitor.stage(name, None);
-        local::run(name, stage, &self.tasks, self.resources, &writer, &progress).map_err(
+        threads::run(name, stage, &self.tasks, self.resources, &writer, &progress).map_err(
             |Failure { task, error }| {
                 *self.failed_task.lock().unwrap_or_else(PoisonError::into_inner) = task;
                 error

@@ -3,7 +3,7 @@
 use super::{Intensity, MOMENT_AXES, Wanted};
 use crate::faces::{Stretch, for_each_touching};
 use rustc_hash::FxHashMap;
-use segtools_grid::wire::Put;
+use segtools_base::encoding::Put;
 use segtools_grid::{Connectivity, Index, Runs, Voxels, with_scalar};
 
 /// The most ids in the plain list.

@@ -2,8 +2,9 @@
 
 use crate::foreground::{bits_of, key};
 use crate::sum::Sum;
-use segtools_grid::wire::{Put, Take};
-use segtools_grid::{DataType, Index, Result, Scalar};
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take};
+use segtools_grid::{DataType, Index, Scalar};
 
 /// One channel's sums over the voxels that the image covers.
 #[derive(Clone, Copy, Debug)]

@@ -7,8 +7,9 @@ mod intensity;
 pub mod shape;
 pub mod surface;
 
-use segtools_grid::wire::{Take, damaged};
-use segtools_grid::{Index, Result};
+use segtools_base::Result;
+use segtools_base::encoding::{Take, damaged};
+use segtools_grid::Index;
 use serde::{Deserialize, Serialize};
 
 pub use block::BlockMeasurer;

@@ -4,7 +4,8 @@ use super::{Array, ChunkBuffers, ChunkKeys, FileVisitor, Layout, ravel};
 use crate::codec::Decoder;
 use crate::json;
 use crate::store::{Node, Span, Stamp};
-use segtools_grid::{DataType, Result, Scalar, ensure, error};
+use segtools_base::{Result, ensure, error};
+use segtools_grid::{DataType, Scalar};
 use serde_json::Value;
 use std::ops::Range;
 

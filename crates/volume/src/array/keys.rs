@@ -3,7 +3,7 @@
 use super::{FileVisitor, ravel, unravel};
 use crate::store::Node;
 use rayon::prelude::*;
-use segtools_grid::Result;
+use segtools_base::Result;
 use std::ops::Range;
 use std::sync::OnceLock;
 use zarrs::array::ChunkKeyEncoding;

@@ -8,7 +8,8 @@ mod zarr;
 use crate::codec::DecodeBuffers;
 use crate::json;
 use crate::store::{Node, Stamp};
-use segtools_grid::{DataType, Result, Space, ensure, text};
+use segtools_base::{Result, ensure, text};
+use segtools_grid::{DataType, Space};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::ops::Range;
@@ -217,7 +218,7 @@ impl Document {
     pub fn read(node: &Node) -> Result<Option<Self>> {
         // A server that hides what it has answers "forbidden" for the version that is not there.
         let version_3 = json::read(&node.child("zarr.json"));
-        let is_hidden = version_3.as_ref().is_err_and(|cause| cause.kind() == segtools_grid::ErrorKind::Io)
+        let is_hidden = version_3.as_ref().is_err_and(|cause| cause.kind() == segtools_base::ErrorKind::Io)
             && node.local_path().is_none();
         if let Some(mut document) = if is_hidden && node.child(".zattrs").stamp().is_ok_and(|stamp| stamp.is_some()) {
             None
@@ -274,6 +275,6 @@ impl Document {
     }
 
     fn description(&self, node: &Node) -> Result<&Value> {
-        self.array.as_ref().ok_or_else(|| segtools_grid::error!(Input, "{node} is a group, where an array is expected"))
+        self.array.as_ref().ok_or_else(|| segtools_base::error!(Input, "{node} is a group, where an array is expected"))
     }
 }

@@ -5,7 +5,7 @@ use super::zarr::{extents, key_encoding, malformed};
 use super::{Array, ChunkBuffers, ChunkKeys, FileVisitor, Format, Layout, unravel};
 use crate::codec::{Compressor, Decoder, Fault, swap};
 use crate::store::{Node, Span, Stamp};
-use segtools_grid::{Result, error};
+use segtools_base::{Result, error};
 use serde_json::{Value, json};
 use std::ops::Range;
 

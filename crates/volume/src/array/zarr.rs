@@ -5,7 +5,8 @@ use super::{ChunkKeys, Format, Layout};
 use crate::codec::{Decoder, parse_numpy_type};
 use crate::json;
 use crate::store::Node;
-use segtools_grid::{DataType, Error, Result, bail, ensure, error};
+use segtools_base::{Error, Result, bail, ensure, error};
+use segtools_grid::DataType;
 use serde_json::{Value, json};
 use zarrs::array::ChunkKeyEncoding;
 

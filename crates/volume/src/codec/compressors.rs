@@ -1,7 +1,7 @@
 //! Decompression with a limit on the result's size.
 
 use super::Fault;
-use segtools_grid::{Result, ensure};
+use segtools_base::{Result, ensure};
 use serde_json::Value;
 use std::io::Read;
 use zarrs::array::codec::bytes_to_bytes::blosc;

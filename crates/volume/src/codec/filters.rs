@@ -1,7 +1,8 @@
 //! numcodecs' filters, which treat a chunk as a flat list of elements.
 
 use super::{Fault, parse_numpy_type};
-use segtools_grid::{DataType, Result, error};
+use segtools_base::{Result, error};
+use segtools_grid::DataType;
 use serde_json::Value;
 
 /// A type and whether it is big-endian.

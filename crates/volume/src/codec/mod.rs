@@ -8,7 +8,8 @@ mod filters;
 use crate::json;
 pub(crate) use compressors::Compressor;
 use filters::Filter;
-use segtools_grid::{DataType, Result, error, with_size};
+use segtools_base::{Result, error};
+use segtools_grid::{DataType, with_size};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::num::NonZeroU64;
@@ -71,7 +72,7 @@ fn name_of(codec: &Value) -> &str {
     name.strip_prefix("imagecodecs_").filter(is_same).unwrap_or(name)
 }
 
-fn unsupported(codec: &Value) -> segtools_grid::Error {
+fn unsupported(codec: &Value) -> segtools_base::Error {
     error!(Input, "the codec {} is not supported here; store the array with zstd, blosc or gzip", name_of(codec))
 }
 

@@ -8,7 +8,8 @@ pub mod plate;
 use crate::array::{Array, Document, Format};
 use crate::store::Node;
 use ome::Multiscale;
-use segtools_grid::{Axis, Error, Result, ensure, error};
+use segtools_base::{Error, Result, ensure, error};
+use segtools_grid::Axis;
 use serde_json::Value;
 use std::sync::Arc;
 

@@ -4,7 +4,8 @@ use super::name_axes;
 use crate::array::{Document, Format};
 use crate::json;
 use crate::store::Node;
-use segtools_grid::{Axis, AxisKind, Result, ensure, error, units};
+use segtools_base::{Result, ensure, error};
+use segtools_grid::{Axis, AxisKind, units};
 use serde_json::Value;
 
 /// An image: a group of arrays that hold the same voxels at falling resolution.

@@ -3,7 +3,7 @@
 use crate::array::Document;
 use crate::json;
 use crate::store::Node;
-use segtools_grid::{Result, ensure, error};
+use segtools_base::{Result, ensure, error};
 use serde_json::Value;
 
 /// One image of a plate.

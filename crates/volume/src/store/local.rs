@@ -1,9 +1,9 @@
 //! The local file system as a store.
 
 use super::{Entry, Span, Stamp, Store, Upload};
-use segtools_grid::files::{PartialFile, if_present};
-use segtools_grid::wire::mix;
-use segtools_grid::{IoContext, Result, ensure};
+use segtools_base::encoding::mix;
+use segtools_base::{IoContext, Result, ensure};
+use segtools_system::files::{PartialFile, if_present};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};

@@ -7,7 +7,7 @@ mod packed;
 mod references;
 mod remote;
 
-use segtools_grid::{Result, ensure};
+use segtools_base::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -108,8 +108,8 @@ pub(crate) trait Store: Send + Sync {
     }
 }
 
-fn read_only(location: String) -> segtools_grid::Error {
-    segtools_grid::error!(Usage, "{location} cannot be written; write to a folder, or to an s3:// or gs:// URL")
+fn read_only(location: String) -> segtools_base::Error {
+    segtools_base::error!(Usage, "{location} cannot be written; write to a folder, or to an s3:// or gs:// URL")
 }
 
 /// A key in a store: a file or a folder, which need not exist.
@@ -176,7 +176,7 @@ impl Node {
     pub fn local(root: &Path, path: &Path) -> Result<Self> {
         let key = path.to_str().and(path.strip_prefix(root).ok()).and_then(Path::to_str);
         let key =
-            key.ok_or_else(|| segtools_grid::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
+            key.ok_or_else(|| segtools_base::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
         Ok(Self { store: Arc::new(local::Local::new(root)), key: key.to_owned() })
     }
 

@@ -1,8 +1,8 @@
 //! Stores whose keys are listed in one file: zip archives and kerchunk references.
 
 use super::{Entry, Node, Span, Stamp, Store};
-use segtools_grid::wire::mix;
-use segtools_grid::{IoContext, Result, ensure, error};
+use segtools_base::encoding::mix;
+use segtools_base::{IoContext, Result, ensure, error};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;

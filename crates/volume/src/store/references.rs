@@ -5,7 +5,7 @@ use super::{Access, Node};
 use crate::json;
 use base64::Engine;
 use rustc_hash::FxHashMap;
-use segtools_grid::{Result, ensure, error};
+use segtools_base::{Result, ensure, error};
 use serde_json::Value as Json;
 use std::collections::BTreeMap;
 

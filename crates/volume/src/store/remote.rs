@@ -7,8 +7,8 @@ use object_store::{
     BackoffConfig, ClientOptions, GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
     RetryConfig,
 };
-use segtools_grid::wire::{checksum, mix};
-use segtools_grid::{Error, Result, bail, ensure, error};
+use segtools_base::encoding::{checksum, mix};
+use segtools_base::{Error, Result, bail, ensure, error};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

@@ -2,7 +2,7 @@
 
 use super::page::{Page, Plane};
 use crate::image::ome::unit_name;
-use segtools_grid::Result;
+use segtools_base::Result;
 use serde_json::Value;
 use std::collections::BTreeSet;
 

@@ -1,7 +1,7 @@
 //! Which files make up a stack: one, a folder of planes, or those that match a pattern.
 
 use crate::store::Node;
-use segtools_grid::{Result, bail, ensure};
+use segtools_base::{Result, bail, ensure};
 use std::collections::BTreeMap;
 
 const PLACEHOLDERS: [(&str, char); 5] = [("{t}", 't'), ("{c}", 'c'), ("{z}", 'z'), ("{row}", 'r'), ("{col}", 'k')];
@@ -157,7 +157,7 @@ impl Files {
                 || {
                     let name =
                         chosen.iter().fold(pattern.to_string(), |name, (text, _, value)| name.replace(**text, value));
-                    segtools_grid::error!(Input, "the plane {name} is missing; restore it, or narrow the pattern")
+                    segtools_base::error!(Input, "the plane {name} is missing; restore it, or narrow the pattern")
                 },
             )
         });

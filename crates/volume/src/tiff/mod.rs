@@ -11,8 +11,9 @@ use description::Stack;
 use files::Files;
 use page::{File, Plane};
 use rayon::prelude::*;
-use segtools_grid::wire::mix;
-use segtools_grid::{Region, Result, ensure};
+use segtools_base::encoding::mix;
+use segtools_base::{Result, ensure};
+use segtools_grid::Region;
 use std::sync::Arc;
 
 /// About how much a chunk holds.

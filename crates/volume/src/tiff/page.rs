@@ -5,7 +5,8 @@
 
 use crate::codec::{Compressor, DecodeBuffers, Fault, swap};
 use crate::store::{Node, Span};
-use segtools_grid::{DataType, Error, Result, ensure, error};
+use segtools_base::{Error, Result, ensure, error};
+use segtools_grid::DataType;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,8 +1,10 @@
 //! Turning runs or voxels into a chunk's stored bytes.
 
-use super::{ArraySpec, Codec, RunCodec, Tuning, metadata};
+use super::{ArraySpec, Codec, metadata};
 use crate::codec::{serial, zarrs_byte_codec};
-use segtools_grid::{DataType, Result, Runs, Voxels, error, with_size};
+use segtools_base::{Result, error};
+use segtools_grid::{DataType, Runs, Voxels, with_size};
+use segtools_run_codec::{RunCodec, Tuning};
 use std::sync::Arc;
 use zarrs::array::BytesToBytesCodecTraits;
 
@@ -23,7 +25,7 @@ pub struct Encoder {
     encoded: Vec<u8>,
 }
 
-fn failed(cause: impl std::fmt::Display) -> segtools_grid::Error {
+fn failed(cause: impl std::fmt::Display) -> segtools_base::Error {
     error!(Io, "cannot compress a chunk: {cause}; try smaller --chunks or another --codec")
 }
 

@@ -3,7 +3,9 @@
 use super::{ArraySpec, Codec};
 use crate::json;
 use crate::store::Node;
-use segtools_grid::{AxisKind, DataType, Result, Space, files};
+use segtools_base::Result;
+use segtools_grid::{AxisKind, DataType, Space};
+use segtools_system::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

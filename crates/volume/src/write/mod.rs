@@ -2,21 +2,20 @@
 
 mod encoder;
 pub mod metadata;
-mod run_codec;
 
 use crate::array::{ChunkKeys, Document, Format};
 use crate::codec::{serial, zarrs_byte_codec};
 use crate::image::Image;
 use crate::store::{Node, Upload};
 use crate::{Selection, Volume};
-use segtools_grid::{DataType, Error, Grid, Index, Region, Result, Space, error};
+use segtools_base::{Error, Result, error};
+use segtools_grid::{DataType, Grid, Index, Region, Space};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 pub use encoder::Encoder;
-pub use run_codec::{RunCodec, Tuning};
 
 /// How an output's chunks are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,7 +83,7 @@ impl ArraySpec {
     pub fn check(&self) -> Result<()> {
         let in_shard =
             (0..3).fold(1_u64, |count, axis| count.saturating_mul(self.files().cell[axis] / self.chunks[axis].max(1)));
-        segtools_grid::ensure!(
+        segtools_base::ensure!(
             in_shard <= crate::array::MAX_CHUNKS_IN_SHARD,
             Usage,
             "a shard would hold {in_shard} chunks, and the limit is 2^24; use larger --chunks or smaller --shards"

@@ -3,7 +3,8 @@
 use crate::records::RecordWriter;
 use crate::{Outcome, Progress, Resources, Stage};
 use rayon::prelude::*;
-use segtools_grid::{Error, ErrorKind, Result, files};
+use segtools_base::{Error, ErrorKind, Result};
+use segtools_system::files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -124,7 +125,7 @@ pub(crate) fn sync(paths: &[&PathBuf], are_small: bool) -> Result<()> {
     // since it also writes out the temporary chunks, which then cost more to delete.
     #[cfg(target_os = "linux")]
     if paths.len() >= if are_small { 32 } else { 256 } {
-        use segtools_grid::IoContext;
+        use segtools_base::IoContext;
         let file = std::fs::File::open(paths[0]).cannot("write", paths[0])?;
         return rustix::fs::syncfs(file).map_err(std::io::Error::from).cannot("write", paths[0]);
     }

@@ -1,6 +1,6 @@
 //! Writing local files so that a reader never sees half of one.
 
-use crate::{IoContext, Result};
+use segtools_base::{IoContext, Result};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};

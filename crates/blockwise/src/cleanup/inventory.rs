@@ -3,7 +3,7 @@
 use super::{ChunkKeys, KeyFinder};
 use crate::{Monitor, Progress, Resources};
 use rayon::prelude::*;
-use segtools_grid::{Result, error};
+use segtools_base::{Result, error};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -22,7 +22,7 @@ pub(crate) struct KeyedArray {
 
 /// The files in a folder, sorted by the step that deletes them.
 #[derive(Default)]
-pub struct Survey {
+pub struct Inventory {
     pub(crate) root: PathBuf,
     pub(crate) is_slow: bool,
     pub(crate) chunk_folders: Vec<ChunkFolder>,
@@ -38,17 +38,17 @@ pub struct Survey {
 struct Walk<'a> {
     find_keys: &'a KeyFinder<'a>,
     progress: Progress,
-    survey: Mutex<Survey>,
+    inventory: Mutex<Inventory>,
 }
 
-impl Survey {
+impl Inventory {
     /// Lists everything under `root`, many folders at once. `is_slow` says that its file system is across a network.
     pub fn take(root: &Path, is_slow: bool, find_keys: &KeyFinder, monitor: &Monitor) -> Result<Self> {
-        let survey = Mutex::new(Self { root: root.to_owned(), is_slow, ..Self::default() });
-        let walk = Walk { find_keys, progress: monitor.stage("survey", None), survey };
+        let inventory = Mutex::new(Self { root: root.to_owned(), is_slow, ..Self::default() });
+        let walk = Walk { find_keys, progress: monitor.stage("inventory", None), inventory };
         Resources::pool(super::delete::threads(is_slow, u64::MAX).min(if is_slow { 64 } else { 4 }))?
             .install(|| walk.visit(root, None, true))?;
-        Ok(walk.survey.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(walk.inventory.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The number of chunks that their arrays' keys reach.
@@ -69,7 +69,7 @@ impl Walk<'_> {
         if array.is_none() {
             array = (self.find_keys)(folder).map(|keys| Arc::new(KeyedArray { path: folder.to_owned(), keys }));
         }
-        let mut found = Survey::default();
+        let mut found = Inventory::default();
         let mut chunks = Vec::new();
         for entry in WalkDir::new(folder).min_depth(1).max_depth(1).follow_root_links(false) {
             let entry = match entry {
@@ -105,13 +105,13 @@ impl Walk<'_> {
         self.progress.advance(found.files())?;
         found.folders.par_iter().try_for_each(|inner| self.visit(inner, array.clone(), false))?;
 
-        let mut survey = self.survey.lock().unwrap_or_else(PoisonError::into_inner);
-        survey.chunk_folders.append(&mut found.chunk_folders);
-        survey.records.append(&mut found.records);
-        survey.stray_chunks.append(&mut found.stray_chunks);
-        survey.others.append(&mut found.others);
-        survey.folders.append(&mut found.folders);
-        survey.metadata_files += found.metadata_files;
+        let mut inventory = self.inventory.lock().unwrap_or_else(PoisonError::into_inner);
+        inventory.chunk_folders.append(&mut found.chunk_folders);
+        inventory.records.append(&mut found.records);
+        inventory.stray_chunks.append(&mut found.stray_chunks);
+        inventory.others.append(&mut found.others);
+        inventory.folders.append(&mut found.folders);
+        inventory.metadata_files += found.metadata_files;
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Bytes that are read and written by offset: in a file, or in memory for runs without a work folder.
 
-use segtools_grid::wire::damaged;
-use segtools_grid::{IoContext, Result};
+use segtools_base::encoding::damaged;
+use segtools_base::{IoContext, Result};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
@@ -10,14 +10,14 @@ use std::sync::{PoisonError, RwLock};
 
 /// Bytes that several threads may read and write at once.
 #[derive(Debug)]
-pub enum Blob {
+pub enum RandomAccess {
     /// An open file, and its path for messages.
     File(File, PathBuf),
     /// A buffer that grows as needed.
     Memory(RwLock<Vec<u8>>),
 }
 
-impl Blob {
+impl RandomAccess {
     /// Opens a file for reading.
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self::File(File::open(path).cannot("read", path)?, path.to_owned()))

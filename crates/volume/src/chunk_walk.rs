@@ -1,14 +1,14 @@
 //! Visiting every stored voxel of an array of any rank, in no particular order.
 
 use crate::array::{Array, ChunkBuffers, ravel, unravel};
-use crate::stored::visit_files;
+use crate::listing::visit_files;
 use crate::volume::{LARGEST_WHOLE_PLAIN_CHUNK, PIECE_BYTES};
-use segtools_grid::Result;
+use segtools_base::Result;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 /// The stored chunks within some bounds, as parts that can be visited in parallel.
-pub struct Survey<'a> {
+pub struct ChunkWalk<'a> {
     array: &'a dyn Array,
     bounds: &'a [Range<u64>],
     /// The first file within the bounds, and the number of files, along each axis.
@@ -24,7 +24,7 @@ fn is_read_in_pieces(array: &dyn Array) -> bool {
     array.is_plain() && array.layout().chunk_bytes() > LARGEST_WHOLE_PLAIN_CHUNK
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ChunkWalk<'a> {
     /// The memory that a visit takes.
     pub fn memory(array: &dyn Array) -> u64 {
         if is_read_in_pieces(array) { 2 * PIECE_BYTES } else { array.decode_memory() }
