@@ -1,6 +1,6 @@
 //! Visiting every stored voxel of an array of any rank, in no particular order.
 
-use crate::array::{Array, ChunkBuffers, ravel, unravel};
+use crate::array::{Array, ChunkBuffers, Layout, ravel, unravel};
 use crate::listing::visit_files;
 use crate::volume::{LARGEST_WHOLE_PLAIN_CHUNK, PIECE_BYTES};
 use segtools_base::Result;
@@ -17,7 +17,13 @@ pub struct ChunkWalk<'a> {
     /// The stored ones among those files, if the store can tell.
     stored: Option<Vec<u64>>,
     /// The bytes of a chunk that are read at a time.
-    piece: u64,
+    piece_bytes: u64,
+}
+
+/// Some of the bytes of one chunk: all of them, unless it is huge and uncompressed.
+struct Part {
+    chunk: Vec<u64>,
+    bytes: Range<u64>,
 }
 
 fn is_read_in_pieces(array: &dyn Array) -> bool {
@@ -35,33 +41,60 @@ impl<'a> ChunkWalk<'a> {
     /// # Errors
     /// If the store cannot be read.
     pub fn new(array: &'a dyn Array, bounds: &'a [Range<u64>]) -> Result<Self> {
-        let files = bounds
-            .iter()
-            .zip(array.layout().files())
-            .map(|(bounds, file)| bounds.start / file..bounds.end.div_ceil(*file));
-        let files: Vec<_> = files.collect();
-        let (first_file, file_counts): (Vec<_>, Vec<_>) =
-            files.iter().map(|files| (files.start, files.end - files.start)).unzip();
+        let files_along = |(voxels, &len): (&Range<u64>, &u64)| voxels.start / len..voxels.end.div_ceil(len);
+        let files: Vec<Range<u64>> = bounds.iter().zip(array.layout().files()).map(files_along).collect();
+        let first_file: Vec<u64> = files.iter().map(|files| files.start).collect();
+        let file_counts: Vec<u64> = files.iter().map(|files| files.end - files.start).collect();
         let stored = Mutex::new(Vec::new());
         let is_listed = visit_files(array, &files, &|position, _| {
             let within: Vec<u64> = position.iter().zip(&first_file).map(|(at, first)| at - first).collect();
             stored.lock().unwrap_or_else(PoisonError::into_inner).push(ravel(&within, &file_counts));
         })?;
         let stored = is_listed.then(|| stored.into_inner().unwrap_or_else(PoisonError::into_inner));
-        let piece = if is_read_in_pieces(array) { PIECE_BYTES } else { array.layout().chunk_bytes() };
-        Ok(Self { array, bounds, first_file, file_counts, stored, piece })
+        let piece_bytes = if is_read_in_pieces(array) { PIECE_BYTES } else { array.layout().chunk_bytes() };
+        Ok(Self { array, bounds, first_file, file_counts, stored, piece_bytes })
     }
 
     /// The numbers of files, of chunks in a file, and of pieces in a chunk.
     fn counts(&self) -> [u64; 3] {
         let layout = self.array.layout();
         let files = self.stored.as_ref().map_or(self.file_counts.iter().product(), |stored| stored.len() as u64);
-        [files, layout.chunks_in_file().iter().product(), layout.chunk_bytes().div_ceil(self.piece)]
+        [files, layout.chunks_in_file().iter().product(), layout.chunk_bytes().div_ceil(self.piece_bytes)]
     }
 
     /// The number of parts.
     pub fn parts(&self) -> u64 {
         self.counts().into_iter().fold(1, u64::saturating_mul)
+    }
+
+    /// The part that has a number.
+    fn part(&self, number: u64) -> Part {
+        let layout = self.array.layout();
+        let [_, chunks, pieces] = self.counts();
+        let piece = number % pieces;
+        let chunk_number = number / pieces % chunks;
+        let visited_file = number / pieces / chunks;
+        let file_number = self.stored.as_ref().map_or(visited_file, |stored| stored[visited_file as usize]);
+
+        let file = unravel(file_number, &self.file_counts);
+        let chunks_in_file = layout.chunks_in_file();
+        let mut chunk = unravel(chunk_number, &chunks_in_file);
+        for axis in 0..chunk.len() {
+            chunk[axis] += (self.first_file[axis] + file[axis]) * chunks_in_file[axis];
+        }
+        let start = piece * self.piece_bytes;
+        Part { chunk, bytes: start..(start + self.piece_bytes).min(layout.chunk_bytes()) }
+    }
+
+    /// The voxels of a chunk that are within the bounds, with the axes in the order of its bytes.
+    fn wanted_in(&self, chunk: &[u64]) -> Vec<Range<u64>> {
+        let layout = self.array.layout();
+        let wanted_along = |&axis: &usize| {
+            let len = layout.chunks[axis];
+            let in_chunk = |index: u64| index.saturating_sub(chunk[axis] * len).min(len);
+            in_chunk(self.bounds[axis].start)..in_chunk(self.bounds[axis].end)
+        };
+        layout.order.iter().map(wanted_along).collect()
     }
 
     /// Calls `visit` with stretches of a part's voxels. Absent chunks are left out.
@@ -72,44 +105,42 @@ impl<'a> ChunkWalk<'a> {
         &self,
         part: u64,
         (buffers, bytes): &mut (ChunkBuffers, Vec<u8>),
-        mut visit: impl FnMut(&[u8]),
+        visit: impl FnMut(&[u8]),
     ) -> Result<()> {
-        let (layout, part) = (self.array.layout(), unravel(part, &self.counts()));
-        let (in_file, rank, size) = (layout.chunks_in_file(), self.bounds.len(), layout.dtype.size() as u64);
-        let file = unravel(self.stored.as_ref().map_or(part[0], |stored| stored[part[0] as usize]), &self.file_counts);
-        let inner = unravel(part[1], &in_file);
-        let chunk: Vec<u64> =
-            (0..rank).map(|axis| (self.first_file[axis] + file[axis]) * in_file[axis] + inner[axis]).collect();
-        // The chunk's extents and the wanted part of it, with the axes in the order of its bytes.
-        let extents: Vec<u64> = layout.order.iter().map(|&axis| layout.chunks[axis]).collect();
-        let within =
-            |axis: usize, at: u64| at.saturating_sub(chunk[axis] * layout.chunks[axis]).min(layout.chunks[axis]);
-        let wanted: Vec<_> = layout
-            .order
-            .iter()
-            .map(|&axis| within(axis, self.bounds[axis].start)..within(axis, self.bounds[axis].end))
-            .collect();
-        let span = part[2] * self.piece..((part[2] + 1) * self.piece).min(layout.chunk_bytes());
-        let mut read = || match is_read_in_pieces(self.array) {
-            true => self.array.read_plain(&chunk, span.clone(), buffers, bytes),
-            false => self.array.decode(&chunk, buffers, bytes),
-        };
-        if wanted.iter().any(Range::is_empty) || !read()? {
+        let part = self.part(part);
+        let wanted = self.wanted_in(&part.chunk);
+        if wanted.iter().any(Range::is_empty) {
             return Ok(());
         }
-        let Some(cut) = (0..rank).rfind(|&axis| wanted[axis] != (0..extents[axis])) else {
-            visit(bytes);
-            return Ok(());
+        let is_present = if is_read_in_pieces(self.array) {
+            self.array.read_plain(&part.chunk, part.bytes.clone(), buffers, bytes)?
+        } else {
+            self.array.decode(&part.chunk, buffers, bytes)?
         };
-        let step = extents[cut + 1..].iter().product::<u64>() * size;
-        let line_bytes = extents[cut] * step;
-        for line in span.start / line_bytes..span.end.div_ceil(line_bytes) {
-            if unravel(line, &extents[..cut]).iter().zip(&wanted).all(|(at, wanted)| wanted.contains(at)) {
-                let offset =
-                    |at: u64| ((line * line_bytes + at * step).clamp(span.start, span.end) - span.start) as usize;
-                visit(&bytes[offset(wanted[cut].start)..offset(wanted[cut].end)]);
-            }
+        if is_present {
+            part.visit_wanted(bytes, &wanted, self.array.layout(), visit);
         }
         Ok(())
+    }
+}
+
+impl Part {
+    /// Calls `visit` with the longest stretches of this part's `voxels` that are wanted.
+    fn visit_wanted(&self, voxels: &[u8], wanted: &[Range<u64>], layout: &Layout, mut visit: impl FnMut(&[u8])) {
+        let shape: Vec<u64> = layout.order.iter().map(|&axis| layout.chunks[axis]).collect();
+        let Some(cut_axis) = (0..shape.len()).rfind(|&axis| wanted[axis] != (0..shape[axis])) else {
+            return visit(voxels);
+        };
+        // A line spans the fastest axis that is cut and all faster ones, so what is wanted of it is one stretch.
+        let step_bytes = shape[cut_axis + 1..].iter().product::<u64>() * layout.dtype.size() as u64;
+        let line_bytes = shape[cut_axis] * step_bytes;
+        let Range { start, end } = self.bytes;
+        for line in start / line_bytes..end.div_ceil(line_bytes) {
+            let position = unravel(line, &shape[..cut_axis]);
+            if position.iter().zip(wanted).all(|(index, wanted)| wanted.contains(index)) {
+                let offset = |index: u64| ((line * line_bytes + index * step_bytes).clamp(start, end) - start) as usize;
+                visit(&voxels[offset(wanted[cut_axis].start)..offset(wanted[cut_axis].end)]);
+            }
+        }
     }
 }

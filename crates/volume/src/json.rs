@@ -1,7 +1,7 @@
 //! Metadata files as other tools write them.
 
 use crate::store::{Node, Span};
-use segtools_base::{Result, error};
+use segtools_base::{Result, ensure, error};
 use serde_json::Value;
 
 /// The largest metadata file that is read.
@@ -18,9 +18,11 @@ pub(crate) fn read(file: &Node) -> Result<Option<Value>> {
 
 /// Parses a JSON object, allowing a byte-order mark and Python's bare `NaN` and `Infinity`.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, Input, "the metadata is not valid JSON (it is not UTF-8); repair or restore the file");
+    // Where quoting does not help, the first error has the right line and column.
     let parsed =
-        serde_json::from_slice(bytes).or_else(|cause| serde_json::from_slice(&quote_non_finite(bytes)).or(Err(cause)));
+        serde_json::from_str(&text).or_else(|cause| serde_json::from_str(&quote_non_finite(&text)).or(Err(cause)));
     match parsed {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(error!(Input, "the metadata is not a JSON object; repair or restore the file")),
@@ -28,20 +30,28 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
     }
 }
 
-fn quote_non_finite(mut bytes: &[u8]) -> Vec<u8> {
-    let mut quoted = Vec::with_capacity(bytes.len());
-    let mut in_string = false;
-    while let Some(&byte) = bytes.first() {
-        let word =
-            ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && bytes.starts_with(word.as_bytes()));
-        let len = word.map_or(if in_string && byte == b'\\' { 2.min(bytes.len()) } else { 1 }, str::len);
-        quoted.extend(word.map(|_| b'"'));
-        quoted.extend(&bytes[..len]);
-        quoted.extend(word.map(|_| b'"'));
-        in_string ^= byte == b'"';
-        bytes = &bytes[len..];
+/// Turns each bare `NaN` and `Infinity` into a string.
+fn quote_non_finite(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len());
+    let mut is_in_string = false;
+    let mut rest = text.chars();
+    loop {
+        let bare_word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.as_str().starts_with(word));
+        if !is_in_string && let Some(word) = bare_word {
+            quoted.extend(["\"", word, "\""]);
+            rest = rest.as_str()[word.len()..].chars();
+            continue;
+        }
+        let Some(character) = rest.next() else { return quoted };
+        quoted.push(character);
+        if character == '"' {
+            is_in_string = !is_in_string;
+        } else if character == '\\'
+            && let Some(escaped) = rest.next()
+        {
+            quoted.push(escaped);
+        }
     }
-    quoted
 }
 
 /// A list of whole numbers, which some writers give as `64.0`.
@@ -81,5 +91,6 @@ mod tests {
         let parsed = parse(b"\xef\xbb\xbf{\"a\": NaN, \"b\": [-Infinity], \"c\": \"\\\" NaN\"}").unwrap();
         assert_eq!(parsed, serde_json::json!({"a": "NaN", "b": ["-Infinity"], "c": "\" NaN"}));
         assert!(parse(b"{\"a\": \"\\").is_err());
+        assert!(parse(b"{\"unit\": \"\xb5m\"}").is_err());
     }
 }

@@ -14,14 +14,25 @@ pub struct ChunkKeys {
     encoding: ChunkKeyEncoding,
     /// Whether keys name the axes last to first, as N5's do.
     reversed: bool,
+    /// The files along each axis.
     counts: Vec<u64>,
-    /// Where neither the metadata nor a listing tells: whether the keys are nested after all, once a file shows that.
-    pub(super) doubt: Option<OnceLock<bool>>,
+    /// Only where neither the metadata nor a listing tells the separator: the one that the first file found has.
+    found_separator: Option<OnceLock<&'static str>>,
 }
 
 impl ChunkKeys {
-    pub(crate) fn new(encoding: ChunkKeyEncoding, reversed: bool, counts: Vec<u64>) -> Self {
-        Self { encoding, reversed, counts, doubt: None }
+    pub(super) fn new(encoding: ChunkKeyEncoding, counts: Vec<u64>) -> Self {
+        Self { encoding, reversed: false, counts, found_separator: None }
+    }
+
+    /// The same keys, but naming the axes last to first.
+    pub(super) fn reversed(self) -> Self {
+        Self { reversed: true, ..self }
+    }
+
+    /// The same keys, whose dots may turn out to be slashes.
+    pub(super) fn with_unknown_separator(self) -> Self {
+        Self { found_separator: Some(OnceLock::new()), ..self }
     }
 
     /// The key of the file at a position, relative to the array.
@@ -35,14 +46,15 @@ impl ChunkKeys {
 
     /// The file at a position.
     pub(super) fn file(&self, array: &Node, position: &[u64]) -> Result<Node> {
-        let Some(doubt) = &self.doubt else { return Ok(array.child(&self.key(position))) };
-        let spelled = |is_nested| array.child(&self.key(position).replace('.', if is_nested { "/" } else { "." }));
-        for is_nested in [false, true] {
-            if doubt.get().is_none() && spelled(is_nested).stamp()?.is_some() {
-                doubt.get_or_init(|| is_nested);
+        let key = self.key(position);
+        let Some(found_separator) = &self.found_separator else { return Ok(array.child(&key)) };
+        let file_with = |separator| array.child(&key.replace('.', separator));
+        for separator in [".", "/"] {
+            if found_separator.get().is_none() && file_with(separator).stamp()?.is_some() {
+                found_separator.get_or_init(|| separator);
             }
         }
-        Ok(spelled(doubt.get() == Some(&true)))
+        Ok(file_with(found_separator.get().unwrap_or(&".")))
     }
 
     /// The position whose key this is, if any.
@@ -81,7 +93,7 @@ impl ChunkKeys {
         let listed = array.child(prefix).list(|entry| {
             let key = format!("{prefix}{}", entry.name);
             if let Some(position) = self.position(&key) {
-                if position.iter().zip(bounds).all(|(index, bounds)| bounds.contains(index)) {
+                if is_within(&position, bounds) {
                     visit(&position, entry.stamp);
                 }
             } else if self.leads_into(&key, bounds) {
@@ -97,14 +109,20 @@ impl ChunkKeys {
     fn leads_into(&self, folder: &str, bounds: &[Range<u64>]) -> bool {
         let mut position: Vec<u64> = bounds.iter().map(|bounds| bounds.start).collect();
         let rank = position.len();
-        for (place, index) in indices(folder).take(rank).enumerate() {
-            position[if self.reversed { rank - 1 - place } else { place }] = index;
+        for (depth, index) in indices(folder).take(rank).enumerate() {
+            let axis = if self.reversed { rank - 1 - depth } else { depth };
+            position[axis] = index;
         }
-        position.iter().zip(bounds).all(|(index, bounds)| bounds.contains(index))
+        is_within(&position, bounds)
             && self.key(&position).strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
     }
 }
 
+fn is_within(position: &[u64], bounds: &[Range<u64>]) -> bool {
+    position.iter().zip(bounds).all(|(index, bounds)| bounds.contains(index))
+}
+
+/// The numbers in a key, or in the beginning of one.
 fn indices(key: &str) -> impl Iterator<Item = u64> {
     key.split(['/', '.']).filter_map(|part| part.parse().ok())
 }

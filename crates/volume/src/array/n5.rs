@@ -1,23 +1,32 @@
 //! N5 datasets. Their axes are reversed here, as Python's readers show them.
 
-use super::keyed::KeyedArray;
+use super::keyed::{KeyedArray, damaged_chunk};
 use super::zarr::{extents, key_encoding, malformed};
-use super::{Array, ChunkBuffers, ChunkKeys, FileVisitor, Format, Layout, unravel};
-use crate::codec::{Compressor, Decoder, Fault, swap};
+use super::{Array, ChunkBuffers, ChunkKeys, FileVisitor, Format, Layout, MAX_RANK, unravel};
+use crate::codec::{ByteOrder, Compressor, Decoder, Fault, swap};
 use crate::store::{Node, Span, Stamp};
-use segtools_base::{Result, error};
-use serde_json::{Value, json};
+use segtools_base::Result;
+use serde_json::Value;
 use std::ops::Range;
+
+/// The mode of a block whose header also gives its number of elements. Mode 0 is the usual one.
+const VARIABLE_LENGTH_MODE: u64 = 1;
 
 pub(super) struct N5Array {
     files: KeyedArray,
     compressor: Option<Compressor>,
 }
 
+fn reversed_extents(attributes: &Value, key: &str) -> Result<Vec<u64>> {
+    let mut lens = extents(key, &attributes[key])?;
+    lens.reverse();
+    Ok(lens)
+}
+
 fn layout(attributes: &Value) -> Result<Layout> {
-    let [shape, chunks] = ["dimensions", "blockSize"]
-        .map(|field| extents(field, &attributes[field]).map(|list| Vec::from_iter(list.into_iter().rev())));
-    let (shape, chunks, name) = (shape?, chunks?, &attributes["dataType"]);
+    let shape = reversed_extents(attributes, "dimensions")?;
+    let chunks = reversed_extents(attributes, "blockSize")?;
+    let name = &attributes["dataType"];
     let dtype = name.as_str().and_then(|name| name.parse().ok()).ok_or_else(|| malformed("dataType", name))?;
     let codec = attributes["compression"]["type"].as_str().or(attributes["compressionType"].as_str()).unwrap_or("raw");
     let layout = Layout {
@@ -30,15 +39,13 @@ fn layout(attributes: &Value) -> Result<Layout> {
         fill: 0,
         codecs: vec![codec.to_owned()],
     };
-    layout.check().map(|()| layout)
+    layout.check()?;
+    Ok(layout)
 }
 
 pub(super) fn chunk_keys(attributes: &Value) -> Result<ChunkKeys> {
-    Ok(ChunkKeys::new(
-        key_encoding(json!({"name": "v2", "configuration": {"separator": "/"}}))?,
-        true,
-        layout(attributes)?.file_counts(),
-    ))
+    let counts = layout(attributes)?.file_counts();
+    Ok(ChunkKeys::new(key_encoding("v2", "/")?, counts).reversed())
 }
 
 pub(super) fn open(attributes: &Value, node: &Node) -> Result<N5Array> {
@@ -54,50 +61,79 @@ pub(super) fn open(attributes: &Value, node: &Node) -> Result<N5Array> {
         _ => return Err(malformed("compression", &attributes["compression"])),
     };
     let decoder = Decoder::new(&[], &layout.chunks, layout.dtype, 0)?;
-    Ok(N5Array {
-        files: KeyedArray { node: node.clone(), keys: chunk_keys(attributes)?, layout, decoder, index: None },
-        compressor,
-    })
+    let files = KeyedArray { node: node.clone(), keys: chunk_keys(attributes)?, layout, decoder, sharding: None };
+    Ok(N5Array { files, compressor })
+}
+
+/// Takes a big-endian number of `size` bytes off the front of a block.
+fn take_number(block: &mut &[u8], size: usize) -> Result<u64, Fault> {
+    let bytes = block.split_off(..size).ok_or("it is cut short")?;
+    Ok(ByteOrder::Big.read(bytes))
 }
 
 impl N5Array {
-    /// A block states its own shape, which at the array's edge may be less than the usual one.
-    fn unpack(&self, chunk: &[u64], buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<(), Fault> {
-        let (layout, mut rest) = (self.layout(), &buffers.encoded[..]);
-        let mut number = |len: usize| {
-            rest.split_off(..len).map(|bytes| bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
-        };
-        let (mode, rank) = number(2).zip(number(2)).ok_or("it is cut short")?;
-        let mut shape = (0..rank.min(33)).map(|_| number(4)).collect::<Option<Vec<_>>>().ok_or("it is cut short")?;
-        shape.reverse();
-        let suits = |axis: usize| {
-            (layout.chunks[axis].min(layout.shape[axis] - chunk[axis] * layout.chunks[axis])..=layout.chunks[axis])
-                .contains(&shape[axis])
-        };
-        if mode > 1 || mode == 1 && number(4).is_none() || shape.len() != chunk.len() || !(0..chunk.len()).all(suits) {
-            return Err(format!("its header gives mode {mode} and the shape {shape:?}").into());
-        }
-        let (size, len) = (layout.dtype.size(), shape.iter().product::<u64>() as usize * layout.dtype.size());
+    /// Decodes the block in `buffers.encoded`.
+    fn decode_block(&self, chunk: &[u64], buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<(), Fault> {
+        let layout = self.layout();
+        let mut block = &buffers.encoded[..];
+        let shape = self.take_header(chunk, &mut block)?;
+        let len = shape.iter().product::<u64>() as usize * layout.dtype.size();
         match self.compressor {
-            Some(compressor) => compressor.decompress(rest, len, &mut buffers.codecs.zstd, into)?,
-            None => rest.clone_into(into),
+            Some(compressor) => compressor.decompress(block, len, &mut buffers.codecs.zstd, into)?,
+            None => block.clone_into(into),
         }
         if into.len() != len {
             return Err(format!("it decodes to {} bytes, where {len} are expected", into.len()).into());
         }
-        swap(into, size);
-        if let Some((&width, outer)) = shape.split_last().filter(|_| shape != layout.chunks) {
-            let strides = layout.strides();
-            buffers.encoded.clear();
-            buffers.encoded.resize(layout.chunk_bytes() as usize, 0);
-            for (number, row) in (0..).zip(into.chunks(width as usize * size)) {
-                let start: usize =
-                    unravel(number, outer).iter().zip(&strides).map(|(&at, stride)| at as usize * stride).sum();
-                buffers.encoded[start..][..row.len()].copy_from_slice(row);
-            }
+        swap(into, layout.dtype.size());
+        if shape != layout.chunks {
+            self.pad(into, &shape, &mut buffers.encoded);
             std::mem::swap(into, &mut buffers.encoded);
         }
         Ok(())
+    }
+
+    /// Takes the header off a block, and returns the shape that it states.
+    fn take_header(&self, chunk: &[u64], block: &mut &[u8]) -> Result<Vec<u64>, Fault> {
+        let mode = take_number(block, 2)?;
+        let rank = take_number(block, 2)?;
+        let mut shape = Vec::new();
+        for _ in 0..rank.min(MAX_RANK as u64 + 1) {
+            shape.push(take_number(block, 4)?);
+        }
+        shape.reverse();
+        if mode > VARIABLE_LENGTH_MODE || !self.suits(chunk, &shape) {
+            return Err(format!("its header gives mode {mode} and the shape {shape:?}").into());
+        }
+        if mode == VARIABLE_LENGTH_MODE {
+            take_number(block, 4)?;
+        }
+        Ok(shape)
+    }
+
+    /// Whether a block may have a shape: the usual one, or at the array's edge a smaller one that reaches that edge.
+    fn suits(&self, chunk: &[u64], shape: &[u64]) -> bool {
+        let layout = self.layout();
+        let suits_along = |axis: usize| {
+            let usual = layout.chunks[axis];
+            let to_edge = layout.shape[axis] - chunk[axis] * usual;
+            (usual.min(to_edge)..=usual).contains(&shape[axis])
+        };
+        shape.len() == chunk.len() && (0..chunk.len()).all(suits_along)
+    }
+
+    /// Replaces `padded` by a chunk of the usual shape, with the voxels of a smaller one in its corner.
+    fn pad(&self, voxels: &[u8], shape: &[u64], padded: &mut Vec<u8>) {
+        let layout = self.layout();
+        let strides = layout.strides();
+        padded.clear();
+        padded.resize(layout.chunk_bytes() as usize, 0);
+        let Some((&width, outer_shape)) = shape.split_last() else { return };
+        for (number, row) in (0..).zip(voxels.chunks(width as usize * layout.dtype.size())) {
+            let position = unravel(number, outer_shape);
+            let start: usize = position.iter().zip(&strides).map(|(&index, stride)| index as usize * stride).sum();
+            padded[start..][..row.len()].copy_from_slice(row);
+        }
     }
 }
 
@@ -108,13 +144,12 @@ impl Array for N5Array {
 
     fn decode(&self, chunk: &[u64], buffers: &mut ChunkBuffers, into: &mut Vec<u8>) -> Result<bool> {
         let file = self.files.file(chunk)?;
-        if !file.read(Span::Whole { limit: 2 * self.layout().chunk_bytes() + (1 << 16) }, &mut buffers.encoded)? {
+        let limit = 2 * self.layout().chunk_bytes() + (1 << 16);
+        if !file.read(Span::Whole { limit }, &mut buffers.encoded)? {
             return Ok(false);
         }
-        let unpacked = self.unpack(chunk, buffers, into);
-        unpacked
-            .map(|()| true)
-            .map_err(|cause| error!(Input, "chunk {file} is damaged ({cause}); restore it, and run the command again"))
+        self.decode_block(chunk, buffers, into).map_err(|cause| damaged_chunk(&file, &cause))?;
+        Ok(true)
     }
 
     fn decode_memory(&self) -> u64 {

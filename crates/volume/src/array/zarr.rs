@@ -1,119 +1,150 @@
 //! Zarr v2 and v3 array metadata, read leniently. Version 2 is restated in version 3's terms.
 
-use super::keyed::{KeyedArray, ShardIndex};
+use super::keyed::KeyedArray;
+use super::shard::Sharding;
 use super::{ChunkKeys, Format, Layout};
-use crate::codec::{Decoder, parse_numpy_type};
+use crate::codec::{ByteOrder, Decoder, ElementType};
 use crate::json;
-use crate::store::Node;
+use crate::store::{Entry, Node};
 use segtools_base::{Error, Result, bail, ensure, error};
 use segtools_grid::DataType;
 use serde_json::{Value, json};
 use zarrs::array::ChunkKeyEncoding;
 
-pub(super) fn malformed(field: &str, value: &Value) -> Error {
+/// The error for the value under a key of the metadata.
+pub(super) fn malformed(key: &str, value: &Value) -> Error {
     let found = if value.is_null() { "missing".to_owned() } else { format!("{:.200}", value.to_string()) };
-    error!(Input, "the metadata's '{field}' is malformed or unsupported ({found}); repair or restore it")
+    error!(Input, "the metadata's '{key}' is malformed or unsupported ({found}); repair or restore it")
 }
 
-pub(super) fn extents(field: &str, value: &Value) -> Result<Vec<u64>> {
-    json::extents(value).ok_or_else(|| malformed(field, value))
+pub(super) fn extents(key: &str, value: &Value) -> Result<Vec<u64>> {
+    json::extents(value).ok_or_else(|| malformed(key, value))
 }
 
-/// The array's shape, and the shape of what one file holds.
-fn shapes(metadata: &Value, format: Format) -> Result<(Vec<u64>, Vec<u64>)> {
-    let shape = extents("shape", &metadata["shape"])?;
-    let (field, files) = match (format, &metadata["chunk_grid"]) {
-        (Format::Zarr2, _) => ("chunks", &metadata["chunks"]),
-        (_, grid) if grid["name"] == "regular" => ("chunk_shape", &grid["configuration"]["chunk_shape"]),
-        (_, grid) => return Err(malformed("chunk_grid", grid)),
+/// The shape of what one file holds: a shard, or else a chunk.
+fn file_shape(metadata: &Value, format: Format, rank: usize) -> Result<Vec<u64>> {
+    let grid = &metadata["chunk_grid"];
+    let (key, stated) = match format {
+        Format::Zarr2 => ("chunks", &metadata["chunks"]),
+        _ if grid["name"] == "regular" => ("chunk_shape", &grid["configuration"]["chunk_shape"]),
+        _ => return Err(malformed("chunk_grid", grid)),
     };
-    let suits = |files: &Vec<u64>| files.len() == shape.len() && !files.contains(&0);
-    let files = json::extents(files).filter(suits).ok_or_else(|| malformed(field, files))?;
-    Ok((shape, files))
+    let shape = extents(key, stated)?;
+    if shape.len() != rank || shape.contains(&0) {
+        return Err(malformed(key, stated));
+    }
+    Ok(shape)
 }
 
-pub(super) fn key_encoding(description: Value) -> Result<ChunkKeyEncoding> {
-    let encoding = serde_json::from_value(description.clone()).ok();
-    let encoding = encoding.and_then(|encoding| ChunkKeyEncoding::from_metadata(&encoding).ok());
+pub(super) fn key_encoding(name: &str, separator: &str) -> Result<ChunkKeyEncoding> {
+    let description = json!({"name": name, "configuration": {"separator": separator}});
+    let metadata = serde_json::from_value(description.clone()).ok();
+    let encoding = metadata.and_then(|metadata| ChunkKeyEncoding::from_metadata(&metadata).ok());
     encoding.ok_or_else(|| malformed("chunk_key_encoding", &description))
 }
 
 pub(super) fn chunk_keys(metadata: &Value, format: Format, node: &Node) -> Result<ChunkKeys> {
-    let (shape, files) = shapes(metadata, format)?;
-    let counts: Vec<u64> = shape.iter().zip(&files).map(|(len, file)| len.div_ceil(*file)).collect();
+    let shape = extents("shape", &metadata["shape"])?;
+    let file_shape = file_shape(metadata, format, shape.len())?;
+    let counts: Vec<u64> = shape.iter().zip(&file_shape).map(|(len, file)| len.div_ceil(*file)).collect();
     let total = counts.iter().try_fold(1_u64, |total, &count| total.checked_mul(count.max(1)));
     ensure!(total.is_some(), Input, "the shape {shape:?} is too large: the limit is 2^62 voxels");
-    let (name, separator) = match (format, &metadata["chunk_key_encoding"]) {
-        (Format::Zarr2, _) => ("v2", v2_separator(&metadata["dimension_separator"], shape.len(), node)?),
-        (_, encoding) => {
-            let name = encoding.as_str().or(encoding["name"].as_str()).unwrap_or("default");
-            let usual = if name == "v2" { "." } else { "/" };
-            (name, encoding["configuration"]["separator"].as_str().or(Some(usual)))
-        }
-    };
-    let encoding = key_encoding(json!({"name": name, "configuration": {"separator": separator.unwrap_or(".")}}))?;
-    let mut keys = ChunkKeys::new(encoding, false, counts);
-    keys.doubt = separator.is_none().then(Default::default);
-    Ok(keys)
+    if format == Format::Zarr2 {
+        let separator = v2_separator(metadata["dimension_separator"].as_str(), shape.len(), node)?;
+        let keys = ChunkKeys::new(key_encoding("v2", separator.unwrap_or("."))?, counts);
+        return Ok(if separator.is_some() { keys } else { keys.with_unknown_separator() });
+    }
+    let encoding = &metadata["chunk_key_encoding"];
+    let name = encoding.as_str().or(encoding["name"].as_str()).unwrap_or("default");
+    let usual_separator = if name == "v2" { "." } else { "/" };
+    let separator = encoding["configuration"]["separator"].as_str().unwrap_or(usual_separator);
+    Ok(ChunkKeys::new(key_encoding(name, separator)?, counts))
 }
 
 /// The separator that the chunk files really have. With the wrong one, every chunk would read as absent.
 /// `None` if it is not declared, and the store cannot list.
-fn v2_separator<'a>(declared: &'a Value, rank: usize, node: &Node) -> Result<Option<&'a str>> {
+fn v2_separator<'a>(declared: Option<&'a str>, rank: usize, node: &Node) -> Result<Option<&'a str>> {
     // Object stores list a folder only whole, which for a flat array is every chunk.
-    if let Some(declared) = declared.as_str().filter(|_| node.local_path().is_none()) {
-        return Ok(Some(declared));
+    if declared.is_some() && node.local_path().is_none() {
+        return Ok(declared);
+    }
+    if rank < 2 {
+        return Ok(declared.or(Some(".")));
     }
     let mut found = None;
-    let listed = rank < 2
-        || node.list(|entry| {
-            let indices = entry.name.split('.').map(|part| part.parse::<u64>().ok()).collect::<Option<Vec<_>>>();
-            found = match indices.map(|indices| indices.len()) {
-                Some(1) if entry.is_folder => Some("/"),
-                Some(count) if count == rank && !entry.is_folder => Some("."),
-                _ => found,
-            };
-            found.is_none() || declared.as_str().is_some_and(|declared| found != Some(declared))
-        })?;
-    match (declared.as_str(), found) {
-        (Some(declared), Some(found)) if declared != found => bail!(
+    let is_listed = node.list(|entry| {
+        found = separator_shown_by(&entry, rank).or(found);
+        // One file with the declared separator outweighs any with the other.
+        let is_settled = found.is_some() && (declared.is_none() || found == declared);
+        !is_settled
+    })?;
+    if let Some(declared) = declared
+        && let Some(found) = found
+        && declared != found
+    {
+        bail!(
             Input,
             "its dimension_separator is '{declared}', but its chunk files have the separator '{found}'; correct .zarray"
-        ),
-        (declared, found) => Ok(declared.or(found).or(listed.then_some("."))),
+        );
     }
+    Ok(declared.or(found).or(is_listed.then_some(".")))
+}
+
+/// The separator that an entry of an array's folder shows, if it is a chunk or a folder of chunks.
+fn separator_shown_by(entry: &Entry, rank: usize) -> Option<&'static str> {
+    let indices: Vec<u64> = entry.name.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    if entry.is_folder { (indices.len() == 1).then_some("/") } else { (indices.len() == rank).then_some(".") }
 }
 
 pub(super) fn open(metadata: &Value, format: Format, node: &Node) -> Result<KeyedArray> {
+    check_is_supported(metadata, format)?;
+    let shape = extents("shape", &metadata["shape"])?;
+    let file_shape = file_shape(metadata, format, shape.len())?;
+    let Encoding { dtype, codecs } =
+        if format == Format::Zarr2 { v2_encoding(metadata, shape.len())? } else { v3_encoding(metadata)? };
+    let fill_value = &metadata["fill_value"];
+    let fill = fill_bits(fill_value, dtype).ok_or_else(|| malformed("fill_value", fill_value))?;
+    let mut layout =
+        Layout { format, shape, chunks: file_shape, shards: None, dtype, fill, codecs: Vec::new(), order: Vec::new() };
+
+    let shard_configuration = match &codecs[..] {
+        [only] if only["name"] == "sharding_indexed" => Some(&only["configuration"]),
+        _ => None,
+    };
+    let mut chunk_codecs = &codecs[..];
+    if let Some(configuration) = shard_configuration {
+        layout.shards = Some(layout.chunks);
+        layout.chunks = extents("chunk_shape", &configuration["chunk_shape"])?;
+        chunk_codecs = json::items(&configuration["codecs"]);
+    }
+    layout.check()?;
+    let decoder = Decoder::new(chunk_codecs, &layout.chunks, dtype, fill)?;
+    layout.codecs = decoder.names.clone();
+    layout.order = decoder.order.clone();
+    let sharding = match shard_configuration {
+        Some(configuration) => Some(Sharding::new(configuration, &layout, decoder.max_encoded_len())?),
+        None => None,
+    };
+    Ok(KeyedArray { node: node.clone(), keys: chunk_keys(metadata, format, node)?, layout, decoder, sharding })
+}
+
+fn check_is_supported(metadata: &Value, format: Format) -> Result<()> {
     let version = &metadata["zarr_format"];
-    if version.as_f64().is_some_and(|version| version != if format == Format::Zarr2 { 2.0 } else { 3.0 }) {
+    let expected = if format == Format::Zarr2 { 2.0 } else { 3.0 };
+    if version.as_f64().is_some_and(|version| version != expected) {
         return Err(malformed("zarr_format", version));
     }
     let transformers = &metadata["storage_transformers"];
     if !json::items(transformers).is_empty() {
         return Err(malformed("storage_transformers", transformers));
     }
-    let (shape, files) = shapes(metadata, format)?;
-    let (dtype, mut codecs) =
-        if format == Format::Zarr2 { v2_codecs(metadata, shape.len())? } else { v3_codecs(metadata)? };
-    let fill =
-        fill_bits(&metadata["fill_value"], dtype).ok_or_else(|| malformed("fill_value", &metadata["fill_value"]))?;
+    Ok(())
+}
 
-    let (mut chunks, mut shards, mut sharding) = (files, None, None);
-    if let [only] = &codecs[..]
-        && only["name"] == "sharding_indexed"
-    {
-        let configuration = only["configuration"].clone();
-        shards = Some(std::mem::replace(&mut chunks, extents("chunk_shape", &configuration["chunk_shape"])?));
-        codecs = json::items(&configuration["codecs"]).to_vec();
-        sharding = Some(configuration);
-    }
-    let mut layout = Layout { format, shape, chunks, shards, dtype, fill, codecs: Vec::new(), order: Vec::new() };
-    layout.check()?;
-    let decoder = Decoder::new(&codecs, &layout.chunks, dtype, fill)?;
-    (layout.codecs, layout.order) = (decoder.names.clone(), decoder.order.clone());
-    let index = sharding.map(|sharding| ShardIndex::new(&sharding, &layout)).transpose()?;
-    Ok(KeyedArray { node: node.clone(), keys: chunk_keys(metadata, format, node)?, layout, decoder, index })
+/// The voxels' type, and the Zarr v3 codecs that turn them into a file.
+struct Encoding {
+    dtype: DataType,
+    codecs: Vec<Value>,
 }
 
 fn unsupported_type(found: &Value) -> Error {
@@ -121,31 +152,41 @@ fn unsupported_type(found: &Value) -> Error {
     error!(Input, "the element type {found:.100} is not supported; a volume holds booleans, integers or floats")
 }
 
-fn v3_codecs(metadata: &Value) -> Result<(DataType, Vec<Value>)> {
-    let name = &metadata["data_type"];
-    let dtype = name.as_str().or(name["name"].as_str()).and_then(|name| name.parse().ok());
+fn v3_encoding(metadata: &Value) -> Result<Encoding> {
     let codecs = metadata["codecs"].as_array().ok_or_else(|| malformed("codecs", &metadata["codecs"]))?;
-    Ok((dtype.ok_or_else(|| unsupported_type(name))?, codecs.clone()))
+    let stated = &metadata["data_type"];
+    let name = stated.as_str().or(stated["name"].as_str());
+    let dtype = name.and_then(|name| name.parse().ok()).ok_or_else(|| unsupported_type(stated))?;
+    Ok(Encoding { dtype, codecs: codecs.clone() })
 }
 
-fn v2_codecs(metadata: &Value, rank: usize) -> Result<(DataType, Vec<Value>)> {
-    let spelling = &metadata["dtype"];
-    let (dtype, big_endian) = spelling.as_str().and_then(parse_numpy_type).ok_or_else(|| unsupported_type(spelling))?;
+fn v2_encoding(metadata: &Value, rank: usize) -> Result<Encoding> {
+    let stated = &metadata["dtype"];
+    let element = stated.as_str().and_then(ElementType::parse).ok_or_else(|| unsupported_type(stated))?;
     let mut codecs = Vec::new();
     match metadata["order"].as_str() {
         None | Some("C") => {}
         Some("F") => {
-            codecs.push(json!({"name": "transpose", "configuration": {"order": Vec::from_iter((0..rank).rev())}}))
+            let order: Vec<usize> = (0..rank).rev().collect();
+            codecs.push(json!({"name": "transpose", "configuration": {"order": order}}));
         }
         _ => return Err(malformed("order", &metadata["order"])),
     }
-    codecs.push(json!({"name": "bytes", "configuration": {"endian": if big_endian { "big" } else { "little" }}}));
-    let (filters, compressor) = (&metadata["filters"], &metadata["compressor"]);
-    for codec in json::items(filters).iter().chain(Some(compressor).filter(|compressor| !compressor.is_null())) {
-        let id = codec["id"].as_str().ok_or_else(|| malformed("compressor", codec))?;
-        codecs.push(json!({"name": format!("numcodecs.{id}"), "configuration": codec}));
+    let endian = if element.byte_order == ByteOrder::Big { "big" } else { "little" };
+    codecs.push(json!({"name": "bytes", "configuration": {"endian": endian}}));
+    for filter in json::items(&metadata["filters"]) {
+        codecs.push(restate_codec(filter)?);
     }
-    Ok((dtype, codecs))
+    if !metadata["compressor"].is_null() {
+        codecs.push(restate_codec(&metadata["compressor"])?);
+    }
+    Ok(Encoding { dtype: element.dtype, codecs })
+}
+
+/// A filter or compressor of version 2 as a codec of version 3.
+fn restate_codec(codec: &Value) -> Result<Value> {
+    let id = codec["id"].as_str().ok_or_else(|| malformed("compressor", codec))?;
+    Ok(json!({"name": format!("numcodecs.{id}"), "configuration": codec}))
 }
 
 /// The bits of a fill value, in any of the spellings that writers use. Null is 0.
@@ -156,9 +197,9 @@ fn fill_bits(value: &Value, dtype: DataType) -> Option<u64> {
         other => json::text(other)?.to_lowercase(),
     };
     if let Some(digits) = text.strip_prefix("0x") {
-        return u64::from_str_radix(digits, 16)
-            .ok()
-            .filter(|&bits| dtype.size() == 8 || bits >> (8 * dtype.size()) == 0);
+        let bits = u64::from_str_radix(digits, 16).ok()?;
+        let fits = dtype.size() == 8 || bits >> (8 * dtype.size()) == 0;
+        return fits.then_some(bits);
     }
     if dtype.is_float() {
         return Some(dtype.float_bits(text.parse().ok()?));
@@ -166,7 +207,9 @@ fn fill_bits(value: &Value, dtype: DataType) -> Option<u64> {
     let whole = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0).map(|number| number as i128);
     let truth = || text.parse::<bool>().ok().map(i128::from);
     let integer = text.parse().ok().or_else(whole).or_else(truth)?;
-    Some(dtype.integer_bits(integer)).filter(|&bits| dtype.integer(bits) == integer)
+    let bits = dtype.integer_bits(integer);
+    let fits = dtype.integer(bits) == integer;
+    fits.then_some(bits)
 }
 
 #[cfg(test)]

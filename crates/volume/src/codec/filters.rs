@@ -1,25 +1,9 @@
 //! numcodecs' filters, which treat a chunk as a flat list of elements.
 
-use super::{Fault, parse_numpy_type};
-use segtools_base::{Result, error};
+use super::{ByteOrder, ElementType, Fault, crc32, too_long, unpack_bits};
+use segtools_base::{Error, Result, error};
 use segtools_grid::DataType;
 use serde_json::Value;
-
-/// A type and whether it is big-endian.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Element(DataType, bool);
-
-impl Element {
-    fn read(self, bytes: &[u8]) -> u64 {
-        let shift_in = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
-        if self.1 { bytes.iter().fold(0, shift_in) } else { bytes.iter().rev().fold(0, shift_in) }
-    }
-
-    fn write(self, bits: u64, target: &mut Vec<u8>) {
-        let size = self.0.size();
-        if self.1 { target.extend(&bits.to_be_bytes()[8 - size..]) } else { target.extend(&bits.to_le_bytes()[..size]) }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Arithmetic {
@@ -33,56 +17,48 @@ pub(super) enum Arithmetic {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Filter {
-    Elements {
-        arithmetic: Arithmetic,
-        decoded: Element,
-        encoded: Element,
-    },
+    /// Each element is computed from one that may have another type.
+    Convert(Conversion),
     /// The first bytes of all elements of this size, then all their second bytes, and so on.
     Shuffle(usize),
     /// A count of unused bits, then eight booleans to a byte.
     PackBits,
     /// A CRC-32 of the rest, at the start or the end.
-    Crc32 {
-        at_end: bool,
-    },
+    Crc32 { at_end: bool },
 }
 
 impl Filter {
-    /// The filter that has a name. `element` is the type of its input, and becomes the type of its output.
-    pub fn named(name: &str, configuration: &Value, element: &mut DataType) -> Result<Option<Self>> {
-        let malformed = || error!(Input, "the {name} filter's settings are malformed ({configuration})");
-        let number = |key: &str| configuration[key].as_f64().ok_or_else(malformed);
-        let (arithmetic, keys) = match name {
-            "delta" => (Arithmetic::Delta, ["dtype", "astype"]),
-            "quantize" => (Arithmetic::Cast, ["dtype", "astype"]),
-            "astype" => (Arithmetic::Cast, ["decode_dtype", "encode_dtype"]),
+    /// The filter that has a name, if any, for elements of type `input`.
+    pub fn named(name: &str, configuration: &Value, input: DataType) -> Result<Option<Self>> {
+        let settings = Settings { name, configuration };
+        let filter = match name {
+            "delta" => settings.conversion(Arithmetic::Delta, input)?,
+            "quantize" | "astype" => settings.conversion(Arithmetic::Cast, input)?,
             "fixedscaleoffset" => {
-                (Arithmetic::Scaled { scale: number("scale")?, offset: number("offset")? }, ["dtype", "astype"])
+                let scale = settings.number("scale")?;
+                let offset = settings.number("offset")?;
+                settings.conversion(Arithmetic::Scaled { scale, offset }, input)?
             }
-            "shuffle" => {
-                return Ok(Some(Self::Shuffle(configuration["elementsize"].as_u64().unwrap_or(4).max(1) as usize)));
-            }
+            "shuffle" => Self::Shuffle(configuration["elementsize"].as_u64().unwrap_or(4).max(1) as usize),
             // Zarr v3 has another codec of this name, which zarrs decodes. Its settings are about padding and bits.
-            "packbits" if configuration.as_object().is_some_and(|settings| settings.keys().all(|key| key == "id")) => {
-                return Ok(Some(Self::PackBits));
-            }
-            "crc32" => return Ok(Some(Self::Crc32 { at_end: configuration["location"] == "end" })),
+            "packbits" if settings.has_only_id() => Self::PackBits,
+            "crc32" => Self::Crc32 { at_end: configuration["location"] == "end" },
             _ => return Ok(None),
         };
-        let typed = |key: &str, default: Element| match configuration[key].as_str() {
-            None => Ok(default),
-            Some(spelling) => parse_numpy_type(spelling).map(|(dtype, big)| Element(dtype, big)).ok_or_else(malformed),
-        };
-        let decoded = typed(keys[0], Element(*element, false))?;
-        let encoded = typed(keys[1], decoded)?;
-        *element = encoded.0;
-        Ok(Some(Self::Elements { arithmetic, decoded, encoded }))
+        Ok(Some(filter))
+    }
+
+    /// The type of the elements that come out of encoding.
+    pub fn encoded_type(&self, input: DataType) -> DataType {
+        match self {
+            Self::Convert(conversion) => conversion.encoded.dtype,
+            Self::Shuffle(_) | Self::PackBits | Self::Crc32 { .. } => input,
+        }
     }
 
     pub fn encoded_len(&self, decoded_len: usize) -> usize {
         match self {
-            Self::Elements { decoded, encoded, .. } => decoded_len / decoded.0.size() * encoded.0.size(),
+            Self::Convert(Conversion { decoded, encoded, .. }) => decoded_len / decoded.size() * encoded.size(),
             Self::Shuffle(_) => decoded_len,
             Self::PackBits => decoded_len.div_ceil(8) + 1,
             Self::Crc32 { .. } => decoded_len + 4,
@@ -92,40 +68,86 @@ impl Filter {
     /// Replaces `target` by what `source` decodes to, which must be at most `limit` bytes.
     pub fn undo(&self, source: &[u8], limit: usize, target: &mut Vec<u8>) -> Result<(), Fault> {
         if source.len() > self.encoded_len(limit) {
-            return Err(format!("it decodes to more than its size of {limit} bytes").into());
+            return Err(too_long(limit));
         }
         target.clear();
         match *self {
-            Self::Elements { arithmetic, decoded, encoded } => {
-                let mut previous = 0;
-                for element in source.chunks_exact(encoded.0.size()) {
-                    previous = arithmetic.undo(encoded.read(element), encoded.0, decoded.0, previous);
-                    decoded.write(previous, target);
-                }
-            }
+            Self::Convert(conversion) => conversion.undo(source, target),
             Self::Shuffle(size) => {
                 let count = source.len() / size;
                 target.extend((0..count).flat_map(|element| (0..size).map(move |byte| source[byte * count + element])));
                 target.extend(&source[count * size..]);
             }
             Self::PackBits => {
-                let (unused, packed) = source.split_first().ok_or("it is empty")?;
-                target.extend(packed.iter().flat_map(|byte| (0..8).rev().map(move |bit| byte >> bit & 1)));
-                target.truncate(target.len().saturating_sub(usize::from(*unused)));
+                let (&unused_bits, packed) = source.split_first().ok_or("it is empty")?;
+                unpack_bits(packed, target);
+                target.truncate(target.len().saturating_sub(usize::from(unused_bits)));
             }
-            Self::Crc32 { at_end } => {
-                let parts =
-                    if at_end { source.split_last_chunk() } else { source.split_first_chunk().map(|(a, b)| (b, a)) };
-                let (data, stored) = parts.ok_or("it is cut short")?;
-                let mut checksum = flate2::Crc::new();
-                checksum.update(data);
-                if checksum.sum() != u32::from_le_bytes(*stored) {
-                    return Err("its checksum is wrong".into());
-                }
-                target.extend(data);
-            }
+            Self::Crc32 { at_end } => target.extend(strip_crc32(source, at_end)?),
         }
         Ok(())
+    }
+}
+
+/// The data beside a checksum, if that is right.
+fn strip_crc32(mut data: &[u8], at_end: bool) -> Result<&[u8], Fault> {
+    let len = data.len().checked_sub(4).ok_or("it is cut short")?;
+    let stored = if at_end { data.split_off(len..) } else { data.split_off(..4) };
+    if stored != Some(&crc32(data).to_le_bytes()) {
+        return Err("its checksum is wrong".into());
+    }
+    Ok(data)
+}
+
+/// A filter's entry in the metadata.
+struct Settings<'a> {
+    name: &'a str,
+    configuration: &'a Value,
+}
+
+impl Settings<'_> {
+    fn malformed(&self) -> Error {
+        error!(Input, "the {} filter's settings are malformed ({})", self.name, self.configuration)
+    }
+
+    fn has_only_id(&self) -> bool {
+        self.configuration.as_object().is_some_and(|settings| settings.keys().all(|key| key == "id"))
+    }
+
+    fn number(&self, key: &str) -> Result<f64> {
+        self.configuration[key].as_f64().ok_or_else(|| self.malformed())
+    }
+
+    fn element_type(&self, key: &str, default: ElementType) -> Result<ElementType> {
+        let Some(spelling) = self.configuration[key].as_str() else { return Ok(default) };
+        ElementType::parse(spelling).ok_or_else(|| self.malformed())
+    }
+
+    fn conversion(&self, arithmetic: Arithmetic, input: DataType) -> Result<Filter> {
+        let decoded_key = if self.name == "astype" { "decode_dtype" } else { "dtype" };
+        let encoded_key = if self.name == "astype" { "encode_dtype" } else { "astype" };
+        let decoded = self.element_type(decoded_key, ElementType { dtype: input, byte_order: ByteOrder::Little })?;
+        let encoded = self.element_type(encoded_key, decoded)?;
+        Ok(Filter::Convert(Conversion { arithmetic, decoded, encoded }))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Conversion {
+    arithmetic: Arithmetic,
+    decoded: ElementType,
+    encoded: ElementType,
+}
+
+impl Conversion {
+    fn undo(self, source: &[u8], target: &mut Vec<u8>) {
+        let Self { arithmetic, decoded, encoded } = self;
+        let mut previous = 0;
+        for element in source.chunks_exact(encoded.size()) {
+            let bits = arithmetic.undo(encoded.byte_order.read(element), encoded.dtype, decoded.dtype, previous);
+            decoded.byte_order.write(bits, decoded.size(), target);
+            previous = bits;
+        }
     }
 }
 

@@ -16,58 +16,73 @@ pub(super) fn kind_of_name(name: &str) -> Option<AxisKind> {
     }
 }
 
-/// Axes without coordinates. Those whose kind is not given follow from their name, or else from their place in `tczyx`.
+/// Axes without coordinates, from the name and the kind that `stated` gives for each, as far as they are known.
+/// A missing kind follows from the name, or else from the axis's place in `tczyx`.
 pub(crate) fn name_axes(
     shape: &[u64],
-    mut named: impl FnMut(usize) -> (Option<String>, Option<AxisKind>),
+    mut stated: impl FnMut(usize) -> (Option<String>, Option<AxisKind>),
 ) -> Vec<Axis> {
-    let given: Vec<_> = (0..shape.len())
-        .map(&mut named)
-        .map(|(name, kind)| (name.filter(|name| !name.is_empty()), kind))
-        .map(|(name, kind)| (kind.or_else(|| kind_of_name(name.as_deref()?)), name))
-        .collect();
-    let mut kinds: Vec<AxisKind> = given.iter().filter_map(|(kind, _)| *kind).collect();
-    let mut names: Vec<String> = given.iter().filter_map(|(_, name)| name.clone()).collect();
+    let mut names = Vec::new();
+    let mut kinds = Vec::new();
+    for axis in 0..shape.len() {
+        let (name, kind) = stated(axis);
+        let name = name.filter(|name| !name.is_empty());
+        kinds.push(kind.or_else(|| kind_of_name(name.as_deref()?)));
+        names.push(name);
+    }
     let mut axes = Vec::new();
-    for (axis, (kind, name)) in given.into_iter().enumerate().rev() {
-        let kind = kind.unwrap_or_else(|| {
-            let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
-            let free = match (count(AxisKind::Space), count(AxisKind::Channel)) {
-                (..3, _) => AxisKind::Space,
-                (_, 0) => AxisKind::Channel,
-                _ => AxisKind::Time,
-            };
-            kinds.push(free);
-            free
-        });
-        let name = name.unwrap_or_else(|| {
-            let usual: &[&str] = match kind {
-                AxisKind::Space => &["x", "y", "z"],
-                AxisKind::Channel => &["c"],
-                AxisKind::Time => &["t"],
-            };
-            let free = usual.iter().find(|usual| !names.iter().any(|name| name == *usual));
-            names.push(free.map_or_else(|| format!("dim_{axis}"), |name| (*name).to_owned()));
-            names[names.len() - 1].clone()
-        });
+    // Going backwards gives the last axes the first claim to being spatial.
+    for axis in (0..shape.len()).rev() {
+        let kind = kinds[axis].unwrap_or_else(|| unused_kind(&kinds));
+        let name = names[axis].clone().unwrap_or_else(|| unused_name(kind, axis, &names));
         axes.push(Axis::new(&name, kind, shape[axis]));
+        kinds[axis] = Some(kind);
+        names[axis] = Some(name);
     }
     axes.reverse();
     axes
 }
 
+/// Axes with the lengths of some others, new names, and no coordinates.
+pub(super) fn rename_axes(axes: &[Axis], names: &[String]) -> Vec<Axis> {
+    let shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
+    name_axes(&shape, |axis| (Some(names[axis].clone()), None))
+}
+
+fn unused_kind(used: &[Option<AxisKind>]) -> AxisKind {
+    let count = |kind| used.iter().filter(|&&other| other == Some(kind)).count();
+    if count(AxisKind::Space) < 3 {
+        AxisKind::Space
+    } else if count(AxisKind::Channel) == 0 {
+        AxisKind::Channel
+    } else {
+        AxisKind::Time
+    }
+}
+
+fn unused_name(kind: AxisKind, axis: usize, used: &[Option<String>]) -> String {
+    let usual: &[&str] = match kind {
+        AxisKind::Space => &["x", "y", "z"],
+        AxisKind::Channel => &["c"],
+        AxisKind::Time => &["t"],
+    };
+    let is_used = |name: &str| used.iter().any(|other| other.as_deref() == Some(name));
+    match usual.iter().find(|name| !is_used(name)) {
+        Some(name) => name.to_string(),
+        None => format!("dim_{axis}"),
+    }
+}
+
 /// The axes as the array's own metadata names them.
 pub(super) fn of_array(document: &Document, shape: &[u64]) -> Vec<Axis> {
-    let (array, attributes) = (document.array.as_ref(), &document.attributes);
-    let n5_names = attributes["axes"].as_array().filter(|_| document.format == Format::N5);
-    let n5_names = n5_names.map(|names| Value::from_iter(names.iter().rev().cloned()));
-    let lists = [
-        n5_names.as_ref(),
-        array.and_then(|array| array.get("dimension_names")),
-        attributes.get("_ARRAY_DIMENSIONS"),
-        attributes.get("axis_names"),
-    ];
-    let names = lists.into_iter().flatten().map(json::items).find(|names| names.len() == shape.len());
+    let attributes = &document.attributes;
+    let n5_names = match document.format {
+        Format::N5 => json::items(&attributes["axes"]).iter().rev().cloned().collect(),
+        _ => Value::Null,
+    };
+    let zarr3_names = document.array.as_ref().map_or(&Value::Null, |array| &array["dimension_names"]);
+    let candidates = [&n5_names, zarr3_names, &attributes["_ARRAY_DIMENSIONS"], &attributes["axis_names"]];
+    let names = candidates.into_iter().map(json::items).find(|names| names.len() == shape.len());
     name_axes(shape, |axis| (names.and_then(|names| json::text(&names[axis])), None))
 }
 

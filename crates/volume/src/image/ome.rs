@@ -4,8 +4,8 @@ use super::name_axes;
 use crate::array::{Document, Format};
 use crate::json;
 use crate::store::Node;
-use segtools_base::{Result, ensure, error};
-use segtools_grid::{Axis, AxisKind, units};
+use segtools_base::{Result, bail, ensure, error};
+use segtools_grid::{Axis, AxisKind, Space, units};
 use serde_json::Value;
 
 /// An image: a group of arrays that hold the same voxels at falling resolution.
@@ -25,11 +25,9 @@ impl Multiscale {
     /// # Errors
     /// If its levels are missing or malformed.
     pub fn parse(node: &Node, document: &Document) -> Result<Option<Self>> {
-        let Some(entry) = document.ome().get("multiscales") else { return Ok(None) };
-        let inside = |path: &String| {
-            !path.split('/').any(|part| part == "..") && node.child(path).to_string() != node.to_string()
-        };
-        let paths = json::items(&entry[0]["datasets"]).iter().map(|level| json::text(&level["path"]).filter(inside));
+        let Some(entries) = document.ome().get("multiscales") else { return Ok(None) };
+        let datasets = json::items(&entries[0]["datasets"]);
+        let paths = datasets.iter().map(|dataset| json::text(&dataset["path"]).filter(|path| leads_down(path)));
         let levels = paths.collect::<Option<Vec<_>>>().filter(|levels| !levels.is_empty());
         let levels = levels.ok_or_else(|| {
             error!(Input, "{node}: the multiscales metadata has no datasets with paths; repair it, or name an array")
@@ -42,7 +40,8 @@ impl Multiscale {
     /// # Errors
     /// If the metadata cannot be read, or is malformed.
     pub fn at(node: &Node) -> Result<Option<Self>> {
-        Document::read(node)?.map_or(Ok(None), |document| Self::parse(node, &document))
+        let Some(document) = Document::read(node)? else { return Ok(None) };
+        Self::parse(node, &document)
     }
 
     /// The image that lists an array as a level, and that level.
@@ -73,56 +72,67 @@ impl Multiscale {
     ///
     /// # Errors
     /// If those are malformed.
-    pub fn own_transform(&self, level: usize, space: &segtools_grid::Space) -> Result<segtools_grid::Space> {
-        let mut axes = Vec::from_iter(space.axes().iter().map(|axis| Axis::new(&axis.name, axis.kind, axis.len)));
-        json::items(&self.entry()["datasets"][level]["coordinateTransformations"])
-            .iter()
-            .try_for_each(|transform| apply(transform, &mut axes))?;
+    pub fn own_transform(&self, level: usize, space: &Space) -> Result<Space> {
+        let mut axes: Vec<_> = space.axes().iter().map(|axis| Axis::new(&axis.name, axis.kind, axis.len)).collect();
+        for transform in self.level_transforms(level) {
+            apply(transform, &mut axes)?;
+        }
         axes.try_into()
+    }
+
+    fn level_transforms(&self, level: usize) -> &[Value] {
+        json::items(&self.entry()["datasets"][level]["coordinateTransformations"])
     }
 
     /// Gives a level's axes their names, units and coordinates. Returns whether the metadata has coordinates.
     pub(super) fn place(&self, level: usize, axes: &mut Vec<Axis>) -> Result<bool> {
-        let (entry, rank) = (self.entry(), axes.len());
-        let listed = json::items(&entry["axes"]);
+        let entry = self.entry();
         // Java lists an N5 dataset's axes in N5's own order, and Python in the reverse, which is ours.
         let is_reversed = self.document.format == Format::N5 && entry["axes"][0]["name"] == "x";
-        if !listed.is_empty() {
-            ensure!(
-                listed.len() == rank,
-                Input,
-                "the image lists {} axes, but its array has {rank}; repair it",
-                listed.len()
-            );
-            let mut shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
-            if is_reversed {
-                shape.reverse();
-            }
-            *axes = name_axes(&shape, |axis| {
-                let kind = listed[axis]["type"].as_str().and_then(|kind| serde_json::from_value(kind.into()).ok());
-                // An axis of a custom type is not spatial, whatever its place.
-                let custom = listed[axis]["type"].is_string().then(|| {
-                    if listed.iter().any(|other| other["type"] == "channel") {
-                        AxisKind::Time
-                    } else {
-                        AxisKind::Channel
-                    }
-                });
-                (json::text(&listed[axis]).or_else(|| json::text(&listed[axis]["name"])), kind.or(custom))
-            });
-            for (axis, listed) in axes.iter_mut().zip(listed) {
-                axis.unit = listed["unit"].as_str().and_then(unit_name);
-            }
+        if is_reversed {
+            axes.reverse();
         }
-        let lists = [&entry["datasets"][level], entry].map(|holder| json::items(&holder["coordinateTransformations"]));
-        for transform in lists.into_iter().flatten() {
+        let listed = json::items(&entry["axes"]);
+        if !listed.is_empty() {
+            let shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
+            *axes = parse_axes(listed, &shape)?;
+        }
+        let of_level = self.level_transforms(level);
+        let of_group = json::items(&entry["coordinateTransformations"]);
+        for transform in of_level.iter().chain(of_group) {
             apply(transform, axes)?;
         }
         if is_reversed {
             axes.reverse();
         }
-        Ok(!lists[0].is_empty() || !lists[1].is_empty())
+        Ok(!of_level.is_empty() || !of_group.is_empty())
     }
+}
+
+/// Whether a relative path leads to something below its folder.
+fn leads_down(path: &str) -> bool {
+    let leads_up = path.split('/').any(|part| part == "..");
+    let stays = path.split('/').all(|part| matches!(part, "" | "."));
+    !leads_up && !stays
+}
+
+/// The axes that an image lists, each as a name or as an object with a name, a type and a unit.
+fn parse_axes(listed: &[Value], shape: &[u64]) -> Result<Vec<Axis>> {
+    let rank = shape.len();
+    ensure!(listed.len() == rank, Input, "the image lists {} axes, but its array has {rank}; repair it", listed.len());
+    // An axis of a custom type is not spatial, whatever its place.
+    let has_channels = listed.iter().any(|axis| axis["type"] == "channel");
+    let custom_kind = if has_channels { AxisKind::Time } else { AxisKind::Channel };
+    let mut axes = name_axes(shape, |axis| {
+        let stated = &listed[axis];
+        let name = json::text(stated).or_else(|| json::text(&stated["name"]));
+        let kind = stated["type"].as_str().map(|kind| serde_json::from_value(kind.into()).unwrap_or(custom_kind));
+        (name, kind)
+    });
+    for (axis, stated) in axes.iter_mut().zip(listed) {
+        axis.unit = stated["unit"].as_str().and_then(unit_name);
+    }
+    Ok(axes)
 }
 
 /// The OME-Zarr name of a unit of length, and any other unit as it is.
@@ -132,7 +142,8 @@ pub(crate) fn unit_name(spelling: &str) -> Option<String> {
 
 fn apply(transform: &Value, axes: &mut [Axis]) -> Result<()> {
     let kind = transform["type"].as_str().unwrap_or_default();
-    match (kind, json::numbers(&transform[kind]).filter(|values| values.len() == axes.len())) {
+    let values = json::numbers(&transform[kind]).filter(|values| values.len() == axes.len());
+    match (kind, values) {
         ("identity", _) => {}
         ("scale", Some(factors)) => {
             for (axis, factor) in axes.iter_mut().zip(factors) {
@@ -140,14 +151,16 @@ fn apply(transform: &Value, axes: &mut [Axis]) -> Result<()> {
                 axis.origin *= factor;
             }
         }
-        ("translation", Some(shifts)) => axes.iter_mut().zip(shifts).for_each(|(axis, shift)| axis.origin += shift),
-        _ => {
-            return Err(error!(
-                Input,
-                "the coordinate transformation {transform} is not a scale or translation of {} axes; repair it",
-                axes.len()
-            ));
+        ("translation", Some(shifts)) => {
+            for (axis, shift) in axes.iter_mut().zip(shifts) {
+                axis.origin += shift;
+            }
         }
+        _ => bail!(
+            Input,
+            "the coordinate transformation {transform} is not a scale or translation of {} axes; repair it",
+            axes.len()
+        ),
     }
     Ok(())
 }

@@ -2,18 +2,25 @@
 //!
 //! Only "not found" means that a key is absent. Every other failure is an error.
 
-mod local;
-mod packed;
+mod aws;
+mod container;
+mod file_system;
 mod references;
 mod remote;
+mod templates;
+mod zip_archive;
 
-use segtools_base::{Result, ensure};
+use crate::array::Document;
+use file_system::FileSystem;
+use rayon::prelude::*;
+use segtools_base::{Error, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use local::{absolute, is_network_folder};
+pub use file_system::{absolute, is_network_folder};
 pub(crate) use remote::PART_BYTES;
 
 /// How to reach stores.
@@ -36,19 +43,24 @@ pub enum Span {
 }
 
 impl Span {
-    /// The start and length of the span in a value of `size` bytes.
-    pub(crate) fn within(self, size: u64) -> Result<(u64, u64)> {
-        let (start, len) = match self {
+    /// A range of bytes that counts from `offset`.
+    fn shifted(range: Range<u64>, offset: u64) -> Self {
+        Self::Range { start: offset.saturating_add(range.start), len: range.end - range.start }
+    }
+
+    /// The span's bytes in a value of `size` bytes.
+    fn within(self, size: u64) -> Result<Range<u64>> {
+        let range = match self {
             Self::Whole { limit } => {
                 ensure!(size <= limit, Input, "it holds {size} bytes, where at most {limit} can be right; restore it");
-                (0, size)
+                0..size
             }
-            Self::Range { start, len } => (start, len),
-            Self::Tail { len } => (size.saturating_sub(len), len),
+            Self::Range { start, len } => start..start.saturating_add(len),
+            Self::Tail { len } => size.saturating_sub(len)..size.max(len),
         };
-        let end = start.saturating_add(len);
+        let end = range.end;
         ensure!(end <= size, Input, "it is cut short ({size} bytes, where at least {end} are needed); restore it");
-        Ok((start, len))
+        Ok(range)
     }
 }
 
@@ -80,6 +92,7 @@ pub(crate) trait Store: Send + Sync {
     fn locate(&self, key: &str) -> String;
     /// Replaces `into` by a part of a value. Returns whether the key exists.
     fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool>;
+    /// A value's stamp, if the key exists.
     fn stamp(&self, key: &str) -> Result<Option<Stamp>>;
     /// Visits a folder's entries while `visit` returns true. Returns false if this store cannot list.
     fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool>;
@@ -92,9 +105,12 @@ pub(crate) trait Store: Send + Sync {
     fn is_seekable(&self, _key: &str) -> bool {
         true
     }
+
     fn is_writable(&self) -> bool {
         false
     }
+
+    /// Starts writing a value.
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
         Err(read_only(self.locate(key)))
     }
@@ -103,13 +119,15 @@ pub(crate) trait Store: Send + Sync {
     fn create_in_place(&self, key: &str) -> Result<Box<dyn Upload>> {
         self.create(key)
     }
+
+    /// Deletes a value, if the key exists.
     fn remove(&self, key: &str) -> Result<()> {
         Err(read_only(self.locate(key)))
     }
 }
 
-fn read_only(location: String) -> segtools_base::Error {
-    segtools_base::error!(Usage, "{location} cannot be written; write to a folder, or to an s3:// or gs:// URL")
+fn read_only(location: String) -> Error {
+    error!(Usage, "{location} cannot be written; write to a folder, or to an s3:// or gs:// URL")
 }
 
 /// A key in a store: a file or a folder, which need not exist.
@@ -127,24 +145,44 @@ impl Node {
     pub fn at(location: &Path, access: &Access) -> Result<Self> {
         let node = Self::plain(location, access)?;
         for file in std::iter::successors(Some(node.clone()), Self::parent) {
-            let (name, inside) = (file.name().to_lowercase(), &node.key[file.key.len()..]);
-            let is_zip = name.ends_with(".zip") || name.ends_with(".ozx");
-            let is_container =
-                is_zip || name.ends_with(".json") && !crate::array::Document::FILES.contains(&file.name());
-            if is_container
-                && file
-                    .local_path()
-                    .map_or_else(|| file.stamp().map(|stamp| stamp.is_some()), |path| Ok(path.is_file()))?
+            let Some(root) = file.open_container(access)? else { continue };
+            let inside = &node.key[file.key.len()..];
+            // Zipping a folder puts everything under that folder's name.
+            if inside.is_empty()
+                && let [only] = &root.entries(2)?[..]
+                && only.is_folder
             {
-                let root = if is_zip { packed::open_zip(&file)? } else { references::open(&file, access)? };
-                // Zipping a folder puts everything under that folder's name.
-                return Ok(match &root.entries(2)?[..] {
-                    [only] if inside.is_empty() && only.is_folder => root.child(&only.name),
-                    _ => root.child(inside),
-                });
+                return Ok(root.child(&only.name));
             }
+            return Ok(root.child(inside));
         }
         Ok(node)
+    }
+
+    /// The root of the store in this file, if it is a zip or a reference file.
+    fn open_container(&self, access: &Access) -> Result<Option<Self>> {
+        let name = self.name().to_lowercase();
+        let is_zip = name.ends_with(".zip") || name.ends_with(".ozx");
+        let is_reference_file = name.ends_with(".json") && !Document::FILES.contains(&self.name());
+        if is_zip && self.is_file()? {
+            zip_archive::open(self).map(Some)
+        } else if is_reference_file && self.is_file()? {
+            references::open(self, access).map(Some)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn is_file(&self) -> Result<bool> {
+        match self.local_path() {
+            Some(path) => Ok(path.is_file()),
+            None => Ok(self.stamp()?.is_some()),
+        }
+    }
+
+    /// Whether the store shows this file. A store that fails to answer does not.
+    pub(crate) fn is_visible(&self) -> bool {
+        self.stamp().is_ok_and(|stamp| stamp.is_some())
     }
 
     /// The node at a path or URL that is to be written.
@@ -158,11 +196,8 @@ impl Node {
 
     /// The node at a path or URL, without looking into zips and reference files.
     fn plain(location: &Path, access: &Access) -> Result<Self> {
-        match location
-            .to_str()
-            .and_then(|text| text.split_once("://"))
-            .filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric))
-        {
+        let url = location.to_str().and_then(|text| text.split_once("://"));
+        match url.filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric)) {
             Some(("file", path)) => Self::local(Path::new("/"), &absolute(path.as_ref())?),
             Some((scheme, rest)) => remote::open(&scheme.to_lowercase(), rest, access),
             None => Self::local(Path::new("/"), &absolute(location)?),
@@ -174,17 +209,25 @@ impl Node {
     /// # Errors
     /// If the path is not text.
     pub fn local(root: &Path, path: &Path) -> Result<Self> {
-        let key = path.to_str().and(path.strip_prefix(root).ok()).and_then(Path::to_str);
-        let key =
-            key.ok_or_else(|| segtools_base::error!(Usage, "{} is not valid UTF-8; rename it", path.display()))?;
-        Ok(Self { store: Arc::new(local::Local::new(root)), key: key.to_owned() })
+        let not_text = || error!(Usage, "{} is not valid UTF-8; rename it", path.display());
+        // The root is shown in messages, so it must be text as well.
+        path.to_str().ok_or_else(not_text)?;
+        let key = path.strip_prefix(root).ok().and_then(Path::to_str).ok_or_else(not_text)?;
+        Ok(Self { store: Arc::new(FileSystem::new(root)), key: key.to_owned() })
+    }
+
+    /// The top of this node's store.
+    fn store_root(self) -> Self {
+        Self { store: self.store, key: String::new() }
     }
 
     /// The node at a relative path below this one.
     pub fn child(&self, path: &str) -> Self {
         let mut key = self.key.clone();
         for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            key.extend((!key.is_empty()).then_some('/'));
+            if !key.is_empty() {
+                key.push('/');
+            }
             key.push_str(part);
         }
         Self { store: self.store.clone(), key }
@@ -267,7 +310,6 @@ impl Node {
     /// Deletes everything under a folder of an object store but the file `keep`. Its own files go first, since they
     /// are what makes it open.
     pub fn remove_contents(&self, keep: &str) -> Result<()> {
-        use rayon::prelude::*;
         let (folders, files): (Vec<_>, Vec<_>) =
             self.entries(usize::MAX)?.into_iter().partition(|entry| entry.is_folder);
         files.par_iter().filter(|file| file.name != keep).try_for_each(|file| self.child(&file.name).remove())?;

@@ -1,7 +1,8 @@
 //! S3, Google Cloud Storage and HTTP, through object_store.
 
-use super::{Access, Entry, Node, Span, Stamp, Store, Upload};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use super::{Access, Entry, Node, Span, Stamp, Store, Upload, aws};
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::http::HttpBuilder;
 use object_store::path::Path;
 use object_store::{
     BackoffConfig, ClientOptions, GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -12,6 +13,7 @@ use segtools_base::{Error, Result, bail, ensure, error};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use tokio::runtime::{self, Runtime};
 
 /// The size of the parts that large values are uploaded in.
 pub(crate) const PART_BYTES: usize = 8 << 20;
@@ -24,79 +26,59 @@ struct Remote {
     is_http: bool,
 }
 
+/// Runs a request to its end, on a runtime that all threads share.
 fn wait<T>(future: impl Future<Output = object_store::Result<T>>) -> object_store::Result<T> {
-    static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
-    let runtime =
-        RUNTIME.get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build());
-    runtime
-        .as_ref()
-        .map_err(|cause| object_store::Error::Generic { store: "network", source: cause.to_string().into() })?
-        .block_on(future)
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    match RUNTIME.get_or_init(|| runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()) {
+        Ok(runtime) => runtime.block_on(future),
+        Err(cause) => Err(object_store::Error::Generic { store: "network", source: cause.to_string().into() }),
+    }
 }
 
-/// The node at a URL.
+/// The node at a URL, of which `rest` is what follows `://`.
 pub(super) fn open(scheme: &str, rest: &str, access: &Access) -> Result<Node> {
     let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
-    let (base, is_http) = (format!("{scheme}://{host}"), scheme.starts_with("http"));
+    ensure!(!host.is_empty(), Usage, "{scheme}://{rest} names no bucket or host");
+    let base = format!("{scheme}://{host}");
+    let is_http = matches!(scheme, "http" | "https");
+    ensure!(
+        !(is_http && key.contains('?')),
+        Usage,
+        "{base}/{key} has a query, which chunks cannot be fetched with; leave it out"
+    );
+    let client = connect(scheme, host, access)?;
+    let key = if is_http { percent_encoding::percent_decode_str(key).decode_utf8_lossy() } else { key.into() };
+    let root = Node { store: Arc::new(Remote { client, base, is_http }), key: String::new() };
+    Ok(root.child(&key))
+}
+
+fn connect(scheme: &str, host: &str, access: &Access) -> Result<Arc<dyn ObjectStore>> {
     #[allow(deprecated)] // The other provider takes minutes to build.
     let _ = rustls::crypto::ring::default_provider().install_default();
     let backoff =
         BackoffConfig { init_backoff: Duration::from_millis(100), max_backoff: Duration::from_secs(4), base: 2.0 };
     let retry = RetryConfig { backoff, max_retries: 6, retry_timeout: Duration::from_secs(120) };
-    ensure!(!host.is_empty(), Usage, "{scheme}://{rest} names no bucket or host");
-    let client: object_store::Result<Arc<dyn ObjectStore>> = match scheme {
-        "s3" => s3(access).with_bucket_name(host).with_retry(retry).build().map(|client| Arc::new(client) as _),
+    let base = format!("{scheme}://{host}");
+    let failed = |cause| error!(Input, "cannot open {base}: {cause}");
+    match scheme {
+        "s3" => {
+            let builder = aws::s3_builder(access).with_bucket_name(host).with_retry(retry);
+            Ok(Arc::new(builder.build().map_err(failed)?))
+        }
         "gs" | "gcs" => {
-            let builder =
-                object_store::gcp::GoogleCloudStorageBuilder::from_env().with_skip_signature(access.anonymous);
-            builder.with_bucket_name(host).with_retry(retry).build().map(|client| Arc::new(client) as _)
+            let builder = GoogleCloudStorageBuilder::from_env()
+                .with_skip_signature(access.anonymous)
+                .with_bucket_name(host)
+                .with_retry(retry);
+            Ok(Arc::new(builder.build().map_err(failed)?))
         }
         "http" | "https" => {
-            ensure!(
-                !key.contains('?'),
-                Usage,
-                "{base}/{key} has a query, which chunks cannot be fetched with; leave it out"
-            );
-            let builder = object_store::http::HttpBuilder::new().with_url(&base).with_retry(retry);
-            builder
-                .with_client_options(ClientOptions::new().with_allow_http(true))
-                .build()
-                .map(|client| Arc::new(client) as _)
+            let options = ClientOptions::new().with_allow_http(true);
+            let builder = HttpBuilder::new().with_url(&base).with_retry(retry).with_client_options(options);
+            Ok(Arc::new(builder.build().map_err(failed)?))
         }
         _ => bail!(Usage, "{base} is not supported; use a path, or an s3://, gs:// or http(s):// URL"),
-    };
-    let client = client.map_err(|cause| error!(Input, "cannot open {base}: {cause}"))?;
-    let key = if is_http { percent_encoding::percent_decode_str(key).decode_utf8_lossy() } else { key.into() };
-    Ok(Node { store: Arc::new(Remote { client, base, is_http }), key: String::new() }.child(&key))
-}
-
-/// The settings in the environment, and where that has no key, those of the AWS profile.
-fn s3(access: &Access) -> AmazonS3Builder {
-    let mut builder = AmazonS3Builder::from_env().with_skip_signature(access.anonymous);
-    let has_key = builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_some();
-    let profile = std::env::var("AWS_PROFILE").unwrap_or_else(|_| "default".to_owned());
-    for (variable, name) in [("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"), ("AWS_CONFIG_FILE", ".aws/config")] {
-        let path = std::env::var_os(variable).map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(name)));
-        let (text, mut is_ours) = (path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default(), false);
-        for line in text.lines().map(str::trim) {
-            if let Some(section) = line.strip_prefix('[') {
-                is_ours = section.trim_end_matches(']').trim_start_matches("profile ").trim() == profile;
-            } else if let Some((key, value)) =
-                line.split_once('=').filter(|(key, _)| is_ours && !(has_key && key.starts_with("aws_")))
-                && let Ok(key) = key.trim().parse()
-                && builder.get_config_value(&key).is_none()
-            {
-                builder = builder.with_config(key, value.trim());
-            }
-        }
     }
-    let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"].map(|name| std::env::var(name).ok());
-    let is_plain = endpoints
-        .into_iter()
-        .chain([builder.get_config_value(&AmazonS3ConfigKey::Endpoint)])
-        .flatten()
-        .any(|url| url.starts_with("http://"));
-    if is_plain { builder.with_allow_http(true) } else { builder }
 }
 
 fn stamp(object: &ObjectMeta) -> Stamp {
@@ -137,11 +119,8 @@ impl Remote {
 
 impl Store for Remote {
     fn locate(&self, key: &str) -> String {
-        format!(
-            "{}/{}",
-            self.base,
-            if self.is_http { key.replace('%', "%25").replace('?', "%3F") } else { key.to_owned() }
-        )
+        let key = if self.is_http { &key.replace('%', "%25").replace('?', "%3F") } else { key };
+        format!("{}/{key}", self.base)
     }
 
     fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool> {
@@ -154,10 +133,11 @@ impl Store for Remote {
             self.client.get_opts(&path, GetOptions { range, ..GetOptions::default() }).await
         })?;
         let Some(found) = found else { return Ok(false) };
-        let (_, len) = span.within(found.meta.size).map_err(|cause| cause.about(self.locate(key)))?;
+        let wanted = span.within(found.meta.size).map_err(|cause| cause.about(self.locate(key)))?;
         let bytes = wait(found.bytes()).map_err(|cause| self.failed("read", key, &cause))?;
-        into.clear();
-        into.extend(bytes.get(..len as usize).ok_or_else(|| self.failed("read", key, &"the answer was cut short"))?);
+        let len = (wanted.end - wanted.start) as usize;
+        let bytes = bytes.get(..len).ok_or_else(|| self.failed("read", key, &"the answer was cut short"))?;
+        bytes.clone_into(into);
         Ok(true)
     }
 
@@ -175,18 +155,18 @@ impl Store for Remote {
         }
         let listed = self.request("list", key, async |path| self.client.list_with_delimiter(Some(&path)).await)?;
         let listed = listed.ok_or_else(|| self.failed("list", key, &"there is no such bucket"))?;
-        let entry = |path: &Path, stamp: Option<Stamp>| Entry {
-            name: path.filename().unwrap_or_default().to_owned(),
-            is_folder: stamp.is_none(),
-            stamp,
-        };
+        let name = |path: &Path| path.filename().unwrap_or_default().to_owned();
+        let folders =
+            listed.common_prefixes.iter().map(|path| Entry { name: name(path), is_folder: true, stamp: None });
         // Some tools store an empty object under a folder's own name.
-        let files = listed
-            .objects
-            .iter()
-            .filter(|object| object.location.as_ref() != key)
-            .map(|object| entry(&object.location, Some(stamp(object))));
-        listed.common_prefixes.iter().map(|path| entry(path, None)).chain(files).all(visit);
+        let objects = listed.objects.iter().filter(|object| object.location.as_ref() != key);
+        let files =
+            objects.map(|object| Entry { name: name(&object.location), is_folder: false, stamp: Some(stamp(object)) });
+        for entry in folders.chain(files) {
+            if !visit(entry) {
+                break;
+            }
+        }
         Ok(true)
     }
 
@@ -203,7 +183,7 @@ impl Store for Remote {
     }
 
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(Uploading { remote: self.clone(), key: key.to_owned(), pending: Vec::new(), parts: None }))
+        Ok(Box::new(RemoteUpload { remote: self.clone(), key: key.to_owned(), pending: Vec::new(), multipart: None }))
     }
 
     fn remove(&self, key: &str) -> Result<()> {
@@ -211,26 +191,29 @@ impl Store for Remote {
     }
 }
 
-struct Uploading {
+struct RemoteUpload {
     remote: Remote,
     key: String,
+    /// What has been written, but not yet sent.
     pending: Vec<u8>,
-    parts: Option<Box<dyn MultipartUpload>>,
+    /// There from the first part that is sent until the last.
+    multipart: Option<Box<dyn MultipartUpload>>,
 }
 
-impl Uploading {
+impl RemoteUpload {
     fn send(&mut self, is_last: bool) -> Result<()> {
-        let (bytes, client, parts) = (std::mem::take(&mut self.pending), &self.remote.client, &mut self.parts);
+        let bytes = std::mem::take(&mut self.pending);
+        let client = &self.remote.client;
         let sent = self.remote.request("write", &self.key, async |path| {
-            let upload = match parts {
+            let upload = match &mut self.multipart {
                 None if is_last => return client.put(&path, bytes.into()).await.map(drop),
-                None => parts.insert(client.put_multipart(&path).await?),
+                None => self.multipart.insert(client.put_multipart(&path).await?),
                 Some(upload) => upload,
             };
             upload.put_part(bytes.into()).await?;
             if is_last {
                 upload.complete().await?;
-                *parts = None;
+                self.multipart = None;
             }
             Ok(())
         });
@@ -238,11 +221,13 @@ impl Uploading {
     }
 }
 
-impl Upload for Uploading {
+impl Upload for RemoteUpload {
     fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
         // Some stores demand that all parts but the last have one size.
         while self.pending.len() + bytes.len() > PART_BYTES {
-            self.pending.extend(bytes.split_off(..PART_BYTES - self.pending.len()).unwrap_or_default());
+            let (rest_of_part, later) = bytes.split_at(PART_BYTES - self.pending.len());
+            self.pending.extend(rest_of_part);
+            bytes = later;
             self.send(false)?;
         }
         self.pending.extend(bytes);
@@ -254,8 +239,11 @@ impl Upload for Uploading {
     }
 }
 
-impl Drop for Uploading {
+impl Drop for RemoteUpload {
     fn drop(&mut self) {
-        self.parts.iter_mut().for_each(|parts| drop(wait(parts.abort())));
+        // The parts of an unfinished upload would stay in the bucket, unseen.
+        if let Some(upload) = &mut self.multipart {
+            let _ = wait(upload.abort());
+        }
     }
 }

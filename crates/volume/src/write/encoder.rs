@@ -2,7 +2,7 @@
 
 use super::{ArraySpec, Codec, metadata};
 use crate::codec::{serial, zarrs_byte_codec};
-use segtools_base::{Result, error};
+use segtools_base::{Error, Result, error};
 use segtools_grid::{DataType, Runs, Voxels, with_size};
 use segtools_run_codec::{RunCodec, Tuning};
 use std::sync::Arc;
@@ -10,8 +10,11 @@ use zarrs::array::BytesToBytesCodecTraits;
 
 enum Compression {
     None,
-    /// Driven directly, since zarrs makes a new context and buffer for each chunk.
-    Zstd(zstd::bulk::Compressor<'static>, RunCodec),
+    Zstd {
+        /// Driven directly, since zarrs makes a new context and buffer for each chunk.
+        for_voxels: zstd::bulk::Compressor<'static>,
+        for_runs: RunCodec,
+    },
     Other(Arc<dyn BytesToBytesCodecTraits>),
 }
 
@@ -21,11 +24,12 @@ pub struct Encoder {
     dtype: DataType,
     fill: u64,
     chunk: [usize; 3],
+    /// The voxels of a whole chunk, where they have to be put together.
     dense: Vec<u8>,
     encoded: Vec<u8>,
 }
 
-fn failed(cause: impl std::fmt::Display) -> segtools_base::Error {
+fn failed(cause: impl std::fmt::Display) -> Error {
     error!(Io, "cannot compress a chunk: {cause}; try smaller --chunks or another --codec")
 }
 
@@ -45,10 +49,13 @@ impl Encoder {
     /// # Errors
     /// If the codec cannot be set up.
     pub fn new(spec: &ArraySpec) -> Result<Self> {
-        let compression = match (spec.codec, metadata::codec(spec.codec, spec.dtype)) {
-            (Codec::Zstd, _) => Compression::Zstd(zstd::bulk::Compressor::new(1).map_err(failed)?, RunCodec::default()),
-            (_, Some((description, _))) => Compression::Other(zarrs_byte_codec(description)?),
-            (_, None) => Compression::None,
+        let compression = if spec.codec == Codec::Zstd {
+            let for_voxels = zstd::bulk::Compressor::new(metadata::ZSTD_LEVEL).map_err(failed)?;
+            Compression::Zstd { for_voxels, for_runs: RunCodec::default() }
+        } else if let Some(description) = metadata::v3_compressor(spec.codec, spec.dtype) {
+            Compression::Other(zarrs_byte_codec(description)?)
+        } else {
+            Compression::None
         };
         let chunk = spec.chunks.map(|extent| extent as usize);
         Ok(Self { compression, dtype: spec.dtype, fill: spec.fill, chunk, dense: Vec::new(), encoded: Vec::new() })
@@ -59,19 +66,17 @@ impl Encoder {
     /// # Errors
     /// If the codec fails.
     pub fn encode_runs(&mut self, runs: &Runs) -> Result<Option<&[u8]>> {
-        let (chunk, size, [depth, height, _]) = (self.chunk, self.dtype.size(), runs.dims);
         if runs.is_empty() {
             return Ok(None);
         }
-        if let Compression::Zstd(_, codec) = &mut self.compression {
-            codec.encode(runs, chunk, size, Tuning::Size, &mut self.encoded);
+        let size = self.dtype.size();
+        if let Compression::Zstd { for_runs, .. } = &mut self.compression {
+            for_runs.encode(runs, self.chunk, size, Tuning::Size, &mut self.encoded);
             return Ok(Some(&self.encoded));
         }
         self.dense.clear();
-        self.dense.resize(chunk.iter().product::<usize>() * size, 0);
-        with_size!(size, N => for (z, y) in (0..depth).flat_map(|z| (0..height).map(move |y| (z, y))) {
-            runs.paint_row(z, y, &mut self.dense.as_chunks_mut::<N>().0[(z * chunk[1] + y) * chunk[2]..]);
-        });
+        self.dense.resize(self.chunk.iter().product::<usize>() * size, 0);
+        with_size!(size, N => paint(runs, self.chunk, self.dense.as_chunks_mut::<N>().0));
         compress(&mut self.compression, &self.dense, &mut self.encoded).map(Some)
     }
 
@@ -85,27 +90,43 @@ impl Encoder {
         if voxels.rows().all(|row| row.starts_with(fill) && row[fill.len()..] == row[..row.len() - fill.len()]) {
             return Ok(None);
         }
-        let dense = voxels.contiguous().filter(|_| voxels.dims == self.chunk).unwrap_or_else(|| {
-            if voxels.dims != self.chunk {
-                self.dense.clear();
+        let is_whole = voxels.dims == self.chunk;
+        let dense = match voxels.contiguous() {
+            Some(bytes) if is_whole => bytes,
+            _ => {
+                if !is_whole {
+                    // What lies beyond the border must not keep an earlier chunk's voxels.
+                    self.dense.clear();
+                }
+                self.dense.resize(self.chunk.iter().product::<usize>() * fill.len(), 0);
+                voxels.copy_into(&mut self.dense, self.chunk, [0; 3]);
+                &self.dense
             }
-            self.dense.resize(self.chunk.iter().product::<usize>() * fill.len(), 0);
-            voxels.copy_into(&mut self.dense, self.chunk, [0; 3]);
-            &self.dense
-        });
+        };
         compress(&mut self.compression, dense, &mut self.encoded).map(Some)
+    }
+}
+
+/// Paints runs into the corner of a chunk.
+fn paint<const N: usize>(runs: &Runs, [_, chunk_height, chunk_width]: [usize; 3], voxels: &mut [[u8; N]]) {
+    let [depth, height, _] = runs.dims;
+    for z in 0..depth {
+        for y in 0..height {
+            runs.paint_row(z, y, &mut voxels[(z * chunk_height + y) * chunk_width..]);
+        }
     }
 }
 
 fn compress<'a>(compression: &mut Compression, dense: &'a [u8], encoded: &'a mut Vec<u8>) -> Result<&'a [u8]> {
     match compression {
         Compression::None => return Ok(dense),
-        Compression::Zstd(compressor, _) => {
+        Compression::Zstd { for_voxels, .. } => {
             encoded.clear();
             encoded.reserve(zstd::zstd_safe::compress_bound(dense.len()));
-            compressor.compress_to_buffer(dense, encoded).map_err(failed)?;
+            for_voxels.compress_to_buffer(dense, encoded).map_err(failed)?;
         }
         Compression::Other(codec) => {
+            // zarrs makes a buffer of its own, so the old one is freed first.
             *encoded = Vec::new();
             *encoded = codec.encode(dense.into(), &serial()).map_err(failed)?.into_owned();
         }

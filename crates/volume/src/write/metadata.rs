@@ -4,65 +4,103 @@ use super::{ArraySpec, Codec};
 use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
-use segtools_grid::{AxisKind, DataType, Space};
+use segtools_grid::{Axis, AxisKind, DataType, Space};
 use segtools_system::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// The description of a codec in Zarr v3, and in v2.
-pub(super) fn codec(codec: Codec, dtype: DataType) -> Option<(Value, Value)> {
-    let (name, v3, v2) = match codec {
+pub(super) const ZSTD_LEVEL: i32 = 1;
+const GZIP_LEVEL: u32 = 2;
+const BLOSC_LEVEL: u32 = 5;
+
+/// The description of a codec in Zarr v3, unless it leaves the bytes as they are.
+pub(super) fn v3_compressor(codec: Codec, dtype: DataType) -> Option<Value> {
+    let configuration = match codec {
         Codec::None => return None,
-        Codec::Zstd => ("zstd", json!({"level": 1, "checksum": false}), json!({"id": "zstd", "level": 1})),
-        Codec::Gzip => ("gzip", json!({"level": 2}), json!({"id": "gzip", "level": 2})),
-        Codec::Blosc => (
-            "blosc",
-            json!({"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "typesize": dtype.size(), "blocksize": 0}),
-            json!({"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}),
-        ),
+        Codec::Zstd => json!({"level": ZSTD_LEVEL, "checksum": false}),
+        Codec::Gzip => json!({"level": GZIP_LEVEL}),
+        Codec::Blosc => json!({
+            "cname": "lz4", "clevel": BLOSC_LEVEL, "shuffle": "shuffle", "typesize": dtype.size(), "blocksize": 0,
+        }),
     };
-    Some((json!({"name": name, "configuration": v3}), v2))
+    Some(json!({"name": codec, "configuration": configuration}))
 }
 
-fn fill_value(dtype: DataType, bits: u64) -> Value {
-    match (dtype.kind(), dtype.float(bits)) {
-        ('b', _) => json!(bits != 0),
-        ('u', _) => json!(bits),
-        ('i', _) => json!(dtype.integer(bits) as i64),
-        (_, number) if number.is_nan() => json!("NaN"),
-        (_, number) if number.is_infinite() => json!(if number > 0.0 { "Infinity" } else { "-Infinity" }),
-        (_, number) => json!(number),
+fn v2_compressor(codec: Codec) -> Value {
+    match codec {
+        Codec::None => Value::Null,
+        Codec::Zstd => json!({"id": "zstd", "level": ZSTD_LEVEL}),
+        Codec::Gzip => json!({"id": "gzip", "level": GZIP_LEVEL}),
+        Codec::Blosc => json!({"id": "blosc", "cname": "lz4", "clevel": BLOSC_LEVEL, "shuffle": 1, "blocksize": 0}),
     }
 }
 
-fn names(space: &Space) -> Vec<&str> {
+fn fill_value(dtype: DataType, bits: u64) -> Value {
+    match dtype.kind() {
+        'b' => json!(bits != 0),
+        'u' => json!(bits),
+        'i' => json!(dtype.integer(bits) as i64),
+        _ => match dtype.float(bits) {
+            f64::INFINITY => json!("Infinity"),
+            f64::NEG_INFINITY => json!("-Infinity"),
+            number if number.is_nan() => json!("NaN"),
+            number => json!(number),
+        },
+    }
+}
+
+fn axis_names(space: &Space) -> Vec<&str> {
     space.axes().iter().map(|axis| axis.name.as_str()).collect()
 }
 
 /// The contents of an array's `zarr.json` or `.zarray`.
 pub(super) fn array(spec: &ArraySpec) -> Value {
+    if spec.zarr_format == 2 { v2_array(spec) } else { v3_array(spec) }
+}
+
+fn v2_array(spec: &ArraySpec) -> Value {
     let ArraySpec { space, dtype, .. } = spec;
-    let (chunks, fill) = (space.to_axes([1, 1], spec.chunks), fill_value(*dtype, spec.fill));
-    let (compressor_v3, compressor_v2) = codec(spec.codec, *dtype).unzip();
-    if spec.zarr_format == 2 {
-        let dtype = format!("{}{}{}", if dtype.size() == 1 { '|' } else { '<' }, dtype.kind(), dtype.size());
-        return json!({
-            "zarr_format": 2, "shape": space.lens(), "chunks": chunks, "dtype": dtype, "fill_value": fill,
-            "order": "C", "filters": null, "compressor": compressor_v2, "dimension_separator": "/",
-        });
-    }
+    let byte_order = if dtype.size() == 1 { '|' } else { '<' };
+    json!({
+        "zarr_format": 2,
+        "shape": space.lens(),
+        "chunks": space.to_axes([1, 1], spec.chunks),
+        "dtype": format!("{byte_order}{}{}", dtype.kind(), dtype.size()),
+        "fill_value": fill_value(*dtype, spec.fill),
+        "order": "C",
+        "filters": null,
+        "compressor": v2_compressor(spec.codec),
+        "dimension_separator": "/",
+    })
+}
+
+fn v3_array(spec: &ArraySpec) -> Value {
+    let ArraySpec { space, dtype, .. } = spec;
     let bytes = json!({"name": "bytes", "configuration": {"endian": "little"}});
-    let mut codecs = Vec::from_iter([bytes.clone()].into_iter().chain(compressor_v3));
+    let mut codecs = vec![bytes.clone()];
+    if let Some(compressor) = v3_compressor(spec.codec, *dtype) {
+        codecs.push(compressor);
+    }
     if spec.shards.is_some() {
-        let index = json!([bytes, {"name": "crc32c"}]);
-        let sharding = json!({"chunk_shape": chunks, "codecs": codecs, "index_codecs": index, "index_location": "end"});
+        let sharding = json!({
+            "chunk_shape": space.to_axes([1, 1], spec.chunks),
+            "codecs": codecs,
+            "index_codecs": [bytes, {"name": "crc32c"}],
+            "index_location": "end",
+        });
         codecs = vec![json!({"name": "sharding_indexed", "configuration": sharding})];
     }
     json!({
-        "zarr_format": 3, "node_type": "array", "shape": space.lens(), "data_type": dtype, "fill_value": fill,
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": space.lens(),
+        "data_type": dtype,
+        "fill_value": fill_value(*dtype, spec.fill),
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": space.to_axes([1, 1], spec.files().cell)}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-        "codecs": codecs, "dimension_names": names(space), "attributes": {},
+        "codecs": codecs,
+        "dimension_names": axis_names(space),
+        "attributes": {},
     })
 }
 
@@ -79,15 +117,16 @@ fn write_json(file: &Node, value: &Value, durable: bool) -> Result<()> {
 /// If storage fails.
 pub fn write_array(node: &Node, spec: &ArraySpec, durable: bool) -> Result<()> {
     if spec.zarr_format == 2 {
-        write_json(&node.child(".zattrs"), &json!({"_ARRAY_DIMENSIONS": names(&spec.space)}), durable)?;
+        write_json(&node.child(".zattrs"), &json!({"_ARRAY_DIMENSIONS": axis_names(&spec.space)}), durable)?;
     }
-    write_json(&node.child(if spec.zarr_format == 2 { ".zarray" } else { "zarr.json" }), &array(spec), durable)
+    let name = if spec.zarr_format == 2 { ".zarray" } else { "zarr.json" };
+    write_json(&node.child(name), &array(spec), durable)
 }
 
 /// Whether a group holds a consolidated copy of the metadata below it, which hides whatever is added later.
 pub fn is_consolidated(group: &Node) -> bool {
     let has_copy = |document: Value| document["consolidated_metadata"].is_object();
-    group.child(".zmetadata").stamp().is_ok_and(|stamp| stamp.is_some())
+    group.child(".zmetadata").is_visible()
         || json::read(&group.child("zarr.json")).is_ok_and(|document| document.is_some_and(has_copy))
 }
 
@@ -97,9 +136,12 @@ pub fn is_consolidated(group: &Node) -> bool {
 /// If storage fails, or the metadata there is malformed.
 pub fn drop_consolidated(group: &Node) -> Result<()> {
     group.child(".zmetadata").remove()?;
-    let (file, key) = (group.child("zarr.json"), "consolidated_metadata");
+    let file = group.child("zarr.json");
     let Some(Value::Object(mut document)) = json::read(&file)? else { return Ok(()) };
-    document.shift_remove(key).filter(Value::is_object).map_or(Ok(()), |_| write_json(&file, &document.into(), true))
+    if let Some(Value::Object(_)) = document.shift_remove("consolidated_metadata") {
+        write_json(&file, &document.into(), true)?;
+    }
+    Ok(())
 }
 
 /// Changes a group's OME-Zarr attributes and leaves its others as they are. Makes the group if there is none.
@@ -107,30 +149,39 @@ pub fn drop_consolidated(group: &Node) -> Result<()> {
 /// # Errors
 /// If storage fails, or the metadata there is malformed.
 pub fn edit_group(node: &Node, zarr_format: u8, edit: impl FnOnce(&mut Value)) -> Result<()> {
-    fn object<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
-        if !parent[key].is_object() {
-            parent[key] = json!({});
-        }
-        &mut parent[key]
-    }
     drop_consolidated(node)?;
-    let file = node.child(if zarr_format == 2 { ".zattrs" } else { "zarr.json" });
-    let blank = || if zarr_format == 2 { json!({}) } else { json!({"zarr_format": 3, "node_type": "group"}) };
-    let mut document = json::read(&file)?.unwrap_or_else(blank);
-    if zarr_format == 2 {
-        edit(&mut document);
-        write_json(&file, &document, true)?;
-        return write_json(&node.child(".zgroup"), &json!({"zarr_format": 2}), true);
-    }
-    let attributes = object(&mut document, "attributes");
+    if zarr_format == 2 { edit_v2_group(node, edit) } else { edit_v3_group(node, edit) }
+}
+
+fn edit_v2_group(node: &Node, edit: impl FnOnce(&mut Value)) -> Result<()> {
+    let file = node.child(".zattrs");
+    let mut attributes = json::read(&file)?.unwrap_or_else(|| json!({}));
+    edit(&mut attributes);
+    write_json(&file, &attributes, true)?;
+    write_json(&node.child(".zgroup"), &json!({"zarr_format": 2}), true)
+}
+
+fn edit_v3_group(node: &Node, edit: impl FnOnce(&mut Value)) -> Result<()> {
+    let file = node.child("zarr.json");
+    let mut document = json::read(&file)?.unwrap_or_else(|| json!({"zarr_format": 3, "node_type": "group"}));
+    let attributes = object_under(&mut document, "attributes");
+    // An image that has its metadata where OME-Zarr 0.4 put it keeps it there.
     if attributes["multiscales"].is_array() && attributes["ome"].is_null() {
         edit(attributes);
     } else {
-        let ome = object(attributes, "ome");
+        let ome = object_under(attributes, "ome");
         ome["version"] = ome["version"].as_str().unwrap_or("0.5").into();
         edit(ome);
     }
     write_json(&file, &document, true)
+}
+
+/// The object under a key, which is made if there is none.
+fn object_under<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
+    if !parent[key].is_object() {
+        parent[key] = json!({});
+    }
+    &mut parent[key]
 }
 
 /// What an image is, beside its levels.
@@ -155,7 +206,8 @@ impl ImageKind {
 
 /// The entry of `datasets` for a level.
 pub fn dataset(path: &str, space: &Space) -> Value {
-    let (scale, translation): (Vec<_>, Vec<_>) = space.axes().iter().map(|axis| (axis.scale, axis.origin)).unzip();
+    let scale: Vec<f64> = space.axes().iter().map(|axis| axis.scale).collect();
+    let translation: Vec<f64> = space.axes().iter().map(|axis| axis.origin).collect();
     let transforms = json!([{"type": "scale", "scale": scale}, {"type": "translation", "translation": translation}]);
     json!({"path": path, "coordinateTransformations": transforms})
 }
@@ -167,44 +219,67 @@ pub fn dataset(path: &str, space: &Space) -> Value {
 pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKind) -> Result<()> {
     let mut datasets = Vec::new();
     for (level, spec) in levels.iter().enumerate() {
-        write_array(&node.child(&level.to_string()), spec, true)?;
-        datasets.push(dataset(&level.to_string(), &spec.space));
+        let path = level.to_string();
+        write_array(&node.child(&path), spec, true)?;
+        datasets.push(dataset(&path, &spec.space));
     }
-    let Some(ArraySpec { space, zarr_format, dtype, .. }) = levels.first() else { return Ok(()) };
-    let axes = space.axes().iter().map(|axis| match axis.unit.as_ref().filter(|_| axis.kind != AxisKind::Channel) {
-        Some(unit) => json!({"name": axis.name, "type": axis.kind, "unit": unit}),
-        None => json!({"name": axis.name, "type": axis.kind}),
-    });
-    let versioned = |mut object: Value| {
-        if *zarr_format == 2 {
-            object["version"] = json!("0.4");
-        }
-        object
-    };
-    edit_group(node, *zarr_format, |ome| {
-        ome["multiscales"] =
-            json!([versioned(json!({"name": name, "axes": Vec::from_iter(axes), "datasets": datasets}))]);
+    let Some(finest) = levels.first() else { return Ok(()) };
+    let axes: Vec<Value> = finest.space.axes().iter().map(describe_axis).collect();
+    let multiscale = json!({"name": name, "axes": axes, "datasets": datasets});
+    edit_group(node, finest.zarr_format, |ome| {
+        ome["multiscales"] = json!([with_version(multiscale, finest.zarr_format)]);
         if kind.is_labels {
-            ome["image-label"] =
-                versioned(if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) });
-            kind.label_notes.iter().for_each(|(name, list)| ome["image-label"][name] = list.clone());
+            ome["image-label"] = describe_labels(kind, finest.zarr_format);
         }
         if !kind.channels.is_empty() {
-            ome["omero"] =
-                json!({"channels": Vec::from_iter(kind.channels.iter().map(|given| channel(given, *dtype)))});
+            let channels: Vec<Value> =
+                kind.channels.iter().map(|given| describe_channel(given, finest.dtype)).collect();
+            ome["omero"] = json!({"channels": channels});
         }
     })
 }
 
+/// OME-Zarr 0.4, which goes with Zarr v2, states its version in each object. 0.5 states it once.
+fn with_version(mut object: Value, zarr_format: u8) -> Value {
+    if zarr_format == 2 {
+        object["version"] = json!("0.4");
+    }
+    object
+}
+
+fn describe_axis(axis: &Axis) -> Value {
+    let mut description = json!({"name": axis.name, "type": axis.kind});
+    if axis.kind != AxisKind::Channel
+        && let Some(unit) = &axis.unit
+    {
+        description["unit"] = json!(unit);
+    }
+    description
+}
+
+fn describe_labels(kind: &ImageKind, zarr_format: u8) -> Value {
+    let source = if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) };
+    let mut description = with_version(source, zarr_format);
+    for (name, notes) in &kind.label_notes {
+        description[name] = notes.clone();
+    }
+    description
+}
+
 /// A channel's description, with the colour and window that OME-Zarr demands.
-fn channel(given: &Value, dtype: DataType) -> Value {
+fn describe_channel(given: &Value, dtype: DataType) -> Value {
     let mut channel = if given.is_object() { given.clone() } else { json!({}) };
     channel["color"] = given["color"].as_str().unwrap_or("FFFFFF").into();
     let top = if dtype.is_float() { 1.0 } else { dtype.max_id() as f64 };
-    let window = [("min", 0.0), ("max", top), ("start", 0.0), ("end", top)].map(|(key, usual)| {
+    let bound = |key: &str, default: f64| {
         let number = json::text(&given["window"][key]).and_then(|text| text.parse::<f64>().ok());
-        (key, number.filter(|number| number.is_finite()).unwrap_or(usual))
+        number.filter(|number| number.is_finite()).unwrap_or(default)
+    };
+    channel["window"] = json!({
+        "min": bound("min", 0.0),
+        "max": bound("max", top),
+        "start": bound("start", 0.0),
+        "end": bound("end", top),
     });
-    channel["window"] = Value::from_iter(window);
     channel
 }

@@ -3,12 +3,12 @@
 mod encoder;
 pub mod metadata;
 
-use crate::array::{ChunkKeys, Document, Format};
+use crate::array::{ChunkKeys, Document, Format, MAX_CHUNKS_IN_SHARD, ravel};
 use crate::codec::{serial, zarrs_byte_codec};
 use crate::image::Image;
-use crate::store::{Node, Upload};
+use crate::store::{Node, PART_BYTES, Upload};
 use crate::{Selection, Volume};
-use segtools_base::{Error, Result, error};
+use segtools_base::{Error, Result, ensure, error};
 use segtools_grid::{DataType, Grid, Index, Region, Space};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
@@ -71,6 +71,12 @@ impl ArraySpec {
         self.space.grid(self.shards.unwrap_or(self.chunks))
     }
 
+    /// The number of chunks in a file along z, y and x.
+    fn chunks_in_file(&self) -> Index {
+        let file = self.files().cell;
+        from_fn(|axis| file[axis] / self.chunks[axis].max(1))
+    }
+
     fn document(&self) -> Document {
         let format = if self.zarr_format == 2 { Format::Zarr2 } else { Format::Zarr3 };
         Document { format, array: Some(metadata::array(self)), attributes: serde_json::Value::Null }
@@ -81,10 +87,9 @@ impl ArraySpec {
     /// # Errors
     /// If it is beyond them.
     pub fn check(&self) -> Result<()> {
-        let in_shard =
-            (0..3).fold(1_u64, |count, axis| count.saturating_mul(self.files().cell[axis] / self.chunks[axis].max(1)));
-        segtools_base::ensure!(
-            in_shard <= crate::array::MAX_CHUNKS_IN_SHARD,
+        let in_shard = self.chunks_in_file().into_iter().fold(1, u64::saturating_mul);
+        ensure!(
+            in_shard <= MAX_CHUNKS_IN_SHARD,
             Usage,
             "a shard would hold {in_shard} chunks, and the limit is 2^24; use larger --chunks or smaller --shards"
         );
@@ -96,7 +101,8 @@ impl ArraySpec {
     /// # Errors
     /// If the description is beyond the limits on arrays.
     pub fn open(&self, node: &Node) -> Result<Volume<'static>> {
-        let (array, axes) = (self.document().open(node)?, self.space.axes().to_vec());
+        let array = self.document().open(node)?;
+        let axes = self.space.axes().to_vec();
         let image =
             Image { array, node: node.clone(), axes, multiscale: None, channels: Vec::new(), warnings: Vec::new() };
         Volume::new(image, &Selection::default())
@@ -120,14 +126,19 @@ impl ArrayWriter {
     /// # Errors
     /// If the description is beyond the limits on arrays.
     pub fn new(spec: ArraySpec, node: Node) -> Result<Self> {
-        spec.document().open(&node)?;
-        Ok(Self { keys: spec.document().chunk_keys(&node)?, spec, in_place: false, node })
+        let document = spec.document();
+        // Nothing is written that could not be read.
+        document.open(&node)?;
+        let keys = document.chunk_keys(&node)?;
+        Ok(Self { spec, in_place: false, node, keys })
     }
 
     /// The memory that writing a file takes, beside its chunks.
     pub fn memory(&self) -> u64 {
-        let uploading = if self.node.local_path().is_none() { crate::store::PART_BYTES as u64 } else { 0 };
-        uploading + 32 * (0..3).map(|axis| self.spec.files().cell[axis] / self.spec.chunks[axis]).product::<u64>()
+        let uploading = if self.node.local_path().is_none() { PART_BYTES as u64 } else { 0 };
+        // The index has 16 bytes for each chunk, and is copied when its checksum is added.
+        let index = 2 * 16 * self.spec.chunks_in_file().iter().product::<u64>();
+        uploading + index
     }
 
     /// Whether writing spends most of its time waiting.
@@ -143,8 +154,7 @@ impl ArrayWriter {
 
     /// Starts the file, a shard or a chunk, that holds the first voxel of a region. It must have no other writer's chunks.
     pub fn begin(&self, region: &Region) -> FileWriter<'_> {
-        let in_shard =
-            self.spec.shards.map_or(0, |shard| (0..3).map(|axis| shard[axis] / self.spec.chunks[axis]).product());
+        let in_shard = if self.spec.shards.is_some() { self.spec.chunks_in_file().iter().product() } else { 0 };
         FileWriter {
             spec: &self.spec,
             in_place: self.in_place,
@@ -161,8 +171,11 @@ pub struct FileWriter<'a> {
     spec: &'a ArraySpec,
     in_place: bool,
     file: Node,
+    /// Started by the first chunk, so that a file without any is never made.
     upload: Option<Box<dyn Upload>>,
+    /// The bytes written so far.
     len: u64,
+    /// The offset and length of each chunk of a shard. Both are `u64::MAX` for an absent one.
     index: Vec<[u64; 2]>,
 }
 
@@ -173,17 +186,17 @@ impl FileWriter<'_> {
     /// If storage fails.
     pub fn add(&mut self, start: Index, encoded: &[u8]) -> Result<()> {
         if let Some(shard) = self.spec.shards {
-            let counts: Index = from_fn(|axis| shard[axis] / self.spec.chunks[axis]);
-            let inner: Index = from_fn(|axis| start[axis] % shard[axis] / self.spec.chunks[axis]);
-            self.index[crate::array::ravel(&inner, &counts) as usize] = [self.len, encoded.len() as u64];
+            let in_shard: Index = from_fn(|axis| start[axis] % shard[axis] / self.spec.chunks[axis]);
+            let number = ravel(&in_shard, &self.spec.chunks_in_file());
+            self.index[number as usize] = [self.len, encoded.len() as u64];
         }
         self.len += encoded.len() as u64;
-        match &mut self.upload {
-            Some(upload) => upload.write(encoded),
-            none => none
-                .insert(if self.in_place { self.file.create_in_place() } else { self.file.create() }?)
-                .write(encoded),
-        }
+        let upload = match self.upload.take() {
+            Some(upload) => upload,
+            None if self.in_place => self.file.create_in_place()?,
+            None => self.file.create()?,
+        };
+        self.upload.insert(upload).write(encoded)
     }
 
     /// Whether any chunk has been added.
@@ -196,11 +209,15 @@ impl FileWriter<'_> {
     /// # Errors
     /// If storage fails.
     pub fn finish(self) -> Result<Option<PathBuf>> {
-        let Some(mut upload) = self.upload else { return self.file.remove().map(|()| None) };
+        let Some(mut upload) = self.upload else {
+            self.file.remove()?;
+            return Ok(None);
+        };
         if self.spec.shards.is_some() {
             let checksum = zarrs_byte_codec(serde_json::json!({"name": "crc32c"}))?;
             let index = checksum.encode(bytemuck::cast_slice::<_, u8>(&self.index).into(), &serial());
-            upload.write(&index.map_err(|cause| error!(Io, "cannot encode the index of {}: {cause}", self.file))?)?;
+            let index = index.map_err(|cause| error!(Io, "cannot encode the index of {}: {cause}", self.file))?;
+            upload.write(&index)?;
         }
         upload.commit()
     }

@@ -9,11 +9,11 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
-pub(super) struct Local {
+pub(super) struct FileSystem {
     root: PathBuf,
 }
 
-impl Local {
+impl FileSystem {
     pub fn new(root: &Path) -> Self {
         Self { root: root.to_owned() }
     }
@@ -35,7 +35,7 @@ fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
     }
 }
 
-impl Store for Local {
+impl Store for FileSystem {
     fn locate(&self, key: &str) -> String {
         self.root.join(key).components().as_path().display().to_string()
     }
@@ -45,9 +45,9 @@ impl Store for Local {
         let Some(file) = unless_absent(File::open(&path), &path)? else { return Ok(false) };
         let metadata = file.metadata().cannot("read", &path)?;
         ensure!(metadata.is_file(), Input, "{} is a folder, where a file is expected", path.display());
-        let (start, len) = span.within(metadata.len()).map_err(|cause| cause.about(path.display()))?;
-        into.resize(len as usize, 0);
-        file.read_exact_at(into, start).cannot("read", &path)?;
+        let wanted = span.within(metadata.len()).map_err(|cause| cause.about(path.display()))?;
+        into.resize((wanted.end - wanted.start) as usize, 0);
+        file.read_exact_at(into, wanted.start).cannot("read", &path)?;
         Ok(true)
     }
 
@@ -59,11 +59,13 @@ impl Store for Local {
 
     fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool> {
         let path = self.root.join(key);
-        for entry in unless_absent(fs::read_dir(&path), &path)?.into_iter().flatten() {
+        let Some(entries) = unless_absent(fs::read_dir(&path), &path)? else { return Ok(true) };
+        for entry in entries {
             let entry = entry.cannot("list", &path)?;
             let kind = entry.file_type().cannot("list", &path)?;
-            let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
-            if !visit(Entry { name: entry.file_name().to_string_lossy().into_owned(), is_folder, stamp: None }) {
+            let is_folder = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !visit(Entry { name, is_folder, stamp: None }) {
                 break;
             }
         }
@@ -114,14 +116,17 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     ensure!(!path.as_os_str().is_empty(), Usage, "a path is empty");
     let mut resolved = PathBuf::new();
     for part in std::path::absolute(path).cannot("find", path)?.components() {
-        match part {
-            Component::ParentDir => drop(resolved.pop()),
-            _ => resolved.push(part),
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
         }
-        if resolved.is_symlink() {
-            // A file's format is known by its name, which a store of contents such as git-annex's does not keep.
-            let keeps_format = |target: &PathBuf| !target.is_file() || target.extension() == resolved.extension();
-            resolved = resolved.canonicalize().ok().filter(keeps_format).unwrap_or(resolved);
+        // A file's format is known by its name, which a store of contents such as git-annex's does not keep.
+        if resolved.is_symlink()
+            && let Ok(target) = resolved.canonicalize()
+            && (!target.is_file() || target.extension() == resolved.extension())
+        {
+            resolved = target;
         }
     }
     Ok(resolved)
@@ -129,9 +134,16 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
 
 /// Whether a path lies on a file system whose calls cross a network.
 pub fn is_network_folder(path: &Path) -> bool {
-    // The magic numbers of NFS, Lustre, GPFS, BeeGFS, Ceph, SMB, CIFS and FUSE.
-    const NETWORK: [u32; 8] =
-        [0x6969, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x00c3_6400, 0xfe53_4d42, 0xff53_4d42, 0x6573_5546];
+    const NETWORK_MAGIC_NUMBERS: [u32; 8] = [
+        0x6969,      // NFS
+        0x0bd0_0bd0, // Lustre
+        0x4750_4653, // GPFS
+        0x1983_0326, // BeeGFS
+        0x00c3_6400, // Ceph
+        0xfe53_4d42, // SMB
+        0xff53_4d42, // CIFS
+        0x6573_5546, // FUSE
+    ];
     let found = path.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok());
-    cfg!(target_os = "linux") && found.is_some_and(|system| NETWORK.contains(&(system.f_type as u32)))
+    cfg!(target_os = "linux") && found.is_some_and(|system| NETWORK_MAGIC_NUMBERS.contains(&(system.f_type as u32)))
 }

@@ -1,0 +1,98 @@
+//! Reading a volume at chosen indices along each axis.
+
+use crate::{ReadBuffers, Volume};
+use segtools_base::Result;
+use segtools_grid::{Frame, Index, Region, Voxels, with_size};
+use std::array::from_fn;
+use std::ops::Range;
+
+/// What is read at a time from a volume that has no chunks to go by.
+const TILE_WITHOUT_CHUNKS: Index = [4, 256, 1024];
+
+/// One thread's buffers for sampling one volume.
+#[derive(Default)]
+pub struct SampleBuffers {
+    pub(super) read: ReadBuffers,
+    sampled: Vec<u8>,
+}
+
+impl Volume<'_> {
+    /// The voxels at all combinations of ascending indices along z, y and x. It reads a chunk at a time, and keeps
+    /// chunks for other threads, so that a coarse volume is decoded once.
+    ///
+    /// # Errors
+    /// If a chunk cannot be read or decoded.
+    pub fn sample<'b>(
+        &self,
+        frame: Frame,
+        indices: &[Vec<u64>; 3],
+        buffers: &'b mut SampleBuffers,
+    ) -> Result<Voxels<'b>> {
+        let dims: [usize; 3] = from_fn(|axis| indices[axis].len());
+        let size = self.dtype().size();
+        buffers.sampled.resize(dims.iter().product::<usize>() * size, 0);
+        let tile = if self.is_read_in_pieces() { TILE_WITHOUT_CHUNKS } else { self.chunk_shape() };
+        let [_, _, offset @ ..] = self.offset;
+        let groups: [_; 3] = from_fn(|axis| group_by_tile(&indices[axis], offset[axis], tile[axis]));
+        for position in Region::whole(frame, from_fn(|axis| groups[axis].len() as u64)).positions() {
+            let part = Part { indices, ranges: from_fn(|axis| groups[axis][position[axis] as usize].clone()) };
+            let voxels = self.read_shared(&part.footprint(frame), &mut buffers.read)?;
+            with_size!(size, N => part.copy(&voxels, buffers.sampled.as_chunks_mut::<N>().0));
+        }
+        Ok(Voxels::packed(&buffers.sampled, self.dtype(), dims))
+    }
+}
+
+/// Cuts a list of ascending indices, which count from `offset`, into the ranges that fall into one tile each.
+fn group_by_tile(indices: &[u64], offset: u64, tile_len: u64) -> Vec<Range<usize>> {
+    let tile_of = |index: &u64| (index + offset) / tile_len;
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    for group in indices.chunk_by(|a, b| tile_of(a) == tile_of(b)) {
+        ranges.push(start..start + group.len());
+        start += group.len();
+    }
+    ranges
+}
+
+/// The samples that come from one tile.
+struct Part<'a> {
+    /// Those of all the samples.
+    indices: &'a [Vec<u64>; 3],
+    /// Which of the indices are this part's.
+    ranges: [Range<usize>; 3],
+}
+
+impl Part<'_> {
+    /// The smallest region that holds the samples.
+    fn footprint(&self, frame: Frame) -> Region {
+        let start = from_fn(|axis| self.indices[axis][self.ranges[axis].start]);
+        let end = from_fn(|axis| self.indices[axis][self.ranges[axis].end - 1] + 1);
+        Region { frame, start, end }
+    }
+
+    /// Copies from the voxels of the footprint to this part's places among all the samples.
+    fn copy<const N: usize>(&self, footprint: &Voxels, samples: &mut [[u8; N]]) {
+        let [zs, ys, xs] = self.indices;
+        let [planes, rows, columns] = self.ranges.clone();
+        let width = xs.len();
+        let xs = &xs[columns.clone()];
+        let first_x = xs[0];
+        for plane in planes.clone() {
+            for row in rows.clone() {
+                let start = (plane * ys.len() + row) * width + columns.start;
+                if row > rows.start && ys[row] == ys[row - 1] {
+                    let above = start - width;
+                    samples.copy_within(above..above + xs.len(), start);
+                    continue;
+                }
+                let z = (zs[plane] - zs[planes.start]) as usize;
+                let y = (ys[row] - ys[rows.start]) as usize;
+                let source = footprint.row(z, y).as_chunks().0;
+                for (sample, x) in samples[start..][..xs.len()].iter_mut().zip(xs) {
+                    *sample = source[(x - first_x) as usize];
+                }
+            }
+        }
+    }
+}

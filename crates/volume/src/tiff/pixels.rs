@@ -1,0 +1,138 @@
+//! Reading a rectangle of pixels from a page's strips or tiles.
+//!
+//! Values come out as they are stored, as tifffile and ImageJ give them. Image libraries apply palettes and inversion,
+//! which would change labels and intensities.
+
+use super::compression::{Compression, RowEncoding};
+use super::file::Page;
+use super::page::{PlaneShape, SegmentShape};
+use super::tags;
+use crate::array::ChunkBuffers;
+use crate::codec::unpack_bits;
+use segtools_base::Result;
+use segtools_grid::{DataType, Region};
+use std::ops::Range;
+
+/// A part of a plane.
+pub(super) struct Rectangle {
+    pub rows: Range<u64>,
+    pub columns: Range<u64>,
+}
+
+/// Some neighbouring pixels of one row, as little-endian values.
+pub(super) struct RowPart<'a> {
+    pub y: u64,
+    pub first_x: u64,
+    /// The one sample of each pixel that `bytes` holds, or `None` if it holds them all.
+    pub only_sample: Option<u64>,
+    pub bytes: &'a [u8],
+}
+
+/// Reads one plane.
+pub(super) struct PlaneReader<'a> {
+    page: Page<'a>,
+    plane: PlaneShape,
+    /// The planes that lie before this one's data, where ImageJ gives a whole stack one page.
+    planes_before: u64,
+    segment: SegmentShape,
+    compression: Option<Compression>,
+    encoding: RowEncoding,
+    /// The bytes of a segment's row, once decompressed.
+    row_bytes: u64,
+}
+
+impl<'a> PlaneReader<'a> {
+    pub fn new(page: Page<'a>, plane: PlaneShape, planes_before: u64) -> Result<Self> {
+        let segment = page.segment_shape(plane)?;
+        let are_samples_separate = page.number(tags::PLANAR_CONFIGURATION)? == Some(tags::SEPARATE_SAMPLES);
+        let samples = if are_samples_separate { 1 } else { plane.samples };
+        let row_values = segment.width * samples;
+        let row_bytes = match plane.dtype {
+            DataType::Bool => row_values.div_ceil(8),
+            dtype => row_values * dtype.size() as u64,
+        };
+        let encoding = RowEncoding {
+            predictor: page.number_or(tags::PREDICTOR, tags::predictor::NONE)?,
+            byte_order: page.file.byte_order,
+            value_size: plane.dtype.size(),
+            samples: samples as usize,
+        };
+        let compression = page.compression()?;
+        Ok(Self { page, plane, planes_before, segment, compression, encoding, row_bytes })
+    }
+
+    /// Calls `put` with all the pixels of a rectangle, segment by segment and row by row.
+    pub fn read(&self, wanted: &Rectangle, buffers: &mut ChunkBuffers, mut put: impl FnMut(RowPart)) -> Result<()> {
+        let SegmentShape { height, width } = self.segment;
+        // Segments form one layer, or one for each sample where those are separate.
+        let layers = self.plane.samples / self.encoding.samples as u64;
+        let region = Region {
+            frame: [0; 2],
+            start: [0, wanted.rows.start, wanted.columns.start],
+            end: [layers, wanted.rows.end, wanted.columns.end],
+        };
+        let pixel_bytes = self.encoding.samples * self.encoding.value_size;
+        let mut unpacked = Vec::new();
+        for part in region.tiles([1, height, width]) {
+            let [layer, first_y, first_x] = part.start;
+            let [_, part_height, part_width] = part.shape();
+            let first_row = first_y % height;
+            let number = self.segment_number(layer, first_y / height, first_x / width);
+            let rows = self.fetch_rows(number, first_row..first_row + part_height, buffers)?;
+            let only_sample = (layers > 1).then_some(layer);
+            let first_byte = (first_x % width) as usize * pixel_bytes;
+            for (y, row) in (first_y..).zip(rows.chunks_mut(self.row_bytes as usize)) {
+                let values = self.decode_row(row, &mut unpacked)?;
+                let bytes = &values[first_byte..][..part_width as usize * pixel_bytes];
+                put(RowPart { y, first_x, only_sample, bytes });
+            }
+        }
+        Ok(())
+    }
+
+    fn segment_number(&self, layer: u64, row: u64, column: u64) -> u64 {
+        let rows = self.plane.height.div_ceil(self.segment.height);
+        let columns = self.plane.width.div_ceil(self.segment.width);
+        (layer * rows + row).saturating_mul(columns).saturating_add(column)
+    }
+
+    /// Some rows of a segment, decompressed. Of a plain segment only those are read.
+    fn fetch_rows<'b>(&self, segment: u64, rows: Range<u64>, buffers: &'b mut ChunkBuffers) -> Result<&'b mut [u8]> {
+        let file = self.page.file;
+        let offsets_tag = if self.page.is_tiled() { tags::TILE_OFFSETS } else { tags::STRIP_OFFSETS };
+        let lens_tag = if self.page.is_tiled() { tags::TILE_BYTE_COUNTS } else { tags::STRIP_BYTE_COUNTS };
+        let offset = self.page.nth_number(offsets_tag, segment)?;
+        let offset = offset.ok_or_else(|| file.fault("a strip or tile is not listed"))?;
+        let stored_len = self.page.nth_number(lens_tag, segment)?;
+        let wanted_len = (rows.end - rows.start) * self.row_bytes;
+
+        let target = &mut buffers.encoded;
+        let mut first_byte = 0;
+        if offset == 0 && stored_len == Some(0) {
+            // A tile that was never written holds zeros.
+            *target = vec![0; wanted_len as usize];
+        } else if let Some(compression) = self.compression {
+            let limit = self.segment.height.saturating_mul(self.row_bytes);
+            let stored = file.bytes(offset, stored_len.unwrap_or(0).min(2 * limit + 4096))?;
+            let decompressed = compression.decompress(&stored, limit as usize, &mut buffers.codecs, target);
+            decompressed.map_err(|cause| file.fault(cause))?;
+            first_byte = rows.start * self.row_bytes;
+        } else {
+            let rows_before = self.planes_before.saturating_mul(self.plane.height).saturating_add(rows.start);
+            *target = file.bytes(offset.saturating_add(rows_before.saturating_mul(self.row_bytes)), wanted_len)?;
+        }
+        let wanted = first_byte as usize..(first_byte + wanted_len) as usize;
+        target.get_mut(wanted).ok_or_else(|| file.fault("a strip or tile is cut short"))
+    }
+
+    /// A row's little-endian values. Booleans are stored as bits, so they need the room in `unpacked`.
+    fn decode_row<'b>(&self, row: &'b mut [u8], unpacked: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        if self.plane.dtype == DataType::Bool {
+            unpacked.clear();
+            unpack_bits(row, unpacked);
+            return Ok(unpacked);
+        }
+        self.encoding.undo(row).map_err(|cause| self.page.file.fault(cause))?;
+        Ok(row)
+    }
+}
