@@ -83,7 +83,7 @@ impl ChunkKeys {
         self.key(&vec![0; self.counts.len()]).contains('/')
     }
 
-    /// Visits the stored files within `bounds`, skipping folders that hold none. Returns false if the store cannot list.
+    /// Visits the stored files within `bounds`, skipping other folders. Returns false if the store cannot list.
     pub(crate) fn list(&self, array: &Node, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
         self.list_below(array, "", bounds, visit)
     }

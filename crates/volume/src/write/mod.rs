@@ -152,7 +152,8 @@ impl ArrayWriter {
         self.node.child(&self.keys.key(&self.spec.space.to_axes(region.frame, position)))
     }
 
-    /// Starts the file, a shard or a chunk, that holds the first voxel of a region. It must have no other writer's chunks.
+    /// Starts the file, a shard or a chunk, that holds the first voxel of a region.
+    /// It must have no other writer's chunks.
     pub fn begin(&self, region: &Region) -> FileWriter<'_> {
         let in_shard = if self.spec.shards.is_some() { self.spec.chunks_in_file().iter().product() } else { 0 };
         FileWriter {

@@ -162,7 +162,8 @@ mod tests {
     #[test]
     fn names_are_decoded() {
         let stack = stack_of(
-            r#"<Channel Name="a&gt;b &#945;&#x3B2; &amp;lt;"/><Channel Fluor="x>y" Name = 'c>"d"'/><Channel Name="R&D"/>"#,
+            r#"<Channel Name="a&gt;b &#945;&#x3B2; &amp;lt;"/>
+            <Channel Fluor="x>y" Name = 'c>"d"'/><Channel Name="R&D"/>"#,
         );
         assert_eq!(stack.channel_names, ["a>b αβ &lt;", "c>\"d\"", "R&D"]);
     }
