@@ -6,6 +6,7 @@
 mod connectivity;
 mod dtype;
 mod packed;
+mod quantity;
 mod region;
 mod runs;
 mod space;
@@ -17,6 +18,7 @@ pub use dtype::{DataType, Scalar};
 #[doc(hidden)]
 pub use half::f16;
 pub use packed::PackedRuns;
+pub use quantity::{LengthUnit, Quantity};
 pub use region::{Frame, Grid, Index, Region};
 pub use runs::Runs;
 pub use space::{Axis, AxisKind, Space};

@@ -1,0 +1,15 @@
+//! Tables: their columns, conditions on them, and their files.
+//!
+//! A [`Table`] holds Arrow arrays. [`objects`] makes its rows from measurements, [`write`] encodes it a batch at a
+//! time, and [`read`] streams the tables that people hand in.
+
+pub mod column;
+pub mod condition;
+pub mod objects;
+pub mod read;
+mod table;
+mod values;
+pub mod write;
+
+pub use table::{Row, Table};
+pub use values::{Texts, Truths, Values};

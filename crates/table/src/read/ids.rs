@@ -1,0 +1,148 @@
+//! Files of ids as people save them: a plain list, or a table with a `label` column.
+
+use super::delimited::is_named;
+use super::number::whole_number;
+use super::{BATCH_ROWS, Batch, Position, TableReader};
+use crate::column::Cell;
+use segtools_base::{Result, bail, ensure, error};
+use std::path::Path;
+
+/// An id in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListedId {
+    /// The id. The type holds any signed or unsigned one.
+    pub id: i128,
+    /// The time point that it is limited to, if any.
+    pub t: Option<u64>,
+    /// The channel that it is limited to, if any.
+    pub c: Option<u64>,
+}
+
+/// One image of a plate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldName<'a> {
+    /// The well's path, such as `A/1`.
+    pub well: &'a str,
+    /// The image's name in the well, such as `0`.
+    pub field: &'a str,
+}
+
+/// Shows `visit` each id of a file, in order.
+///
+/// With a `field`, the table's `well` and `field` columns, where it has them, pick that field's rows.
+///
+/// # Errors
+/// If the file is damaged or ambiguous, or lists several fields when none is given. Some of its ids may have been
+/// visited by then. Errors from `visit` are returned as they are.
+pub fn for_each_id(path: &Path, field: Option<FieldName>, visit: &mut dyn FnMut(ListedId) -> Result<()>) -> Result<()> {
+    let mut reader = TableReader::open(path, "id file", "label")?;
+    let columns = IdColumns::choose(&mut reader).map_err(|cause| cause.about(path.display()))?;
+    let mut fields = FieldRule::choose(&mut reader, field);
+    while let Some(batch) = reader.next_batch(BATCH_ROWS)? {
+        for row in 0..batch.positions.len() {
+            match (fields.admits(&batch, row), columns.id(&batch, row)) {
+                (Ok(true), Ok(id)) => visit(id)?,
+                (Ok(false), Ok(_)) => {}
+                (Err(problem), _) | (_, Err(problem)) => return Err(reader.explain(problem)),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The places in a batch of the columns that name an object.
+struct IdColumns {
+    label: usize,
+    t: Option<usize>,
+    c: Option<usize>,
+}
+
+impl IdColumns {
+    fn choose(reader: &mut TableReader) -> Result<Self> {
+        let mut choose = |name| reader.find(name).map(|place| reader.choose(place));
+        let Some(label) = choose("label") else { bail!(Input, "it has no 'label' column; name the column of ids so") };
+        Ok(Self { label, t: choose("t"), c: choose("c") })
+    }
+
+    fn id(&self, batch: &Batch, row: usize) -> Result<ListedId> {
+        let number = |name: &str, column: usize| {
+            let position = batch.positions[row];
+            match batch.columns[column].get(row) {
+                Cell::Null | Cell::Text("") => Err(missing(position, name)),
+                cell => whole_number(cell)
+                    .map_err(|problem| error!(Input, "{position}: '{:.40}' {problem}", cell.to_string())),
+            }
+        };
+        // A negative index wraps to one that no volume has.
+        let index = |name, column: Option<usize>| column.map(|column| Ok(number(name, column)? as u64)).transpose();
+        Ok(ListedId { id: number("label", self.label)?, t: index("t", self.t)?, c: index("c", self.c)? })
+    }
+}
+
+fn missing(position: Position, column: &str) -> segtools_base::Error {
+    error!(Input, "{position} has no value in the column '{column}'; fill it in, or remove the row")
+}
+
+/// What is done about a plate's table, in which each field has ids of its own.
+enum FieldRule<'a> {
+    /// The table names no fields.
+    TakeAll,
+    /// Takes the rows of one field. The columns are given by their places in a batch.
+    Pick { wanted: FieldName<'a>, well: Option<usize>, field: Option<usize> },
+    /// Fails at a row whose field is not the first row's.
+    RequireOne { well: usize, field: usize, first: Option<[String; 2]> },
+}
+
+impl<'a> FieldRule<'a> {
+    fn choose(reader: &mut TableReader, wanted: Option<FieldName<'a>>) -> Self {
+        let exact = |name: &str| reader.names().iter().position(|found| found == name);
+        let in_any_case = |name: &str| exact(name).or(reader.names().iter().position(|found| is_named(found, name)));
+        if let Some(wanted) = wanted {
+            let [well, field] = ["well", "field"].map(in_any_case).map(|place| place.map(|place| reader.choose(place)));
+            return Self::Pick { wanted, well, field };
+        }
+        match ["well", "field"].map(exact) {
+            [Some(well), Some(field)] => {
+                Self::RequireOne { well: reader.choose(well), field: reader.choose(field), first: None }
+            }
+            _ => Self::TakeAll,
+        }
+    }
+
+    fn admits(&mut self, batch: &Batch, row: usize) -> Result<bool> {
+        let position = batch.positions[row];
+        let cell = |column: usize| batch.columns[column].get(row);
+        match self {
+            Self::TakeAll => Ok(true),
+            Self::Pick { wanted, well, field } => {
+                let matches = |title, column: Option<usize>, name| match column.map(cell) {
+                    None => Ok(true),
+                    Some(Cell::Null | Cell::Text("")) => Err(missing(position, title)),
+                    Some(cell) => Ok(is_name(cell, name)),
+                };
+                let is_in_well = matches("well", *well, wanted.well)?;
+                let is_in_field = matches("field", *field, wanted.field)?;
+                Ok(is_in_well && is_in_field)
+            }
+            Self::RequireOne { well, field, first } => {
+                let cells = [cell(*well), cell(*field)];
+                // A line that was added by hand may end after the id.
+                if matches!(position, Position::Line(_)) && cells.contains(&Cell::Null) {
+                    return Ok(true);
+                }
+                let names = cells.map(|cell| cell.to_string());
+                ensure!(
+                    *first.get_or_insert_with(|| names.clone()) == names,
+                    Input,
+                    "it lists objects of several wells or fields, from {position} on; save only this field's rows"
+                );
+                Ok(true)
+            }
+        }
+    }
+}
+
+/// Whether a cell holds a name. One that looks like a number may have become one, as `00` becomes `0.0`.
+fn is_name(cell: Cell, name: &str) -> bool {
+    cell == Cell::Text(name) || name.parse().is_ok_and(|number: i128| whole_number(cell) == Ok(number))
+}

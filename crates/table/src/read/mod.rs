@@ -1,0 +1,176 @@
+//! Reading tables a batch at a time, in bounded memory.
+//!
+//! [`TableReader`] is the one reader. It takes Parquet, delimited text with a header, and plain lists, and gives the
+//! chosen columns as Arrow arrays. [`for_each_id`] and [`StoredTable`] are built on it.
+
+mod delimited;
+mod ids;
+mod list;
+mod number;
+mod parquet;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use ids::{FieldName, ListedId, for_each_id};
+pub use stored::StoredTable;
+
+use self::parquet::ParquetRows;
+use crate::column::Cells;
+use delimited::{DelimitedRows, Header};
+use list::ListRows;
+use segtools_base::{Error, IoContext, Result, error};
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use text::Text;
+
+/// About the most memory that reading a few columns takes, for any length of file, line or row group.
+///
+/// A Parquet file's footer and one page of each column are held whole. Writers keep pages near 1 MiB as a rule.
+pub const READER_BYTES: u64 = 16 << 20;
+
+/// The rows in a batch that keeps to [`READER_BYTES`].
+pub const BATCH_ROWS: usize = 2048;
+
+/// The longest cell in a chosen column. Other columns may hold anything.
+const MAX_CELL_BYTES: usize = 1024;
+
+/// Where a row is in its file, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Position {
+    /// The line of a text file on which the row starts.
+    Line(u64),
+    /// The row of a Parquet file.
+    Row(u64),
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Line(line) => write!(formatter, "line {line}"),
+            Self::Row(row) => write!(formatter, "row {row}"),
+        }
+    }
+}
+
+fn too_long(position: Position) -> Error {
+    error!(Input, "{position} has a value of more than {MAX_CELL_BYTES} bytes; check its quotes and delimiters")
+}
+
+/// Some rows of the chosen columns.
+#[derive(Debug)]
+pub struct Batch {
+    /// In the order in which they were chosen. Those of a text file are all text, and null where a row ends early.
+    pub columns: Vec<Cells>,
+    /// Where each row is.
+    pub positions: Vec<Position>,
+}
+
+/// An open table. Text is read in one pass, so it may come through a pipe. Errors name the file.
+pub struct TableReader {
+    path: PathBuf,
+    names: Vec<String>,
+    chosen: Vec<usize>,
+    rows: Rows,
+}
+
+enum Rows {
+    Delimited(Box<DelimitedRows>),
+    List(Box<ListRows>),
+    Parquet(Box<ParquetRows>),
+}
+
+impl TableReader {
+    /// Opens a file, which errors call by its `role`, such as "id file".
+    ///
+    /// The header of a text file is the first row that names the column `key`. Text without such a row is a plain
+    /// list of that column's values.
+    pub fn open(path: &Path, role: &str, key: &str) -> Result<Self> {
+        let action = format!("read the {role}");
+        let mut file = File::open(path).cannot(&action, path)?;
+        let mut start = Vec::new();
+        Read::by_ref(&mut file).take(4).read_to_end(&mut start).cannot(&action, path)?;
+        let rows = if start == b"PAR1" {
+            let file = seekable(file, &start).cannot(&action, path)?;
+            ParquetRows::open(file).map(|rows| Rows::Parquet(Box::new(rows)))
+        } else {
+            open_text(Text::new(io::Cursor::new(start).chain(file)), key)
+        };
+        let rows = rows.map_err(|cause| cause.about(path.display()))?;
+        let names = match &rows {
+            Rows::Delimited(rows) => rows.names().to_vec(),
+            Rows::List(_) => vec![key.to_owned()],
+            Rows::Parquet(rows) => rows.names(),
+        };
+        Ok(Self { path: path.to_owned(), names, chosen: Vec::new(), rows })
+    }
+
+    /// The columns' names, as the file spells them.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The place of a column. People type the headers of text files, so there its name may be in any case.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|found| match self.rows {
+            Rows::Parquet(_) => found == name,
+            Rows::Delimited(_) | Rows::List(_) => delimited::is_named(found, name),
+        })
+    }
+
+    /// Has the column at a place read, and returns its place in each batch. Choose all before reading any.
+    pub fn choose(&mut self, column: usize) -> usize {
+        self.chosen.push(column);
+        self.chosen.len() - 1
+    }
+
+    /// The next rows, at least one and at most `most`; `None` at the end.
+    ///
+    /// # Errors
+    /// If the file is damaged or ambiguous, which may show only at its end.
+    pub fn next_batch(&mut self, most: usize) -> Result<Option<Batch>> {
+        let most = most.max(1);
+        let batch = match &mut self.rows {
+            Rows::Delimited(rows) => rows.read(&self.chosen, most),
+            Rows::List(rows) => rows.read(self.chosen.len(), most),
+            Rows::Parquet(rows) => rows.read(&self.chosen, most),
+        };
+        let batch = batch.map_err(|cause| cause.about(self.path.display()))?;
+        Ok(Some(batch).filter(|batch| !batch.positions.is_empty()))
+    }
+
+    /// The error to report for a `problem` with a value.
+    ///
+    /// What looks like a list may turn out to be a table without a header, and then that is the better explanation.
+    pub fn explain(mut self, problem: Error) -> Error {
+        while matches!(self.rows, Rows::List(_)) {
+            match self.next_batch(BATCH_ROWS) {
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(cause) => return cause,
+            }
+        }
+        problem.about(self.path.display())
+    }
+}
+
+fn open_text(mut text: Text, key: &str) -> Result<Rows> {
+    Ok(match Header::find(&mut text, key)? {
+        Some(header) => Rows::Delimited(Box::new(DelimitedRows::new(text, header)?)),
+        None => Rows::List(Box::new(ListRows::new(text, key))),
+    })
+}
+
+/// Parquet is read from its end, so a pipe, of which `start` was read already, is copied to a temporary file.
+fn seekable(mut file: File, start: &[u8]) -> io::Result<File> {
+    if file.metadata()?.is_file() {
+        return Ok(file);
+    }
+    let mut copy = tempfile::tempfile()?;
+    copy.write_all(start)?;
+    io::copy(&mut file, &mut copy)?;
+    Ok(copy)
+}

@@ -1,0 +1,47 @@
+//! Whole numbers as files hold them. One that may have been changed on the way is refused.
+
+use crate::column::Cell;
+
+/// Up to here, a float holds every whole number.
+const EXACT_IN_FLOAT: u64 = 1 << 53;
+
+const NOT_WHOLE: &str = "is not a whole number";
+const THROUGH_FLOAT: &str = "went through a float, which may have changed it; save ids as integers";
+
+/// A cell's whole number, or else what is wrong with it, as the rest of a sentence.
+#[inline]
+pub(super) fn whole_number(cell: Cell) -> Result<i128, &'static str> {
+    match cell {
+        Cell::Integer(integer) => Ok(integer),
+        Cell::Text(text) => text.parse::<i64>().map(i128::from).or_else(|_| parse(text)),
+        Cell::Float(float) if float.fract() != 0.0 => Err(NOT_WHOLE),
+        Cell::Float(float) if float.abs() > EXACT_IN_FLOAT as f64 => Err(THROUGH_FLOAT),
+        Cell::Float(float) => Ok(float as i128),
+        Cell::Null | Cell::Bool(_) => Err(NOT_WHOLE),
+    }
+}
+
+/// A spreadsheet may have written 12 as `12.0`, `12,0` or `1.2e1`.
+fn parse(text: &str) -> Result<i128, &'static str> {
+    let text = text.trim().trim_matches(['\'', '"']);
+    let (whole, decimals) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let has_no_fraction = decimals.bytes().all(|digit| digit == b'0');
+    match whole.parse::<i128>() {
+        Ok(number) if has_no_fraction => match decimals.len() {
+            3 if whole.len() <= 3 => Err("may be a number of thousands; write it without the separator"),
+            1.. if number.unsigned_abs() > EXACT_IN_FLOAT.into() => Err(THROUGH_FLOAT),
+            _ => Ok(number),
+        },
+        _ => parse_scientific(text),
+    }
+}
+
+fn parse_scientific(text: &str) -> Result<i128, &'static str> {
+    let number = text.parse::<f64>().ok().filter(|number| number.fract() == 0.0).ok_or(NOT_WHOLE)?;
+    let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+    let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
+    let size = number.abs();
+    // 1.23E+11 is how a spreadsheet shows a long id that it has cut short.
+    let is_cut_short = size >= 1e11 && size >= 10_f64.powi(digits as i32);
+    if is_cut_short || size > 9e15 { Err("has lost digits; save ids as integers") } else { Ok(number as i128) }
+}

@@ -1,0 +1,59 @@
+//! Reading back the Parquet tables that this crate writes.
+
+use super::{Rows, TableReader};
+use crate::Table;
+use crate::table::Scale;
+use crate::write::{UNIT_NOTE, VOXEL_SIZE_NOTE};
+use segtools_base::{Result, error};
+use std::path::Path;
+
+/// A Parquet file of a [`TableWriter`](crate::write::TableWriter), with the types, unit and voxel size that it had.
+pub struct StoredTable {
+    reader: TableReader,
+    empty: Table,
+}
+
+impl StoredTable {
+    /// Reads the file's layout.
+    ///
+    /// # Errors
+    /// If it is missing, damaged, or another program's.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut reader = TableReader::open(path, "table", "label")?;
+        let empty = layout(&reader).map_err(|cause| cause.about(path.display()))?;
+        for place in 0..empty.columns.len() {
+            reader.choose(place);
+        }
+        Ok(Self { reader, empty })
+    }
+
+    /// The table without rows.
+    pub fn empty(&self) -> Table {
+        self.empty.clone()
+    }
+
+    /// The rows, in batches of at most `rows`. An error is the last item.
+    pub fn batches(mut self, rows: usize) -> impl Iterator<Item = Result<Table>> + Send {
+        let mut has_failed = false;
+        std::iter::from_fn(move || {
+            if has_failed {
+                return None;
+            }
+            let batch = self.reader.next_batch(rows).transpose()?;
+            has_failed = batch.is_err();
+            Some(batch.map(|batch| self.empty.with_cells(batch.columns)))
+        })
+    }
+}
+
+fn layout(reader: &TableReader) -> Result<Table> {
+    let foreign = || error!(Input, "this is not a Parquet table that segtools wrote");
+    let Rows::Parquet(file) = &reader.rows else { return Err(foreign()) };
+    let unit = file.note(UNIT_NOTE).ok_or_else(foreign)?;
+    let voxel_size = file.note(VOXEL_SIZE_NOTE).and_then(|note| serde_json::from_str(note).ok()).ok_or_else(foreign)?;
+    let columns = (0..reader.names().len()).map(|place| file.empty_column(place)).collect::<Result<Vec<_>>>()?;
+    if columns.is_empty() {
+        return Err(foreign());
+    }
+    Ok(Table { columns, scale: Scale::from_notes(unit, voxel_size) })
+}

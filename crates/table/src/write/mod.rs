@@ -1,0 +1,139 @@
+//! Writing tables as CSV, TSV and Parquet, a batch at a time.
+//!
+//! A [`TableEncoder`] does the costly part, on any number of threads. A [`TableWriter`] puts its results in order.
+
+mod parquet;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub(crate) use self::parquet::{UNIT_NOTE, VOXEL_SIZE_NOTE};
+
+use self::parquet::{EncodedColumn, ParquetEncoder, ParquetFile};
+use crate::Table;
+use segtools_base::{Error, Result, bail, ensure, error};
+use std::io::Write;
+use std::path::Path;
+
+/// A table's file format.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    /// Text with this delimiter.
+    Text(u8),
+    /// Parquet, with a row group for each batch.
+    Parquet,
+}
+
+impl Format {
+    /// The format that a path's ending names. `-`, which stands for stdout, is CSV.
+    ///
+    /// # Errors
+    /// If the ending is unknown.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match extension.as_str() {
+            _ if path == Path::new("-") => Ok(Self::Text(b',')),
+            "csv" => Ok(Self::Text(b',')),
+            "tsv" => Ok(Self::Text(b'\t')),
+            "parquet" => Ok(Self::Parquet),
+            _ => bail!(Usage, "the table {} must end in .csv, .tsv or .parquet, or be - for stdout", path.display()),
+        }
+    }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    error!(Io, "cannot write the table: {cause}")
+}
+
+/// Turns batches of rows into the bytes of a file.
+pub struct TableEncoder {
+    empty: Table,
+    encoding: Encoding,
+}
+
+enum Encoding {
+    Text { delimiter: u8 },
+    Parquet(ParquetEncoder),
+}
+
+/// A batch of rows, ready to be written.
+pub struct EncodedRows {
+    count: u64,
+    bytes: EncodedBytes,
+}
+
+enum EncodedBytes {
+    Text(Vec<u8>),
+    Parquet(Vec<EncodedColumn>),
+}
+
+impl TableEncoder {
+    /// An encoder for batches with the layout of `empty`, whose unit and voxel size the file gets.
+    pub fn new(format: Format, empty: &Table) -> Result<Self> {
+        let encoding = match format {
+            Format::Text(delimiter) => Encoding::Text { delimiter },
+            Format::Parquet => Encoding::Parquet(ParquetEncoder::new(empty).map_err(failed)?),
+        };
+        Ok(Self { empty: empty.clone(), encoding })
+    }
+
+    /// Encodes a batch.
+    ///
+    /// # Errors
+    /// If it has another layout.
+    pub fn encode(&self, batch: &Table) -> Result<EncodedRows> {
+        ensure!(batch.has_layout_of(&self.empty), Input, "rows with different columns or units cannot share a table");
+        let bytes = match &self.encoding {
+            Encoding::Text { delimiter } => EncodedBytes::Text(text::rows(batch, *delimiter)),
+            Encoding::Parquet(encoder) => EncodedBytes::Parquet(encoder.encode(batch).map_err(failed)?),
+        };
+        Ok(EncodedRows { count: batch.len() as u64, bytes })
+    }
+}
+
+/// Writes encoded batches one after another.
+pub struct TableWriter<W: Write + Send> {
+    file: OpenFile<W>,
+    rows: u64,
+}
+
+enum OpenFile<W: Write + Send> {
+    Text(W),
+    Parquet(Box<ParquetFile<W>>),
+}
+
+impl<W: Write + Send> TableWriter<W> {
+    /// Starts the file.
+    pub fn new(encoder: &TableEncoder, mut sink: W) -> Result<Self> {
+        let file = match &encoder.encoding {
+            Encoding::Text { delimiter } => {
+                sink.write_all(&text::header(&encoder.empty, *delimiter)).map_err(failed)?;
+                OpenFile::Text(sink)
+            }
+            Encoding::Parquet(encoder) => OpenFile::Parquet(Box::new(ParquetFile::new(encoder, sink).map_err(failed)?)),
+        };
+        Ok(Self { file, rows: 0 })
+    }
+
+    /// Writes a batch that this writer's encoder has made.
+    pub fn append(&mut self, rows: EncodedRows) -> Result<()> {
+        if rows.count == 0 {
+            return Ok(());
+        }
+        self.rows += rows.count;
+        match (&mut self.file, rows.bytes) {
+            (OpenFile::Text(sink), EncodedBytes::Text(text)) => sink.write_all(&text).map_err(failed),
+            (OpenFile::Parquet(file), EncodedBytes::Parquet(columns)) => file.append(columns).map_err(failed),
+            _ => Err(failed("the rows were encoded for another format")),
+        }
+    }
+
+    /// Ends the file and flushes the sink. Returns the number of rows.
+    pub fn finish(self) -> Result<u64> {
+        match self.file {
+            OpenFile::Text(mut sink) => sink.flush().map_err(failed)?,
+            OpenFile::Parquet(file) => file.finish().map_err(failed)?,
+        }
+        Ok(self.rows)
+    }
+}
