@@ -4,7 +4,7 @@ use super::delimited::is_named;
 use super::number::whole_number;
 use super::{BATCH_ROWS, Batch, Position, TableReader};
 use crate::column::Cell;
-use segtools_base::{Result, bail, ensure, error};
+use segtools_base::{Error, Result, bail, ensure, error};
 use std::path::Path;
 
 /// An id in a file.
@@ -79,7 +79,7 @@ impl IdColumns {
     }
 }
 
-fn missing(position: Position, column: &str) -> segtools_base::Error {
+fn missing(position: Position, column: &str) -> Error {
     error!(Input, "{position} has no value in the column '{column}'; fill it in, or remove the row")
 }
 

@@ -17,6 +17,7 @@ use parquet::schema::types::ColumnDescPtr;
 use segtools_base::{Error, Result, bail, error};
 use std::fmt::Display;
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 fn unreadable(cause: impl Display) -> Error {
     error!(Input, "cannot read this Parquet file ({cause}); save the ids as CSV")
@@ -216,9 +217,10 @@ impl Stretch {
     fn values<T: DataType>(&self, reader: &mut ColumnReaderImpl<T>) -> Result<Packed<T::T>> {
         let mut values = Vec::new();
         let mut levels = Vec::new();
-        let (rows, ..) = reader
-            .read_records(self.rows, self.is_nullable.then_some(&mut levels), None, &mut values)
-            .map_err(unreadable)?;
+        let read = || reader.read_records(self.rows, self.is_nullable.then_some(&mut levels), None, &mut values);
+        // The decoder panics at some kinds of damage, where it should fail.
+        let outcome = catch_unwind(AssertUnwindSafe(read)).map_err(|_| unreadable("a page is damaged"))?;
+        let (rows, ..) = outcome.map_err(unreadable)?;
         if rows != self.rows {
             return Err(unreadable("a column ends early"));
         }

@@ -1,13 +1,12 @@
 //! Rows as CSV or TSV.
 
-use crate::Table;
-use crate::column::Cells;
-use arrow_array::Array;
+use crate::{Table, Values};
+use std::borrow::Cow;
 
 pub(super) fn header(table: &Table, delimiter: u8) -> Vec<u8> {
     let mut text = Vec::new();
     for column in &table.columns {
-        push_text(&mut text, &column.name, delimiter);
+        text.extend_from_slice(quoted(&column.name, delimiter).as_bytes());
         text.push(delimiter);
     }
     end_line(&mut text);
@@ -19,18 +18,24 @@ pub(super) fn rows(table: &Table, delimiter: u8) -> Vec<u8> {
     let mut text = Vec::new();
     let mut integers = itoa::Buffer::new();
     let mut floats = zmij::Buffer::new();
+    let columns =
+        Vec::from_iter(table.columns.iter().map(|column| (column.cells.values(), column.cells.array().nulls())));
     for row in 0..table.len() {
-        for column in &table.columns {
-            match &column.cells {
-                Cells::Int(array) if array.is_valid(row) => text.extend(integers.format(array.value(row)).as_bytes()),
-                Cells::UInt(array) if array.is_valid(row) => text.extend(integers.format(array.value(row)).as_bytes()),
-                Cells::Float(array) if array.is_valid(row) => text.extend(floats.format(array.value(row)).as_bytes()),
-                Cells::Bool(array) if array.is_valid(row) => {
-                    text.extend_from_slice(if array.value(row) { b"true" } else { b"false" })
+        for (values, nulls) in &columns {
+            let quoted_text;
+            let cell = match values {
+                _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => "",
+                Values::Int(values) => integers.format(values[row]),
+                Values::UInt(values) => integers.format(values[row]),
+                Values::Float(values) => floats.format(values[row]),
+                Values::Bool(truths) if truths.0.value(row) => "true",
+                Values::Bool(_) => "false",
+                Values::Text(texts) => {
+                    quoted_text = quoted(texts.0.value(row), delimiter);
+                    &quoted_text
                 }
-                Cells::Text(array) if array.is_valid(row) => push_text(&mut text, array.value(row), delimiter),
-                _ => {}
-            }
+            };
+            text.extend_from_slice(cell.as_bytes());
             text.push(delimiter);
         }
         end_line(&mut text);
@@ -38,13 +43,10 @@ pub(super) fn rows(table: &Table, delimiter: u8) -> Vec<u8> {
     text
 }
 
-fn push_text(text: &mut Vec<u8>, cell: &str, delimiter: u8) {
+/// The text, in quotes if it needs them.
+fn quoted(cell: &str, delimiter: u8) -> Cow<'_, str> {
     let needs_quotes = cell.bytes().any(|byte| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r'));
-    if needs_quotes {
-        text.extend(format!("\"{}\"", cell.replace('"', "\"\"")).as_bytes());
-    } else {
-        text.extend(cell.as_bytes());
-    }
+    if needs_quotes { format!("\"{}\"", cell.replace('"', "\"\"")).into() } else { cell.into() }
 }
 
 /// Replaces the delimiter after a line's last cell.
