@@ -27,6 +27,8 @@ pub trait Put {
     fn varint(&mut self, number: u64);
     /// Appends several so, at once where all are short.
     fn varints<const N: usize>(&mut self, numbers: [u64; N]);
+    /// Appends a number of up to 128 bits so.
+    fn wide_varint(&mut self, number: u128);
     /// Appends a number in eight bytes.
     fn fixed(&mut self, number: u64);
     /// Appends what `write` does, after its length as a varint.
@@ -49,6 +51,15 @@ impl Put for Vec<u8> {
             return self.extend(numbers.iter().map(|&number| number as u8));
         }
         numbers.iter().for_each(|&number| self.varint(number));
+    }
+
+    #[inline]
+    fn wide_varint(&mut self, mut number: u128) {
+        while number > u64::MAX.into() {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.varint(number as u64);
     }
 
     #[inline]
@@ -106,6 +117,20 @@ impl<'a> Take<'a> {
             _ => numbers.iter_mut().try_for_each(|number| self.varint().map(|taken| *number = taken))?,
         }
         Ok(numbers)
+    }
+
+    /// Takes what [`Put::wide_varint`] wrote.
+    #[inline]
+    pub fn wide_varint(&mut self) -> Result<u128> {
+        let mut number = 0;
+        for shift in (0..u128::BITS).step_by(7) {
+            let byte = self.bytes(1)?[0];
+            number |= u128::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(damaged())
     }
 
     /// Takes a varint that must be less than `limit`.

@@ -65,9 +65,9 @@ impl Intensity {
         self.sums.iter().flat_map(|sum| [sum.0, sum.1]).for_each(|part| record.varint(part.to_bits().swap_bytes()));
     }
 
-    pub(super) fn add_encoded(&mut self, take: &mut Take) -> Result<()> {
+    pub(super) fn add_encoded(&mut self, take: &mut Take, voxel_limit: u64) -> Result<()> {
         let mut other =
-            Self { voxels: take.below(1 << 32)?, keys: [take.varint()?, take.varint()?], ..Self::default() };
+            Self { voxels: take.below(voxel_limit)?, keys: [take.varint()?, take.varint()?], ..Self::default() };
         for sum in &mut other.sums {
             *sum = Sum(f64::from_bits(take.varint()?.swap_bytes()), f64::from_bits(take.varint()?.swap_bytes()));
         }
