@@ -154,6 +154,8 @@ pub trait Scalar: Copy + PartialOrd + Default + Send + Sync + 'static {
         self.put(&mut bytes[..Self::SIZE]);
         u64::from_le_bytes(bytes)
     }
+    /// The nearest `f32`.
+    fn to_f32(self) -> f32;
     /// The nearest `f64`.
     fn to_f64(self) -> f64;
     /// The exact value of an integer type.
@@ -181,6 +183,10 @@ macro_rules! scalars {
             #[inline]
             fn put(self, bytes: &mut [u8]) {
                 bytes.copy_from_slice(&self.to_le_bytes());
+            }
+            #[inline]
+            fn to_f32(self) -> f32 {
+                $widen(self) as f32
             }
             #[inline]
             fn to_f64(self) -> f64 {

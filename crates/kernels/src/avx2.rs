@@ -1,10 +1,12 @@
-//! The kernels' inner steps in AVX2. `scan` and `label` test them against their portable versions.
+//! The kernels' inner steps in AVX2. `scan`, `label` and `gaussian` test them against their portable versions.
 #![allow(unsafe_code)]
 
 use crate::Instructions;
 use crate::binary::{Word, join_runs};
+use crate::gaussian::{Emit, Passes};
 use crate::label::{Neighbours, Visited, WINDOW, link_with};
 use crate::scan::{Flags, Rule, append_runs_with};
+use segtools_base::Result;
 use segtools_grid::{Connectivity, Runs, Voxels};
 use std::arch::x86_64::*;
 
@@ -35,6 +37,16 @@ impl Avx2 {
         // SAFETY: `self` exists only where the features were detected.
         unsafe { link(runs, visited, parents, connectivity) }
     }
+
+    pub fn smooth(self, passes: Passes, emit: &mut Emit) -> Result<()> {
+        // SAFETY: `self` exists only where the features were detected.
+        unsafe { smooth(passes, emit) }
+    }
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+fn smooth(passes: Passes, emit: &mut Emit) -> Result<()> {
+    passes.run(emit, |address| _mm_prefetch::<_MM_HINT_T1>(address.cast()))
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

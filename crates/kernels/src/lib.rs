@@ -8,6 +8,7 @@ pub mod distance;
 pub mod downsample;
 pub mod faces;
 pub mod foreground;
+pub mod gaussian;
 pub mod holes;
 pub mod label;
 pub mod measure;
