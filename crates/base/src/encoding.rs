@@ -50,7 +50,9 @@ impl Put for Vec<u8> {
         if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
             return self.extend(numbers.iter().map(|&number| number as u8));
         }
-        numbers.iter().for_each(|&number| self.varint(number));
+        for number in numbers {
+            self.varint(number);
+        }
     }
 
     #[inline]
@@ -69,6 +71,7 @@ impl Put for Vec<u8> {
 
     #[inline]
     fn with_length(&mut self, write: impl FnOnce(&mut Self)) {
+        // Most lengths take one byte. Room for a longer one is made afterwards.
         self.push(0);
         let start = self.len();
         write(self);
@@ -111,10 +114,16 @@ impl<'a> Take<'a> {
         let mut numbers = [0; N];
         match self.0.split_first_chunk::<N>() {
             Some((bytes, rest)) if bytes.iter().fold(0, |all, byte| all | byte) < 0x80 => {
-                numbers.iter_mut().zip(bytes).for_each(|(number, &byte)| *number = byte.into());
+                for (number, &byte) in numbers.iter_mut().zip(bytes) {
+                    *number = byte.into();
+                }
                 self.0 = rest;
             }
-            _ => numbers.iter_mut().try_for_each(|number| self.varint().map(|taken| *number = taken))?,
+            _ => {
+                for number in &mut numbers {
+                    *number = self.varint()?;
+                }
+            }
         }
         Ok(numbers)
     }

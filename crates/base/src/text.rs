@@ -49,17 +49,17 @@ pub fn size(bytes: u64) -> String {
 pub fn parse_size(text: &str) -> Result<u64> {
     let lower = text.trim().to_lowercase();
     let number = lower.trim_end_matches(|letter: char| letter.is_alphabetic());
-    let shift = match &lower[number.len()..] {
-        "" | "b" => Some(0),
-        "k" | "kb" | "kib" => Some(10),
-        "m" | "mb" | "mib" => Some(20),
-        "g" | "gb" | "gib" => Some(30),
-        "t" | "tb" | "tib" => Some(40),
-        _ => None,
+    let not_a_size = || error!(Usage, "'{text}' is not a size; write it as 500M or 8G");
+    let unit: u64 = match &lower[number.len()..] {
+        "" | "b" => 1,
+        "k" | "kb" | "kib" => 1 << 10,
+        "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        "t" | "tb" | "tib" => 1 << 40,
+        _ => return Err(not_a_size()),
     };
-    let bytes = shift.zip(number.trim().parse::<f64>().ok()).map(|(shift, number)| number * (1_u64 << shift) as f64);
-    let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
-    bytes.map(|bytes| bytes as u64).ok_or_else(|| error!(Usage, "'{text}' is not a size; write it as 500M or 8G"))
+    let bytes = number.trim().parse::<f64>().map_err(|_| not_a_size())? * unit as f64;
+    if (1.0..1e18).contains(&bytes) { Ok(bytes as u64) } else { Err(not_a_size()) }
 }
 
 #[cfg(test)]

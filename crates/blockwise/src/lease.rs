@@ -23,30 +23,28 @@ const LAPSE: Duration = Duration::from_secs(90);
 #[derive(Debug)]
 pub(crate) struct Lease {
     path: PathBuf,
-    heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    heartbeat: Option<Heartbeat>,
+}
+
+/// The thread that keeps a lease fresh.
+#[derive(Debug)]
+struct Heartbeat {
+    /// Dropping this ends the thread.
+    stop: mpsc::Sender<()>,
+    thread: JoinHandle<()>,
 }
 
 impl Lease {
     /// Takes the lease on a folder. Fails if a live run holds it.
     pub fn take(folder: &Path) -> Result<Self> {
-        let pid = std::process::id();
-        let host: String =
-            host().chars().filter(|letter| letter.is_ascii_alphanumeric() || ".-".contains(*letter)).collect();
-        let name = format!("{PREFIX}{}_{pid}_{}_{}_{host}", machine(), start_time(pid).unwrap_or(0), random_name());
+        let name = new_name();
         let path = folder.join(&name);
         let mut tries_left = 3;
         loop {
             let mut lease = Self { path: path.clone(), heartbeat: None };
             let now =
                 File::create_new(&path).and_then(|file| file.metadata()?.modified()).cannot("write in", folder)?;
-            let mut holder = None;
-            for other in names_in(folder)?.iter().filter(|other| other.starts_with(PREFIX) && **other != name) {
-                match describe_if_live(folder, other, now) {
-                    Some(live) => holder = Some(live),
-                    None => drop(if_present(fs::remove_file(folder.join(other))).cannot("write in", folder)?),
-                }
-            }
-            let Some(holder) = holder else {
+            let Some(holder) = clear_dead_leases(folder, &name, now)? else {
                 lease.start_heartbeat()?;
                 return Ok(lease);
             };
@@ -73,7 +71,8 @@ impl Lease {
                 let _ = File::options().write(true).open(&path).and_then(|mut file| file.write_all(b"\n"));
             }
         });
-        self.heartbeat = Some((stop, thread.cannot("start a thread for", &self.path)?));
+        let thread = thread.cannot("start a thread for", &self.path)?;
+        self.heartbeat = Some(Heartbeat { stop, thread });
         Ok(())
     }
 
@@ -90,14 +89,14 @@ impl Lease {
 
     /// Describes the live run that holds a folder, if any.
     pub fn holder(folder: &Path) -> Result<Option<String>> {
-        let leases = names_in(folder)?.into_iter().filter(|name| name.starts_with(PREFIX));
-        Ok(leases.filter_map(|name| describe_if_live(folder, &name, SystemTime::now())).next())
+        let mut leases = names_in(folder)?.into_iter().filter(|name| name.starts_with(PREFIX));
+        Ok(leases.find_map(|name| describe_if_live(folder, &name, SystemTime::now())))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.heartbeat.take() {
+        if let Some(Heartbeat { stop, thread }) = self.heartbeat.take() {
             drop(stop);
             let _ = thread.join();
         }
@@ -105,13 +104,38 @@ impl Drop for Lease {
     }
 }
 
+/// A name for a lease of this process.
+fn new_name() -> String {
+    let pid = std::process::id();
+    let started = start_time(pid).unwrap_or(0);
+    let host: String =
+        host().chars().filter(|letter| letter.is_ascii_alphanumeric() || ".-".contains(*letter)).collect();
+    format!("{PREFIX}{}_{pid}_{started}_{}_{host}", machine(), random_name())
+}
+
+/// Deletes the leases that dead runs left in a folder, and describes a live one beside our `own`, if any.
+fn clear_dead_leases(folder: &Path, own: &str, now: SystemTime) -> Result<Option<String>> {
+    let mut holder = None;
+    for name in names_in(folder)?.iter().filter(|name| name.starts_with(PREFIX) && *name != own) {
+        if let Some(live) = describe_if_live(folder, name, now) {
+            holder = Some(live);
+        } else {
+            if_present(fs::remove_file(folder.join(name))).cannot("write in", folder)?;
+        }
+    }
+    Ok(holder)
+}
+
+/// Describes the run that has the lease `name`, unless it is dead.
 fn describe_if_live(folder: &Path, name: &str, now: SystemTime) -> Option<String> {
     let [on_machine, pid, started, _, host] = name[PREFIX.len()..].splitn(5, '_').collect::<Vec<_>>()[..] else {
         return None;
     };
     if on_machine == machine() {
-        let times = [start_time(pid.parse().ok()?)?, started.parse().ok()?];
-        return (times[0] == times[1] || times.contains(&0)).then(|| format!("process {pid} on this host"));
+        let running_since = start_time(pid.parse().ok()?)?;
+        let started: u64 = started.parse().ok()?;
+        let may_be_same = running_since == started || running_since == 0 || started == 0;
+        return may_be_same.then(|| format!("process {pid} on this host"));
     }
     // Opening refreshes what NFS has cached. Another user's lease may allow only a look at its times.
     let path = folder.join(name);
@@ -138,8 +162,11 @@ fn start_time(pid: u32) -> Option<u64> {
         let pid = rustix::process::Pid::from_raw(i32::try_from(pid).ok()?)?;
         return (rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)).then_some(0);
     };
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    fields.first().filter(|state| !matches!(**state, "Z" | "X")).and_then(|_| fields.get(19)?.parse().ok())
+    // The program's name may hold spaces. The state is the first field after it, and the start the twentieth.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let fields: Vec<&str> = after_name.split_whitespace().collect();
+    let has_ended = matches!(*fields.first()?, "Z" | "X");
+    if has_ended { None } else { fields.get(19)?.parse().ok() }
 }
 
 #[cfg(test)]

@@ -5,17 +5,19 @@
 //! at the first record that is torn or damaged. Of several records for a task, one of the latest generation counts.
 
 use crate::RandomAccess;
-use segtools_base::encoding::{Checksum, damaged, mix};
-use segtools_base::{IoContext, Result};
+use segtools_base::encoding::{Checksum, checksum, damaged, mix};
+use segtools_base::{IoContext, Result, error};
 use segtools_system::files;
+use std::cmp::Reverse;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 const HEADER_LEN: u64 = 24;
-const EXTENSION: &str = ".records";
+pub(crate) const EXTENSION: &str = ".records";
 
+/// Where a record lies.
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     task: u64,
@@ -146,7 +148,7 @@ impl Records {
 
     /// Takes over what a writer has stored.
     pub(crate) fn absorb(&mut self, writer: RecordWriter) {
-        let (scanned, entries) = writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Appended { len: scanned, entries } = writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Some(Ok(contents)) = writer.contents.into_inner() {
             let file = self.files.len() as u32;
             self.entries.extend(entries.into_iter().map(|entry| Entry { file, ..entry }));
@@ -161,9 +163,10 @@ impl Records {
         self.entries.retain(|_| keep.next() == Some(&true));
     }
 
+    /// Sorts the entries by task, and keeps one of the latest generation for each.
     fn settle(&mut self) {
-        let files = &self.files;
-        self.entries.sort_unstable_by_key(|entry| (entry.task, !files[entry.file as usize].generation, entry.checksum));
+        let generation = |entry: &Entry| self.files[entry.file as usize].generation;
+        self.entries.sort_unstable_by_key(|entry| (entry.task, Reverse(generation(entry)), entry.checksum));
         self.entries.dedup_by_key(|entry| entry.task);
     }
 }
@@ -176,6 +179,7 @@ pub(crate) fn allow_many_open_files() {
     let _ = setrlimit(Resource::Nofile, limit);
 }
 
+/// The record at `at` in a file of `size` bytes, unless it is torn or damaged.
 fn read_entry(contents: &RandomAccess, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) -> Result<Option<Entry>> {
     let offset = at + HEADER_LEN;
     if offset > size {
@@ -193,13 +197,8 @@ fn read_entry(contents: &RandomAccess, at: u64, size: u64, file: u32, buffer: &m
         contents.read(offset + start, buffer)?;
         found.update(buffer);
     }
-    Ok((mix([task, len, found.digest()]) == checksum).then_some(Entry {
-        task,
-        offset,
-        len: len as u32,
-        file,
-        checksum,
-    }))
+    let is_whole = mix([task, len, found.digest()]) == checksum;
+    Ok(is_whole.then_some(Entry { task, offset, len: len as u32, file, checksum }))
 }
 
 /// Appends records to a new file, from any thread.
@@ -208,9 +207,16 @@ pub(crate) struct RecordWriter {
     folder: Option<PathBuf>,
     name: String,
     generation: u64,
+    /// Made for the first record.
     contents: OnceLock<Result<RandomAccess>>,
-    /// The file's length, and its records.
-    appended: Mutex<(u64, Vec<Entry>)>,
+    appended: Mutex<Appended>,
+}
+
+#[derive(Default)]
+struct Appended {
+    /// The file's length.
+    len: u64,
+    entries: Vec<Entry>,
 }
 
 impl RecordWriter {
@@ -229,25 +235,25 @@ impl RecordWriter {
     }
 
     pub fn append(&self, task: u64, record: &[u8]) -> Result<()> {
-        let contents = self.contents.get_or_init(|| {
-            let Some(path) = self.folder.as_ref().map(|folder| folder.join(&self.name)) else {
-                return Ok(RandomAccess::in_memory());
-            };
-            let file = File::options().read(true).write(true).create_new(true).open(&path).cannot("create", &path)?;
-            Ok(RandomAccess::File(file, path))
-        });
-        let contents = contents.as_ref().map_err(Clone::clone)?;
+        let contents = self.contents.get_or_init(|| self.create()).as_ref().map_err(Clone::clone)?;
         let len = u32::try_from(record.len())
-            .map_err(|_| segtools_base::error!(Usage, "a block's result exceeds 4 GiB; use a smaller --block-shape"))?;
-        let checksum = mix([task, len.into(), segtools_base::encoding::checksum(record)]);
+            .map_err(|_| error!(Usage, "a block's result exceeds 4 GiB; use a smaller --block-shape"))?;
+        let checksum = mix([task, len.into(), checksum(record)]);
         // Held while writing, so that a killed process leaves no gap before a whole record.
-        let (end, entries) = &mut *self.appended.lock().unwrap_or_else(PoisonError::into_inner);
-        let offset = *end + HEADER_LEN;
-        contents.write(*end, bytemuck::cast_slice(&[task, len.into(), checksum]))?;
+        let mut appended = self.appended.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = appended.len + HEADER_LEN;
+        contents.write(appended.len, bytemuck::cast_slice(&[task, len.into(), checksum]))?;
         contents.write(offset, record)?;
-        *end = offset + u64::from(len);
-        entries.push(Entry { task, offset, len, file: 0, checksum });
+        appended.len = offset + u64::from(len);
+        appended.entries.push(Entry { task, offset, len, file: 0, checksum });
         Ok(())
+    }
+
+    fn create(&self) -> Result<RandomAccess> {
+        let Some(folder) = &self.folder else { return Ok(RandomAccess::in_memory()) };
+        let path = folder.join(&self.name);
+        let file = File::options().read(true).write(true).create_new(true).open(&path).cannot("create", &path)?;
+        Ok(RandomAccess::File(file, path))
     }
 }
 
@@ -281,7 +287,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let writer = RecordWriter::new(Some(folder.path().into()), 0);
         let written: Vec<_> = (0..6).map(|task| (task, vec![task as u8; task as usize * 3])).collect();
-        written.iter().for_each(|(task, bytes)| writer.append(*task, bytes).unwrap());
+        for (task, bytes) in &written {
+            writer.append(*task, bytes).unwrap();
+        }
         let path = folder.path().join(&writer.name);
         let whole = fs::read(&path).unwrap();
         for at in 0..whole.len() {

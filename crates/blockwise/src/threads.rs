@@ -7,12 +7,15 @@ use segtools_base::{Error, ErrorKind, Result};
 use segtools_system::files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 /// Files are synced by this many threads, so that the disk can commit them together.
 const SYNC_THREADS: usize = 8;
+
+/// The most finished tasks that wait to be synced.
+const MOST_WAITING: usize = 1024;
 
 /// A task's failure.
 pub(crate) struct Failure {
@@ -36,90 +39,127 @@ pub(crate) fn run(
     progress: &Progress,
 ) -> Result<(), Failure> {
     let (concurrency, memory) = resources.share(name, stage.needs(), tasks.len())?;
-    let pass = Pass { stage, writer, progress, resources };
-    let too_large = pass.run(tasks, concurrency, memory)?;
+    let runner = Runner { stage, writer, progress, resources };
+    let too_large = runner.run(tasks, concurrency, memory)?;
     if !too_large.is_empty() {
-        pass.run(&too_large, 1, resources.share(name, stage.needs(), 1)?.1)?;
+        let (_, memory_alone) = resources.share(name, stage.needs(), 1)?;
+        runner.run(&too_large, 1, memory_alone)?;
     }
     Ok(())
 }
 
-struct Pass<'a> {
+/// The tasks that threads take in turn, and those that went wrong.
+#[derive(Default)]
+struct Queue<'a> {
+    tasks: &'a [u64],
+    next: AtomicUsize,
+    /// The first failure, which stops all threads.
+    failure: OnceLock<Failure>,
+    /// The tasks that needed more than their share of memory.
+    too_large: Mutex<Vec<u64>>,
+}
+
+impl Queue<'_> {
+    fn take(&self) -> Option<u64> {
+        if self.failure.get().is_some() {
+            return None;
+        }
+        self.tasks.get(self.next.fetch_add(1, Relaxed)).copied()
+    }
+
+    fn fail(&self, task: Option<u64>, error: Error) {
+        let _ = self.failure.set(Failure { task, error });
+    }
+}
+
+/// A finished task whose files are not yet sure to be on the disk.
+struct Unsynced {
+    task: u64,
+    outcome: Outcome,
+}
+
+struct Runner<'a> {
     stage: &'a dyn Stage,
     writer: &'a RecordWriter,
     progress: &'a Progress,
     resources: Resources,
 }
 
-impl Pass<'_> {
-    /// Returns the tasks that needed more than their share of memory.
+impl Runner<'_> {
+    /// Runs `concurrency` tasks at a time, each with `memory`. Returns those that needed more.
     fn run(&self, tasks: &[u64], concurrency: usize, memory: u64) -> Result<Vec<u64>, Failure> {
-        let (next, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let (failure, too_large) = (Mutex::new(None), Mutex::new(Vec::new()));
-        let fail = |task, error| {
-            stop.store(true, Relaxed);
-            failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(Failure { task, error });
-        };
-        let work = |unsynced: mpsc::SyncSender<(u64, Outcome)>| -> Result<()> {
-            let (mut worker, mut outcome) = (self.stage.worker(memory)?, Outcome::default());
-            while !stop.load(Relaxed)
-                && let Some(&task) = tasks.get(next.fetch_add(1, Relaxed))
-            {
-                outcome.record.clear();
-                outcome.unsynced.clear();
-                match worker(task, &mut outcome) {
-                    Err(error) if error.kind() == ErrorKind::Memory && concurrency > 1 => {
-                        too_large.lock().unwrap_or_else(PoisonError::into_inner).push(task);
-                        continue;
-                    }
-                    Err(error) => {
-                        fail(Some(task), self.resources.explain(error));
-                        break;
-                    }
-                    Ok(()) if outcome.unsynced.is_empty() => self.writer.append(task, &outcome.record)?,
-                    Ok(()) => drop(unsynced.send((task, std::mem::take(&mut outcome)))),
-                }
-                self.progress.advance(1)?;
-            }
-            Ok(())
-        };
+        let queue = Queue { tasks, ..Queue::default() };
+        let is_alone = concurrency <= 1;
         // A lone task, such as a merge, may spread over the pool's other threads.
         let pool = Resources::pool(if tasks.len() == 1 { self.resources.threads } else { concurrency })?;
-        let (sender, receiver) = mpsc::sync_channel(1024);
+        let (sender, receiver) = mpsc::sync_channel(MOST_WAITING);
         pool.in_place_scope(|scope| {
             for sender in std::iter::repeat_n(sender, concurrency) {
-                scope.spawn(|_| work(sender).unwrap_or_else(|error| fail(None, error)));
+                scope.spawn(|_| {
+                    self.work(&queue, memory, is_alone, sender).unwrap_or_else(|error| queue.fail(None, error));
+                });
             }
-            self.commit(receiver).unwrap_or_else(|error| fail(None, error));
+            self.commit(receiver).unwrap_or_else(|error| queue.fail(None, error));
         });
-        match failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        match queue.failure.into_inner() {
             Some(failure) => Err(failure),
-            None => Ok(too_large.into_inner().unwrap_or_else(PoisonError::into_inner)),
+            None => Ok(queue.too_large.into_inner().unwrap_or_else(PoisonError::into_inner)),
         }
     }
 
+    /// Runs tasks on this thread until the queue has no more.
+    fn work(&self, queue: &Queue, memory: u64, is_alone: bool, to_sync: mpsc::SyncSender<Unsynced>) -> Result<()> {
+        let mut worker = self.stage.worker(memory)?;
+        let mut outcome = Outcome::default();
+        while let Some(task) = queue.take() {
+            outcome.record.clear();
+            outcome.unsynced.clear();
+            match worker(task, &mut outcome) {
+                Err(error) if error.kind() == ErrorKind::Memory && !is_alone => {
+                    queue.too_large.lock().unwrap_or_else(PoisonError::into_inner).push(task);
+                    continue;
+                }
+                Err(error) => {
+                    queue.fail(Some(task), self.resources.explain(error));
+                    break;
+                }
+                Ok(()) if outcome.unsynced.is_empty() => self.writer.append(task, &outcome.record)?,
+                // Sending fails only after `commit` has, which reports why.
+                Ok(()) => drop(to_sync.send(Unsynced { task, outcome: std::mem::take(&mut outcome) })),
+            }
+            self.progress.advance(1)?;
+        }
+        Ok(())
+    }
+
     /// Syncs finished tasks' files in batches, while the workers go on, and then stores their records.
-    fn commit(&self, finished: mpsc::Receiver<(u64, Outcome)>) -> Result<()> {
+    fn commit(&self, finished: mpsc::Receiver<Unsynced>) -> Result<()> {
         let mut pool = None;
         while let Ok(first) = finished.recv() {
             // A sync of many small files holds up the workers' own writes, so those gather for a while first.
-            let are_small = first.1.unsynced.len() >= 8;
-            let deadline = Instant::now() + Duration::from_millis(if are_small { 1000 } else { 0 });
-            let later =
-                std::iter::from_fn(|| finished.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
-            let batch: Vec<_> = [first].into_iter().chain(later.take(1024)).collect();
-            let paths: Vec<&PathBuf> = batch.iter().flat_map(|(_, outcome)| &outcome.unsynced).collect();
+            let are_small = first.outcome.unsynced.len() >= 8;
+            let deadline = Instant::now() + Duration::from_secs(if are_small { 1 } else { 0 });
+            let mut batch = vec![first];
+            while batch.len() <= MOST_WAITING
+                && let Ok(next) = finished.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            {
+                batch.push(next);
+            }
+            let paths: Vec<&PathBuf> = batch.iter().flat_map(|finished| &finished.outcome.unsynced).collect();
             let pool = match &mut pool {
                 Some(pool) => pool,
                 none => none.insert(Resources::pool(SYNC_THREADS)?),
             };
             pool.install(|| sync(&paths, are_small))?;
-            batch.iter().try_for_each(|(task, outcome)| self.writer.append(*task, &outcome.record))?;
+            for Unsynced { task, outcome } in &batch {
+                self.writer.append(*task, &outcome.record)?;
+            }
         }
         Ok(())
     }
 }
 
+/// Waits until files, and their entries in their folders, are on the disk.
 pub(crate) fn sync(paths: &[&PathBuf], are_small: bool) -> Result<()> {
     // One call for the whole file system is far cheaper than one for each of many small files. For large ones it is not,
     // since it also writes out the temporary chunks, which then cost more to delete.

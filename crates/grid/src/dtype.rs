@@ -25,36 +25,46 @@ pub enum DataType {
     Float64,
 }
 
-/// Each type with its Zarr v3 name, NumPy's letter for its kind, and its size.
-const TYPES: [(DataType, &str, char, usize); 12] = [
-    (DataType::Bool, "bool", 'b', 1),
-    (DataType::Uint8, "uint8", 'u', 1),
-    (DataType::Uint16, "uint16", 'u', 2),
-    (DataType::Uint32, "uint32", 'u', 4),
-    (DataType::Uint64, "uint64", 'u', 8),
-    (DataType::Int8, "int8", 'i', 1),
-    (DataType::Int16, "int16", 'i', 2),
-    (DataType::Int32, "int32", 'i', 4),
-    (DataType::Int64, "int64", 'i', 8),
-    (DataType::Float16, "float16", 'f', 2),
-    (DataType::Float32, "float32", 'f', 4),
-    (DataType::Float64, "float64", 'f', 8),
+/// How a type is named and stored.
+struct Description {
+    dtype: DataType,
+    /// As in Zarr v3.
+    name: &'static str,
+    /// NumPy's letter.
+    kind: char,
+    size: usize,
+}
+
+/// In the order of [`DataType`].
+const TYPES: [Description; 12] = [
+    Description { dtype: DataType::Bool, name: "bool", kind: 'b', size: 1 },
+    Description { dtype: DataType::Uint8, name: "uint8", kind: 'u', size: 1 },
+    Description { dtype: DataType::Uint16, name: "uint16", kind: 'u', size: 2 },
+    Description { dtype: DataType::Uint32, name: "uint32", kind: 'u', size: 4 },
+    Description { dtype: DataType::Uint64, name: "uint64", kind: 'u', size: 8 },
+    Description { dtype: DataType::Int8, name: "int8", kind: 'i', size: 1 },
+    Description { dtype: DataType::Int16, name: "int16", kind: 'i', size: 2 },
+    Description { dtype: DataType::Int32, name: "int32", kind: 'i', size: 4 },
+    Description { dtype: DataType::Int64, name: "int64", kind: 'i', size: 8 },
+    Description { dtype: DataType::Float16, name: "float16", kind: 'f', size: 2 },
+    Description { dtype: DataType::Float32, name: "float32", kind: 'f', size: 4 },
+    Description { dtype: DataType::Float64, name: "float64", kind: 'f', size: 8 },
 ];
 
 impl DataType {
     /// The type of a NumPy kind letter and a size in bytes.
     pub fn from_kind(kind: char, size: usize) -> Option<Self> {
-        TYPES.iter().find(|entry| (entry.2, entry.3) == (kind, size)).map(|entry| entry.0)
+        TYPES.iter().find(|entry| entry.kind == kind && entry.size == size).map(|entry| entry.dtype)
     }
 
     /// NumPy's letter for the kind: `b`, `u`, `i` or `f`.
     pub fn kind(self) -> char {
-        TYPES[self as usize].2
+        TYPES[self as usize].kind
     }
 
     /// Bytes for each voxel.
     pub fn size(self) -> usize {
-        TYPES[self as usize].3
+        TYPES[self as usize].size
     }
 
     /// Whether this is a floating-point type.
@@ -116,7 +126,7 @@ impl DataType {
 
 impl fmt::Display for DataType {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(TYPES[*self as usize].1)
+        formatter.write_str(TYPES[*self as usize].name)
     }
 }
 
@@ -124,7 +134,7 @@ impl FromStr for DataType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = TYPES.iter().find(|entry| entry.1 == name).map(|entry| entry.0);
+        let found = TYPES.iter().find(|entry| entry.name == name).map(|entry| entry.dtype);
         found.ok_or_else(|| {
             error!(
                 Usage,

@@ -55,7 +55,8 @@ impl Region {
 
     /// The box with another range along one axis.
     pub fn with(mut self, axis: usize, start: u64, end: u64) -> Self {
-        (self.start[axis], self.end[axis]) = (start, end);
+        self.start[axis] = start;
+        self.end[axis] = end;
         self
     }
 

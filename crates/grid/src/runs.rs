@@ -62,6 +62,13 @@ impl Runs {
         self.dims[0] * self.dims[1]
     }
 
+    /// The `[z, y]` of every row, in order.
+    #[inline]
+    pub fn row_positions(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let [depth, height, _] = self.dims;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| [z, y]))
+    }
+
     /// The numbers of the runs in a row.
     #[inline]
     pub fn row(&self, z: usize, y: usize) -> Range<usize> {
@@ -82,14 +89,15 @@ impl Runs {
         let mut row = self.row(z, y);
         if span.start > 0 {
             // Counting a few runs has no branch to mispredict, as searching them has.
-            let (ends, is_before) = (&self.ends[row.clone()], |end: &u32| *end <= span.start);
+            let ends = &self.ends[row.clone()];
+            let is_before = |end: &u32| *end <= span.start;
             row.start += if ends.len() <= 16 {
                 ends.iter().filter(|end| is_before(end)).count()
             } else {
                 ends.partition_point(is_before)
             };
         }
-        let inside = self.slice(row).take_while(move |run| run.0 < span.end);
+        let inside = self.slice(row).take_while(move |&(start, ..)| start < span.end);
         inside.map(move |(start, end, value)| (start.saturating_sub(span.start), end.min(span.end) - span.start, value))
     }
 
@@ -145,7 +153,8 @@ impl Runs {
                     while start < end {
                         let left = place * width;
                         parts[place as usize].push(start - left, (end - left).min(width), value);
-                        (start, place) = (left + width, place + 1);
+                        start = left + width;
+                        place = place + 1;
                     }
                 }
                 parts.iter_mut().for_each(Self::end_row);
@@ -163,10 +172,12 @@ impl Runs {
         if !dropped {
             return;
         }
-        let (mut kept, mut run) = (0, 0);
+        let mut kept = 0;
+        let mut run = 0;
         for row_end in &mut self.rows[1..] {
             while run < *row_end as usize {
-                (self.starts[kept], self.ends[kept]) = (self.starts[run], self.ends[run]);
+                self.starts[kept] = self.starts[run];
+                self.ends[kept] = self.ends[run];
                 self.values[kept] = self.values[run];
                 kept += usize::from(self.values[run] != 0);
                 run += 1;
@@ -181,7 +192,9 @@ impl Runs {
     pub fn paint_row<const N: usize>(&self, z: usize, y: usize, row: &mut [[u8; N]]) {
         const STORE: usize = 16;
         for (start, end, value) in self.slice(self.row(z, y)) {
-            let (start, end, bytes) = (start as usize, end as usize, value.to_le_bytes());
+            let start = start as usize;
+            let end = end as usize;
+            let bytes = value.to_le_bytes();
             let voxel = std::array::from_fn(|byte| bytes[byte]);
             if end + STORE > row.len() {
                 row[start..end].fill(voxel);

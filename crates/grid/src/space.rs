@@ -109,8 +109,17 @@ impl Space {
         }
         let mut slots = [self.slots[0], self.slots[1], None, None, None];
         for (place, axis) in self.spatial() {
-            let slot = namesake(axis).map(|(place, _)| place).or((other.ndim() < self.ndim()).then_some(0))?;
-            slots[slot + 2].replace(self.slots[place + 2]?).is_none().then_some(())?;
+            let new_place = match namesake(axis) {
+                Some((theirs, _)) => theirs,
+                // The axis that a 2D image lacks is z.
+                None if other.ndim() < self.ndim() => 0,
+                None => return None,
+            };
+            let slot = &mut slots[new_place + 2];
+            if slot.is_some() {
+                return None;
+            }
+            *slot = self.slots[place + 2];
         }
         Some(Self { axes: self.axes.clone(), slots })
     }
@@ -191,7 +200,9 @@ impl Space {
 
     /// The voxel size along each spatial axis, unless sizes are in voxels.
     pub fn stated_voxel_size(&self) -> Option<Vec<f64>> {
-        (self.unit().is_some() || self.voxel_size() != [1.0; 3]).then(|| self.voxel_size()[3 - self.ndim()..].to_vec())
+        let size = self.voxel_size();
+        let is_stated = self.unit().is_some() || size != [1.0; 3];
+        is_stated.then(|| size[3 - self.ndim()..].to_vec())
     }
 
     /// The first voxel's centre in [`Self::unit`].
@@ -202,8 +213,8 @@ impl Space {
     fn in_common_unit(&self, missing: f64, value: impl Fn(&Axis) -> f64) -> [f64; 3] {
         [2, 3, 4].map(|slot| {
             let Some(axis) = self.slot(slot) else { return missing };
-            let units = axis.unit.as_deref().zip(self.unit());
-            units.and_then(|(from, to)| units::convert(value(axis), from, to, 1)).unwrap_or(value(axis))
+            let (Some(from), Some(to)) = (&axis.unit, self.unit()) else { return value(axis) };
+            units::convert(value(axis), from, to, 1).unwrap_or(value(axis))
         })
     }
 

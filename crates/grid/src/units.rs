@@ -1,31 +1,40 @@
 //! Units of length.
 
-/// Each unit's OME-Zarr name, short spellings, and size as a factor times a power of ten of a metre.
-const UNITS: [(&str, &[&str], f64, i32); 11] = [
-    ("femtometer", &["fm"], 1.0, -15),
-    ("picometer", &["pm"], 1.0, -12),
-    ("angstrom", &["å", "a"], 1.0, -10),
-    ("nanometer", &["nm"], 1.0, -9),
-    ("micrometer", &["um", "µm", "μm", "micron"], 1.0, -6),
-    ("millimeter", &["mm"], 1.0, -3),
-    ("centimeter", &["cm"], 1.0, -2),
-    ("decimeter", &["dm"], 1.0, -1),
-    ("meter", &["m"], 1.0, 0),
-    ("kilometer", &["km"], 1.0, 3),
-    ("inch", &["in", "inches"], 254.0, -4),
+/// A unit that is `factor` times `10^exponent` metres long.
+struct Unit {
+    /// As in OME-Zarr.
+    name: &'static str,
+    /// Its other spellings.
+    short: &'static [&'static str],
+    factor: f64,
+    exponent: i32,
+}
+
+static UNITS: [Unit; 11] = [
+    Unit { name: "femtometer", short: &["fm"], factor: 1.0, exponent: -15 },
+    Unit { name: "picometer", short: &["pm"], factor: 1.0, exponent: -12 },
+    Unit { name: "angstrom", short: &["å", "a"], factor: 1.0, exponent: -10 },
+    Unit { name: "nanometer", short: &["nm"], factor: 1.0, exponent: -9 },
+    Unit { name: "micrometer", short: &["um", "µm", "μm", "micron"], factor: 1.0, exponent: -6 },
+    Unit { name: "millimeter", short: &["mm"], factor: 1.0, exponent: -3 },
+    Unit { name: "centimeter", short: &["cm"], factor: 1.0, exponent: -2 },
+    Unit { name: "decimeter", short: &["dm"], factor: 1.0, exponent: -1 },
+    Unit { name: "meter", short: &["m"], factor: 1.0, exponent: 0 },
+    Unit { name: "kilometer", short: &["km"], factor: 1.0, exponent: 3 },
+    Unit { name: "inch", short: &["in", "inches"], factor: 254.0, exponent: -4 },
 ];
 
-fn find(spelling: &str) -> Option<(&'static str, f64, i32)> {
+fn find(spelling: &str) -> Option<&'static Unit> {
     let spelling = spelling.trim().to_lowercase().replace("metre", "meter");
     let singular = spelling.strip_suffix('s').filter(|stem| stem.len() > 3).unwrap_or(&spelling);
-    let matches =
-        |name: &str, short: &[&str]| name == singular || short.contains(&singular) || short.contains(&&*spelling);
-    UNITS.iter().find(|unit| matches(unit.0, unit.1)).map(|unit| (unit.0, unit.2, unit.3))
+    UNITS
+        .iter()
+        .find(|unit| unit.name == singular || unit.short.contains(&singular) || unit.short.contains(&spelling.as_str()))
 }
 
 /// The OME-Zarr name of a unit of length, such as `micrometer` for `um`.
 pub fn length_name(spelling: &str) -> Option<&'static str> {
-    find(spelling).map(|unit| unit.0)
+    find(spelling).map(|unit| unit.name)
 }
 
 /// Converts a length (`power` 1), area or volume between units. `None` if they differ and either is unknown.
@@ -33,10 +42,11 @@ pub fn convert(value: f64, from: &str, to: &str, power: i32) -> Option<f64> {
     if from == to {
         return Some(value);
     }
-    let (from, to) = (find(from)?, find(to)?);
-    let value = value * (from.1 / to.1).powi(power);
+    let from = find(from)?;
+    let to = find(to)?;
+    let value = value * (from.factor / to.factor).powi(power);
     // Positive powers of ten are exact, so dividing rounds once where multiplying by 1e-3 would round twice.
-    let exponent = (from.2 - to.2) * power;
+    let exponent = (from.exponent - to.exponent) * power;
     Some(if exponent < 0 { value / 10_f64.powi(-exponent) } else { value * 10_f64.powi(exponent) })
 }
 

@@ -72,24 +72,33 @@ pub fn copy_strided(
                 target[row_start(z, y)..][..len].copy_from_slice(&source[z * strides[0] + y * strides[1]..][..len]);
             }
         }
-        return;
+    } else {
+        with_size!(size, N => copy_transposed::<N>(source, strides, dims, target, row_start));
     }
-    // Transposed data: short pieces of rows, taken along the source's densest axis, stay in the cache.
+}
+
+/// Copies voxels of `N` bytes whose rows are not contiguous. `row_start` gives a row's place in `target`.
+fn copy_transposed<const N: usize>(
+    source: &[u8],
+    strides: [usize; 3],
+    dims: [usize; 3],
+    target: &mut [u8],
+    row_start: impl Fn(usize, usize) -> usize,
+) {
+    // Short pieces of rows, taken along the source's densest axis, stay in the cache.
     const PIECE: usize = 16;
     let z_is_denser = strides[0] < strides[1];
     let [outer, inner] = if z_is_denser { [dims[1], dims[0]] } else { [dims[0], dims[1]] };
-    with_size!(size, N => {
-        for far in 0..outer {
-            for x in (0..dims[2]).step_by(PIECE) {
-                for near in 0..inner {
-                    let (z, y) = if z_is_denser { (near, far) } else { (far, near) };
-                    let from = z * strides[0] + y * strides[1] + x * strides[2];
-                    let piece = &mut target[row_start(z, y) + x * N..][..PIECE.min(dims[2] - x) * N];
-                    for (step, voxel) in piece.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-                        voxel.copy_from_slice(&source[from + step * strides[2]..][..N]);
-                    }
+    for far in 0..outer {
+        for x in (0..dims[2]).step_by(PIECE) {
+            for near in 0..inner {
+                let [z, y] = if z_is_denser { [near, far] } else { [far, near] };
+                let from = z * strides[0] + y * strides[1] + x * strides[2];
+                let piece = &mut target[row_start(z, y) + x * N..][..PIECE.min(dims[2] - x) * N];
+                for (step, voxel) in piece.as_chunks_mut::<N>().0.iter_mut().enumerate() {
+                    voxel.copy_from_slice(&source[from + step * strides[2]..][..N]);
                 }
             }
         }
-    })
+    }
 }

@@ -74,16 +74,22 @@ fn join_binary(runs: &Runs, connectivity: Connectivity, parents: &mut [u32], wor
 fn only_label(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4]) -> Option<u32> {
     let splat = |value: u32| _mm256_set1_epi32(value as i32);
     let lanes = |mask: __m256i| _mm256_movemask_ps(_mm256_castsi256_ps(mask));
-    let (start, end, key) = (splat(visited.starts[run]), splat(visited.ends[run]), splat(visited.keys[run]));
+    let start = splat(visited.starts[run]);
+    let end = splat(visited.ends[run]);
+    let key = splat(visited.keys[run]);
     let places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
 
-    let (mut least, mut most) = (splat(u32::MAX), splat(0));
+    // The least and the greatest label that each lane has touched.
+    let mut least = splat(u32::MAX);
+    let mut most = splat(0);
     let mut reached = splat(0);
     let mut passed = [0; 4];
     for (row, passed) in neighbours.iter().zip(&mut passed) {
         let load =
             |list: &[u32]| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&list[row.next..row.next + WINDOW]));
-        let (starts, ends, labels) = (load(visited.starts), load(visited.ends), load(visited.labels));
+        let starts = load(visited.starts);
+        let ends = load(visited.ends);
+        let labels = load(visited.labels);
         let reach = splat(row.reach);
         let in_row = _mm256_cmpgt_epi32(splat((row.end - row.next) as u32), places);
         let near = _mm256_and_si256(in_row, _mm256_cmpgt_epi32(_mm256_add_epi32(end, reach), starts));
@@ -94,13 +100,22 @@ fn only_label(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4]) -
         reached = _mm256_or_si256(reached, near);
         *passed = lanes(_mm256_and_si256(in_row, _mm256_cmpgt_epi32(end, ends))).count_ones() as usize;
     }
-    least = _mm256_min_epu32(least, _mm256_permute2x128_si256::<1>(least, least));
-    least = _mm256_min_epu32(least, _mm256_shuffle_epi32::<0b01_00_11_10>(least));
-    least = _mm256_min_epu32(least, _mm256_shuffle_epi32::<0b10_11_00_01>(least));
-    let agree = lanes(_mm256_cmpeq_epi32(_mm256_max_epu32(most, least), least)) == 0xff;
-    if !agree || lanes(reached) & 0x80 != 0 {
+    let least = least_in_every_lane(least);
+    let has_one_label = lanes(_mm256_cmpeq_epi32(_mm256_max_epu32(most, least), least)) == 0xff;
+    let reaches_last_lane = lanes(reached) & 0x80 != 0;
+    if !has_one_label || reaches_last_lane {
         return None;
     }
-    neighbours.iter_mut().zip(passed).for_each(|(row, passed)| row.next += passed);
+    for (row, passed) in neighbours.iter_mut().zip(passed) {
+        row.next += passed;
+    }
     Some(_mm256_cvtsi256_si32(least) as u32)
+}
+
+#[inline]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+fn least_in_every_lane(values: __m256i) -> __m256i {
+    let of_two = _mm256_min_epu32(values, _mm256_permute2x128_si256::<1>(values, values));
+    let of_four = _mm256_min_epu32(of_two, _mm256_shuffle_epi32::<0b01_00_11_10>(of_two));
+    _mm256_min_epu32(of_four, _mm256_shuffle_epi32::<0b10_11_00_01>(of_four))
 }

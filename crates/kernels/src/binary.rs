@@ -8,8 +8,9 @@ use segtools_grid::{Connectivity, Runs};
 /// 64 voxels of a row.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Word {
+    /// The first voxel of each run.
     starts: u64,
-    /// The voxels in runs; and those together with the voxels just after runs.
+    /// The voxels on which a start touches a run. For a reach of 0, those in runs; for 1, also those just after.
     near: [u64; 2],
     /// The number of the run before the first that starts here.
     run_before: u32,
@@ -32,16 +33,20 @@ pub(crate) fn join_runs(runs: &Runs, connectivity: Connectivity, parents: &mut [
     let plane_len = (height + 2) * stride;
     words.clear();
     words.resize(2 * plane_len, Word::default());
-    parents.iter_mut().zip(0..).for_each(|(parent, run)| *parent = run);
-    let side = |dz, dy| connectivity.allows([dz, dy, 0]).then(|| usize::from(connectivity.allows([dz, dy, 1])));
-    let (straight, diagonal) = (side(1, 0).unwrap_or(0), side(1, 1));
+    for (parent, run) in parents.iter_mut().zip(0..) {
+        *parent = run;
+    }
+    // How far along x runs reach into the rows that lie one step away, and into those that lie diagonally.
+    let straight = usize::from(connectivity.allows([1, 0, 1]));
+    let diagonal = connectivity.allows([1, 1, 0]).then(|| usize::from(connectivity.allows([1, 1, 1])));
     let mut contacts = Vec::new();
     for z in 0..depth {
         let (first, second) = words.split_at_mut(plane_len);
         let (plane, before) = if z % 2 == 0 { (first, second) } else { (second, first) };
         set_words(runs, z, &mut plane[stride..plane_len - stride], stride);
         for at in stride..plane_len - stride {
-            let (ours, behind) = (&plane[at], &before[at]);
+            let ours = &plane[at];
+            let behind = &before[at];
             if ours.near[1] == 0 {
                 continue;
             }
@@ -62,15 +67,17 @@ pub(crate) fn join_runs(runs: &Runs, connectivity: Connectivity, parents: &mut [
                 add(&before[at + stride], reach, known);
             }
         }
-        contacts.drain(..).for_each(|(a, b)| join(parents, a, b));
+        contacts.drain(..).for_each(|(ours, theirs)| join(parents, ours, theirs));
     }
 }
 
+/// Sets the words of the plane `z`, `stride` to a row.
 #[inline(always)]
 fn set_words(runs: &Runs, z: usize, words: &mut [Word], stride: usize) {
     for (y, row) in words.chunks_exact_mut(stride).enumerate() {
         let line = runs.row(z, y);
         row.fill(Word::default());
+        // For now, `near[0]` marks the ends.
         for (&start, &end) in runs.starts[line.clone()].iter().zip(&runs.ends[line.clone()]) {
             row[start as usize / 64].starts |= 1 << (start % 64);
             if let Some(word) = row.get_mut(end as usize / 64) {
@@ -78,11 +85,15 @@ fn set_words(runs: &Runs, z: usize, words: &mut [Word], stride: usize) {
             }
         }
         // A run's voxels are 2^end - 2^start.
-        let (mut run_before, mut carry) = ((line.start as u32).wrapping_sub(1), 0);
+        let mut run_before = (line.start as u32).wrapping_sub(1);
+        let mut carry = 0;
         for word in row {
-            let inside = word.near[0].wrapping_sub(word.starts).wrapping_sub(carry);
-            (word.near, word.run_before) = ([inside, inside | word.near[0]], run_before);
-            (run_before, carry) = (run_before.wrapping_add(word.starts.count_ones()), inside >> 63);
+            let ends = word.near[0];
+            let inside = ends.wrapping_sub(word.starts).wrapping_sub(carry);
+            word.near = [inside, inside | ends];
+            word.run_before = run_before;
+            run_before = run_before.wrapping_add(word.starts.count_ones());
+            carry = inside >> 63;
         }
     }
 }
@@ -91,12 +102,14 @@ fn set_words(runs: &Runs, z: usize, words: &mut [Word], stride: usize) {
 #[inline(always)]
 fn join(parents: &mut [u32], mut a: u32, mut b: u32) {
     loop {
-        let (above_a, above_b) = (parents[a as usize], parents[b as usize]);
+        let above_a = parents[a as usize];
+        let above_b = parents[b as usize];
         let (later, earlier) = std::hint::select_unpredictable(above_a > above_b, (a, b), (b, a));
         parents[later as usize] = above_a.min(above_b);
         if (above_a == above_b) | (above_a.max(above_b) == later) {
             return;
         }
-        (a, b) = (above_a.max(above_b), earlier);
+        a = above_a.max(above_b);
+        b = earlier;
     }
 }

@@ -35,19 +35,17 @@ impl Joiner {
     /// Sorts the nodes by component, in three passes and without an allocation for each.
     pub fn finish(self) -> Flat {
         let mut components = self.0.into_labeling();
-        // Until it takes the members, this holds each root's component plus one.
+        // Until it takes the members, this is working space.
         let mut members = pages::zeroed::<u32>(components.len());
-        let mut count = 0;
-        for node in &mut components {
-            let number = &mut members[*node as usize];
-            count += u32::from(*number == 0);
-            *number = if *number == 0 { count } else { *number };
-            *node = *number - 1;
-        }
+        let count = number_components(&mut components, &mut members);
         // Counts go in two places up, so that placing the members leaves each start in its final place.
         let mut offsets = pages::zeroed::<u32>(count as usize + 2);
-        components.iter().for_each(|&component| offsets[component as usize + 2] += 1);
-        (2..offsets.len()).for_each(|place| offsets[place] += offsets[place - 1]);
+        for &component in &components {
+            offsets[component as usize + 2] += 1;
+        }
+        for place in 2..offsets.len() {
+            offsets[place] += offsets[place - 1];
+        }
         for (node, &component) in (0..).zip(&components) {
             let next = &mut offsets[component as usize + 1];
             members[*next as usize] = node;
@@ -56,6 +54,19 @@ impl Joiner {
         offsets.pop();
         Flat { offsets, members }
     }
+}
+
+/// Replaces each node's root by its component's number, in order of first member, and returns how many there are.
+/// `numbers` starts as zeros, and gets each root's component plus one.
+fn number_components(roots: &mut [u32], numbers: &mut [u32]) -> u32 {
+    let mut count = 0;
+    for root in roots {
+        let number = &mut numbers[*root as usize];
+        count += u32::from(*number == 0);
+        *number = if *number == 0 { count } else { *number };
+        *root = *number - 1;
+    }
+    count
 }
 
 impl Flat {

@@ -25,7 +25,9 @@ pub fn downsample(
     dims: [usize; 3],
     offset: [usize; 3],
 ) {
-    let (size, mut rows) = (source.dtype.size(), Vec::new());
+    let size = source.dtype.size();
+    let mut rows = Vec::new();
+    // The windows along x, from the first on, that are two voxels wide and lie side by side.
     let pairs = windows[2].iter().enumerate().take_while(|(x, window)| **window == (2 * x..2 * x + 2)).count();
     for (z, planes) in windows[0].iter().enumerate() {
         for (y, lines) in windows[1].iter().enumerate() {
@@ -33,18 +35,22 @@ pub fn downsample(
             rows.extend(planes.clone().flat_map(|z| lines.clone().map(move |y| source.row(z, y))));
             let start = ((z + offset[0]) * dims[1] + y + offset[1]) * dims[2] + offset[2];
             let target = &mut target[start * size..][..windows[2].len() * size];
-            with_scalar!(source.dtype, T => {
-                let done = match rows[..] {
-                    [a, b] => reduce_pairs::<T, 2>([a, b], method, &mut target[..pairs * size]),
-                    [a, b, c, d] => reduce_pairs::<T, 4>([a, b, c, d], method, &mut target[..pairs * size]),
-                    _ => 0,
-                };
-                for (voxel, window) in target.chunks_exact_mut(size).zip(&windows[2]).skip(done) {
-                    let values = rows.iter().flat_map(|row| window.clone().map(|x| T::at(row, x)));
-                    reduce(values, rows.len() * window.len(), method).put(voxel);
-                }
-            })
+            with_scalar!(source.dtype, T => reduce_row::<T>(&rows, &windows[2], pairs, method, target));
         }
+    }
+}
+
+/// Reduces `rows` to one, with a voxel for each window along x. The first `pairs` windows are the usual ones.
+#[inline]
+fn reduce_row<T: Scalar>(rows: &[&[u8]], windows: &[Range<usize>], pairs: usize, method: Method, target: &mut [u8]) {
+    let done = match *rows {
+        [a, b] => reduce_pairs::<T, 2>([a, b], method, &mut target[..pairs * T::SIZE]),
+        [a, b, c, d] => reduce_pairs::<T, 4>([a, b, c, d], method, &mut target[..pairs * T::SIZE]),
+        _ => 0,
+    };
+    for (voxel, window) in target.chunks_exact_mut(T::SIZE).zip(windows).skip(done) {
+        let values = rows.iter().flat_map(|row| window.clone().map(|x| T::at(row, x)));
+        reduce(values, rows.len() * window.len(), method).put(voxel);
     }
 }
 
@@ -57,12 +63,10 @@ fn reduce_pairs<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], method: Metho
     }
     let windows = (0..count).map(|x| rows.map(|row| [T::at(row, 2 * x), T::at(row, 2 * x + 1)]));
     let voxels = target.chunks_exact_mut(T::SIZE).zip(windows);
-    match method {
-        Method::Mean => {
-            voxels.for_each(|(voxel, window)| mean(window.as_flattened().iter().copied(), 2 * ROWS).put(voxel))
-        }
-        _ => voxels
-            .for_each(|(voxel, window)| reduce(window.as_flattened().iter().copied(), 2 * ROWS, method).put(voxel)),
+    if method == Method::Mean {
+        voxels.for_each(|(voxel, window)| mean(window.as_flattened().iter().copied(), 2 * ROWS).put(voxel));
+    } else {
+        voxels.for_each(|(voxel, window)| window[0][0].put(voxel));
     }
     count
 }
@@ -74,16 +78,21 @@ fn vote_in_batches<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], target: &m
         let mut values = [[[T::default(); LANES]; 2]; ROWS];
         for (values, row) in values.iter_mut().zip(rows) {
             let row = &row[batch * 2 * LANES * T::SIZE..][..2 * LANES * T::SIZE];
-            (0..LANES)
-                .for_each(|lane| (values[0][lane], values[1][lane]) = (T::at(row, 2 * lane), T::at(row, 2 * lane + 1)));
+            for lane in 0..LANES {
+                values[0][lane] = T::at(row, 2 * lane);
+                values[1][lane] = T::at(row, 2 * lane + 1);
+            }
         }
         let values = values.as_flattened();
-        let (mut best, mut most) = (values[0], [0_i32; LANES]);
+        let mut best = values[0];
+        let mut most = [0_i32; LANES];
         for (place, candidate) in values.iter().enumerate() {
             // A value's first place counts all its votes, so earlier places need not be looked at.
             let mut votes = [0_i32; LANES];
             for other in &values[place..] {
-                (0..LANES).for_each(|lane| votes[lane] += i32::from(other[lane] == candidate[lane]));
+                for lane in 0..LANES {
+                    votes[lane] += i32::from(other[lane] == candidate[lane]);
+                }
             }
             for lane in 0..LANES {
                 let is_better =
@@ -92,18 +101,24 @@ fn vote_in_batches<T: Scalar, const ROWS: usize>(rows: [&[u8]; ROWS], target: &m
                 most[lane] = most[lane].max(votes[lane]);
             }
         }
-        target.chunks_exact_mut(T::SIZE).zip(best).for_each(|(voxel, value)| value.put(voxel));
+        for (voxel, value) in target.chunks_exact_mut(T::SIZE).zip(best) {
+            value.put(voxel);
+        }
     }
     target.len() / T::SIZE / LANES * LANES
 }
 
+/// Integers are summed in the narrowest type that is sure to hold the sum, which vectorises best.
 #[inline(always)]
 fn mean<T: Scalar>(values: impl Iterator<Item = T>, count: usize) -> T {
     macro_rules! rounded {
         ($integer:ty) => {{
-            let (sum, count) = (values.map(|value| value.to_i128() as $integer).sum::<$integer>(), count as $integer);
-            let (floor, rest) = (sum.div_euclid(count), sum.rem_euclid(count));
-            T::from_i128((floor + <$integer>::from(2 * rest + (floor & 1) > count)).into())
+            let sum = values.map(|value| value.to_i128() as $integer).sum::<$integer>();
+            let count = count as $integer;
+            let floor = sum.div_euclid(count);
+            let rest = sum.rem_euclid(count);
+            let rounds_up = 2 * rest + (floor & 1) > count;
+            T::from_i128((floor + <$integer>::from(rounds_up)).into())
         }};
     }
     match T::SIZE {
@@ -116,16 +131,27 @@ fn mean<T: Scalar>(values: impl Iterator<Item = T>, count: usize) -> T {
 
 #[inline(always)]
 fn reduce<T: Scalar>(values: impl Iterator<Item = T> + Clone, count: usize, method: Method) -> T {
-    let first = values.clone().next().unwrap_or_default();
-    let votes = |candidate: T| values.clone().filter(|&value| value == candidate).count();
     match method {
+        Method::Mode => mode(values, count),
         Method::Mean => mean(values, count),
-        Method::Mode if 2 * votes(first) <= count => {
-            let better = |best: (usize, T), next: (usize, T)| {
-                if next.0 > best.0 || next.0 == best.0 && next.1 < best.1 { next } else { best }
-            };
-            values.clone().map(|value| (votes(value), value)).fold((0, first), better).1
-        }
-        _ => first,
+        Method::Nearest => values.clone().next().unwrap_or_default(),
     }
+}
+
+#[inline(always)]
+fn mode<T: Scalar>(values: impl Iterator<Item = T> + Clone, count: usize) -> T {
+    let votes_for = |candidate: T| values.clone().filter(|&value| value == candidate).count();
+    let mut best = values.clone().next().unwrap_or_default();
+    let mut most = votes_for(best);
+    if 2 * most > count {
+        return best;
+    }
+    values.clone().for_each(|value| {
+        let votes = votes_for(value);
+        if votes > most || votes == most && value < best {
+            best = value;
+            most = votes;
+        }
+    });
+    best
 }

@@ -18,25 +18,32 @@ pub fn extract(runs: &Runs, axis: usize, index: usize, face: &mut Runs) {
     face.reset([1, rows, columns]);
     for row in 0..rows {
         if axis == 2 {
-            let x = index as u32;
             for y in 0..columns {
-                let line = runs.row(row, y);
-                // The outer planes are by far the most wanted, and need no search.
-                let run = match index {
-                    0 => line.start,
-                    _ if index + 1 == runs.dims[2] => line.end.wrapping_sub(1),
-                    _ => line.start + runs.ends[line.clone()].partition_point(|&end| end <= x),
-                };
-                if line.contains(&run) && (runs.starts[run]..runs.ends[run]).contains(&x) {
-                    face.push_joined(y as u32, y as u32 + 1, runs.values[run]);
+                if let Some(value) = value_at(runs, runs.row(row, y), index) {
+                    face.push_joined(y as u32, y as u32 + 1, value);
                 }
             }
         } else {
             let line = if axis == 0 { runs.row(index, row) } else { runs.row(row, index) };
-            runs.slice(line).for_each(|(start, end, value)| face.push(start, end, value));
+            for (start, end, value) in runs.slice(line) {
+                face.push(start, end, value);
+            }
         }
         face.end_row();
     }
+}
+
+/// The value of the run of a row that covers `x`, if any.
+#[inline]
+fn value_at(runs: &Runs, row: Range<usize>, x: usize) -> Option<u64> {
+    // The outer planes are by far the most wanted, and need no search.
+    let run = match x {
+        0 => row.start,
+        _ if x + 1 == runs.dims[2] => row.end.wrapping_sub(1),
+        _ => row.start + runs.ends[row.clone()].partition_point(|&end| end <= x as u32),
+    };
+    let covers = row.contains(&run) && (runs.starts[run]..runs.ends[run]).contains(&(x as u32));
+    covers.then(|| runs.values[run])
 }
 
 /// Appends a face to a record. A face without runs takes no bytes.
@@ -68,7 +75,8 @@ pub fn decode(bytes: &[u8], dims: [usize; 3], axis: usize, max_value: u64, face:
         return Ok(());
     }
     face.reset([1, rows, columns]);
-    let (mut take, columns) = (Take(bytes), columns as u64);
+    let mut take = Take(bytes);
+    let columns = columns as u64;
     for _ in 0..rows {
         let mut column = 0;
         for _ in 0..take.below(columns + 1)? {
@@ -117,7 +125,8 @@ pub fn for_each_contact(
         let reach = i64::from(connectivity.allows([1, row_step, 1]));
         let shift = offset[0] - row_step;
         for row in shift.max(0)..(shift + far.dims[1] as i64).min(near.dims[1] as i64) {
-            let (mut ours, mut theirs) = (near.row(0, row as usize), far.row(0, (row - shift) as usize));
+            let mut ours = near.row(0, row as usize);
+            let mut theirs = far.row(0, (row - shift) as usize);
             // Beside a diagonal neighbour, only the runs at the ends of the rows can touch.
             match offset[1].signum() {
                 1 => ours.start = ours.start.max(ours.end.saturating_sub(1)),
@@ -150,9 +159,12 @@ pub fn for_each_touching(
     };
     for run in ours {
         let own = stretch(near, run, 0);
-        for other in
-            theirs.clone().map(|run| stretch(far, run, shift)).take_while(|other| other.start < own.end + reach)
-        {
+        for other in theirs.clone() {
+            let other = stretch(far, other, shift);
+            if other.start >= own.end + reach {
+                break;
+            }
+            // A run that ends before this one does can touch none of the later ones.
             theirs.start += usize::from(other.end < own.end);
             if other.end + reach > own.start {
                 visit(run, own, other);
@@ -175,7 +187,8 @@ mod tests {
             let index = random.usize(0..dims[axis]);
             let on_plane = |&at: &usize| [at / dims[2] / dims[1], at / dims[2] % dims[1], at % dims[2]][axis] == index;
             let plane: Vec<u64> = (0..values.len()).filter(on_plane).map(|at| values[at]).collect();
-            let (mut face, mut record) = (Runs::default(), Vec::new());
+            let mut face = Runs::default();
+            let mut record = Vec::new();
             extract(&runs_of(dims, &values), axis, index, &mut face);
             encode(&face, &mut record);
             decode(&record, dims, axis, 300, &mut face).unwrap();

@@ -4,6 +4,7 @@
 
 use segtools_grid::DataType;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// A number as the user wrote it. NumPy compares integers exactly, and floats after rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,8 +23,13 @@ impl std::str::FromStr for Bound {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let text = text.trim();
-        let float = || text.parse().ok().filter(|number: &f64| number.is_finite()).map(Self::Float).ok_or(());
-        text.parse().map(Self::Integer).or_else(|_| text.parse().map(Self::Large)).or_else(|_| float())
+        if let Ok(integer) = text.parse() {
+            return Ok(Self::Integer(integer));
+        }
+        if let Ok(large) = text.parse() {
+            return Ok(Self::Large(large));
+        }
+        text.parse().ok().filter(|number: &f64| number.is_finite()).map(Self::Float).ok_or(())
     }
 }
 
@@ -71,40 +77,57 @@ impl Foreground {
     /// Passes `min <= value < max`, or with neither `value != 0`. `invert` passes the other numbers.
     pub fn new(dtype: DataType, min: Option<Bound>, max: Option<Bound>, invert: bool) -> Self {
         let infinity = if dtype.is_float() { dtype.float_bits(f64::INFINITY) } else { 0 };
-        let all = all_bits(dtype);
-        let numbers = match dtype.is_float() {
-            true => [infinity | sign_bit(dtype), infinity].map(|bits| u128::from(key(dtype, bits))),
-            false => [0, u128::from(all)],
-        };
-        let first_where = |holds: &dyn Fn(u64) -> bool| {
-            let (mut low, mut high) = (numbers[0], numbers[1] + 1);
-            while low < high {
-                let middle = (low + high) / 2;
-                if holds(bits_of(dtype, middle as u64)) { high = middle } else { low = middle + 1 }
-            }
-            low
-        };
+        let numbers = keys_of_numbers(dtype, infinity);
+        let first_where = |holds: &dyn Fn(u64) -> bool| first_key_where(dtype, numbers.clone(), holds);
         let reaching = |bound: Bound| first_where(&|bits| bound.is_reached_by(dtype, bits));
-        let (start, end, outside) = match (min, max) {
-            (None, None) => (reaching(Bound::Integer(0)), first_where(&|bits| dtype.float(bits) > 0.0), !invert),
-            _ => (min.map_or(numbers[0], reaching), max.map_or(numbers[1] + 1, reaching), invert),
+        let has_bounds = min.is_some() || max.is_some();
+        // Without bounds the range holds the zeros, and the foreground lies outside it.
+        let keys = if has_bounds {
+            min.map_or(numbers.start, reaching)..max.map_or(numbers.end, reaching)
+        } else {
+            reaching(Bound::Integer(0))..first_where(&|bits| dtype.float(bits) > 0.0)
         };
-        if start >= end {
-            return Self { dtype, low: 0, span: all, outside: !outside, infinity };
+        let outside = if has_bounds { invert } else { !invert };
+        if keys.is_empty() {
+            // A span cannot be empty, so this takes what lies outside all keys.
+            return Self { dtype, low: 0, span: all_bits(dtype), outside: !outside, infinity };
         }
-        let low = if dtype.is_float() { start as u64 } else { bits_of(dtype, start as u64) };
-        Self { dtype, low, span: (end - 1 - start) as u64, outside, infinity }
+        let low = if dtype.is_float() { keys.start as u64 } else { bits_of(dtype, keys.start as u64) };
+        Self { dtype, low, span: (keys.end - 1 - keys.start) as u64, outside, infinity }
     }
 
     /// Tests a voxel, given as its zero-extended bits.
     #[inline]
     pub fn contains(&self, bits: u64) -> bool {
-        let (key, is_number) = match self.dtype.is_float() {
-            true => (key(self.dtype, bits), bits & !sign_bit(self.dtype) <= self.infinity),
-            false => (bits, true),
-        };
-        is_number && (key.wrapping_sub(self.low) & all_bits(self.dtype) <= self.span) != self.outside
+        let is_float = self.dtype.is_float();
+        let key = if is_float { key(self.dtype, bits) } else { bits };
+        let is_number = !is_float || bits & !sign_bit(self.dtype) <= self.infinity;
+        let is_in_range = key.wrapping_sub(self.low) & all_bits(self.dtype) <= self.span;
+        is_number && is_in_range != self.outside
     }
+}
+
+/// The keys of all values but NaN. The end may be 2^64.
+fn keys_of_numbers(dtype: DataType, infinity: u64) -> Range<u128> {
+    if dtype.is_float() {
+        let minus_infinity = infinity | sign_bit(dtype);
+        u128::from(key(dtype, minus_infinity))..u128::from(key(dtype, infinity)) + 1
+    } else {
+        0..u128::from(all_bits(dtype)) + 1
+    }
+}
+
+/// Bisects `keys` for the first whose voxel passes a test that all later ones pass too. Their end if there is none.
+fn first_key_where(dtype: DataType, mut keys: Range<u128>, holds: &dyn Fn(u64) -> bool) -> u128 {
+    while !keys.is_empty() {
+        let middle = keys.start.midpoint(keys.end);
+        if holds(bits_of(dtype, middle as u64)) {
+            keys.end = middle;
+        } else {
+            keys.start = middle + 1;
+        }
+    }
+    keys.start
 }
 
 fn all_bits(dtype: DataType) -> u64 {
@@ -132,26 +155,27 @@ pub fn bits_of(dtype: DataType, key: u64) -> u64 {
 mod tests {
     use super::*;
 
+    fn check_16_bit_values(dtype: DataType, min: Option<f64>, max: Option<f64>, invert: bool) {
+        let foreground = Foreground::new(dtype, min.map(Bound::Float), max.map(Bound::Float), invert);
+        let rounded = |bound: f64| if dtype.is_float() { half::f16::from_f64(bound).to_f64() } else { bound };
+        for bits in (0..=0xffff).step_by(3).chain([0x7c00, 0xfc00, 0x8000, 1]) {
+            let value = dtype.float(bits);
+            let inside = match (min, max) {
+                (None, None) => value != 0.0,
+                _ => min.is_none_or(|min| value >= rounded(min)) && max.is_none_or(|max| value < rounded(max)),
+            };
+            assert_eq!(foreground.contains(bits), !value.is_nan() && inside != invert, "{value} {min:?} {max:?}");
+        }
+    }
+
     #[test]
     fn every_16_bit_value_is_compared_as_a_number() {
         let bounds = [None, Some(-3.5), Some(0.0), Some(0.5), Some(7.0), Some(1e9), Some(-1e9)];
         for dtype in [DataType::Uint16, DataType::Int16, DataType::Float16] {
-            for (min, max, invert) in
-                bounds.iter().flat_map(|&min| bounds.iter().flat_map(move |&max| [(min, max, false), (min, max, true)]))
-            {
-                let foreground = Foreground::new(dtype, min.map(Bound::Float), max.map(Bound::Float), invert);
-                let rounded = |bound: f64| if dtype.is_float() { half::f16::from_f64(bound).to_f64() } else { bound };
-                for bits in (0..=0xffff).step_by(3).chain([0x7c00, 0xfc00, 0x8000, 1]) {
-                    let value = dtype.float(bits);
-                    let inside = match (min, max) {
-                        (None, None) => value != 0.0,
-                        _ => min.is_none_or(|min| value >= rounded(min)) && max.is_none_or(|max| value < rounded(max)),
-                    };
-                    assert_eq!(
-                        foreground.contains(bits),
-                        !value.is_nan() && inside != invert,
-                        "{value} {min:?} {max:?}"
-                    );
+            for min in bounds {
+                for max in bounds {
+                    check_16_bit_values(dtype, min, max, false);
+                    check_16_bit_values(dtype, min, max, true);
                 }
             }
         }

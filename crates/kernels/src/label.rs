@@ -32,14 +32,14 @@ impl Objects {
         self.sizes.len()
     }
 
-    /// Gives each run the local id that `id_of` picks from its number, row and bounds, and describes the objects.
+    /// Gives each run the local id that `id_of` picks from its number, and describes the objects.
     /// Ids must first appear in the order 1, 2, 3.
     #[inline]
     pub fn assign(&mut self, runs: &mut Runs, count: usize, mut id_of: impl FnMut(usize) -> u32) {
-        for list in [&mut self.sizes, &mut self.firsts] {
-            list.clear();
-            list.resize(count, 0);
-        }
+        self.sizes.clear();
+        self.sizes.resize(count, 0);
+        self.firsts.clear();
+        self.firsts.resize(count, 0);
         self.values.clear();
         self.values.resize(count, 0);
         // Backwards, so that the first run is the last to write, and no branch is needed.
@@ -78,8 +78,11 @@ pub(crate) struct Visited<'a> {
 pub struct Labeller {
     /// The instructions to use.
     pub instructions: Instructions,
+    /// For each run, a short stand-in for its value.
     keys: Vec<u32>,
+    /// For each run, a provisional label.
     labels: Vec<u32>,
+    /// For each provisional label, an older one that it is joined to, or itself.
     parents: Vec<u32>,
     words: Vec<Word>,
 }
@@ -141,22 +144,28 @@ fn join_binary(
     connectivity: Connectivity,
     parents: &mut [u32],
     words: &mut Vec<Word>,
-    with: Instructions,
+    instructions: Instructions,
 ) {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(with) {
+    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
         return avx2.join_binary(runs, connectivity, parents, words);
     }
-    let _ = with;
+    let _ = instructions;
     join_runs(runs, connectivity, parents, words);
 }
 
-fn link(runs: &Runs, visited: Visited, parents: &mut [u32], connectivity: Connectivity, with: Instructions) -> usize {
+fn link(
+    runs: &Runs,
+    visited: Visited,
+    parents: &mut [u32],
+    connectivity: Connectivity,
+    instructions: Instructions,
+) -> usize {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(with) {
+    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
         return avx2.link(runs, visited, parents, connectivity);
     }
-    let _ = with;
+    let _ = instructions;
     link_with(runs, visited, parents, connectivity, |_, _, _| None)
 }
 
@@ -172,6 +181,7 @@ pub(crate) fn link_with(
     connectivity: Connectivity,
     shortcut: impl Fn(&Visited, usize, &mut [Neighbours; 4]) -> Option<u32>,
 ) -> usize {
+    // Along z and y, to the neighbouring rows that have been visited.
     const STEPS: [[i64; 2]; 4] = [[0, -1], [-1, 0], [-1, -1], [-1, 1]];
     let touch = STEPS.map(|[dz, dy]| connectivity.allows([dz, dy, 0]));
     let reach = STEPS.map(|[dz, dy]| u32::from(connectivity.allows([dz, dy, 1])));
@@ -185,7 +195,8 @@ pub(crate) fn link_with(
             }
             let mut neighbours = [Neighbours::default(); 4];
             for (side, [dz, dy]) in STEPS.into_iter().enumerate() {
-                let (z, y) = (z.wrapping_add(dz as usize), y.wrapping_add(dy as usize));
+                let z = z.wrapping_add(dz as usize);
+                let y = y.wrapping_add(dy as usize);
                 if touch[side] && z < depth && y < height {
                     let row = runs.row(z, y);
                     neighbours[side] = Neighbours { next: row.start, end: row.end, reach: reach[side] };
@@ -196,6 +207,7 @@ pub(crate) fn link_with(
                     Some(label) => label,
                     None => join_touching(&visited, run, &mut neighbours, parents),
                 };
+                // A new label is prepared in any case, which spares a branch.
                 parents[count as usize] = count;
                 visited.labels[run] = found.min(count);
                 count += u32::from(found == NO_LABEL);
@@ -208,7 +220,9 @@ pub(crate) fn link_with(
 /// Joins the labels of all the runs that `run` touches, and returns their root.
 #[inline(always)]
 fn join_touching(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4], parents: &mut [u32]) -> u32 {
-    let (start, end, key) = (visited.starts[run], visited.ends[run], visited.keys[run]);
+    let start = visited.starts[run];
+    let end = visited.ends[run];
+    let key = visited.keys[run];
     let mut root = NO_LABEL;
     for row in neighbours {
         for other in row.next..row.end {
@@ -245,7 +259,8 @@ mod tests {
 
     fn flood_fill(dims: [usize; 3], values: &[u64], connectivity: Connectivity) -> Vec<u64> {
         let dims = dims.map(|extent| extent as i64);
-        let (mut labels, mut count) = (vec![0; values.len()], 0);
+        let mut labels = vec![0; values.len()];
+        let mut count = 0;
         for seed in 0..values.len() {
             if values[seed] == 0 || labels[seed] != 0 {
                 continue;
@@ -255,8 +270,9 @@ mod tests {
             let mut stack = vec![seed as i64];
             while let Some(at) = stack.pop() {
                 for step in (0..27).map(|n| [n / 9 - 1, n / 3 % 3 - 1, n % 3 - 1]) {
-                    let [z, y, x] =
-                        [at / dims[2] / dims[1] + step[0], at / dims[2] % dims[1] + step[1], at % dims[2] + step[2]];
+                    let z = at / dims[2] / dims[1] + step[0];
+                    let y = at / dims[2] % dims[1] + step[1];
+                    let x = at % dims[2] + step[2];
                     let inside = [z, y, x].iter().zip(dims).all(|(&index, extent)| (0..extent).contains(&index));
                     let next = ((z * dims[1] + y) * dims[2] + x) as usize;
                     if inside && connectivity.allows(step) && labels[next] == 0 && values[next] == values[seed] {
@@ -281,12 +297,14 @@ mod tests {
             let connectivity = Connectivity(random.u8(1..=3));
             let expected = flood_fill(dims, &values, connectivity);
             for labeller in &mut labellers {
-                let (mut runs, mut objects) = (runs_of(dims, &values), Objects::default());
+                let mut runs = runs_of(dims, &values);
+                let mut objects = Objects::default();
                 labeller.label(&mut runs, connectivity, &mut objects);
                 assert_eq!(runs, runs_of(dims, &expected));
                 for (object, id) in (0..objects.count()).zip(1..) {
                     let first = expected.iter().position(|&label| label == id).unwrap();
-                    assert_eq!((objects.firsts[object] as usize, objects.values[object]), (first, values[first]));
+                    assert_eq!(objects.firsts[object] as usize, first);
+                    assert_eq!(objects.values[object], values[first]);
                     assert_eq!(objects.sizes[object] as usize, expected.iter().filter(|&&label| label == id).count());
                 }
             }

@@ -30,13 +30,18 @@ pub fn append_runs(voxels: Voxels, rule: Rule, runs: &mut Runs, max_runs: usize,
 /// One byte for each of 64 voxels: all ones or all zeros.
 pub(crate) type Flags = [u8; 64];
 
+/// Packs the flags into one bit each.
 fn pack(flags: &Flags) -> u64 {
-    let eights = flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight) & 0x0101_0101_0101_0101);
-    eights
-        .enumerate()
-        .fold(0, |bits, (place, eight)| bits | (eight.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * place))
+    let mut bits = 0;
+    for (place, &eight) in flags.as_chunks().0.iter().enumerate() {
+        let ones = u64::from_le_bytes(eight) & 0x0101_0101_0101_0101;
+        // The product gathers the lowest bit of each byte in its highest byte.
+        bits |= (ones.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * place);
+    }
+    bits
 }
 
+/// [`append_runs`] with a given way to pack flags.
 #[inline(always)]
 pub(crate) fn append_runs_with(
     voxels: Voxels,
@@ -52,8 +57,11 @@ pub(crate) fn append_runs_with(
             match rule {
                 Rule::Values => value_runs::<N>(voxels, runs, max_runs, pack, |voxel| read(voxel) as u64),
                 Rule::Binary(Foreground { dtype, low, span, outside, infinity }) => {
-                    let (low, span, infinity) = (low as $word, span as $word, infinity as $word);
+                    let low = low as $word;
+                    let span = span as $word;
+                    // This is `Foreground::contains` in the voxel's own width, which vectorises.
                     if dtype.is_float() {
+                        let infinity = infinity as $word;
                         let sign = <$signed>::MIN as $word;
                         binary_runs::<N>(voxels, runs, max_runs, pack, |voxel| {
                             let bits = read(voxel);
@@ -121,7 +129,8 @@ fn for_each_row(
     max_runs: usize,
     mut scan_row: impl FnMut(usize, &mut Runs, &mut usize),
 ) -> bool {
-    let (size, room) = (voxels.dtype.size(), voxels.dims[2] + 8);
+    let size = voxels.dtype.size();
+    let room = voxels.dims[2] + 8;
     let mut len = runs.len();
     for z in 0..voxels.dims[0] {
         for y in 0..voxels.dims[1] {
@@ -143,6 +152,7 @@ fn for_each_row(
     true
 }
 
+/// Finds the stretches of voxels that pass `test`.
 #[inline(always)]
 fn binary_runs<const N: usize>(
     voxels: Voxels,
@@ -151,7 +161,8 @@ fn binary_runs<const N: usize>(
     pack: impl Fn(&Flags) -> u64,
     test: impl Fn([u8; N]) -> bool,
 ) -> bool {
-    let (all, width) = (voxels.bytes.as_chunks::<N>().0, voxels.dims[2]);
+    let all = voxels.bytes.as_chunks::<N>().0;
+    let width = voxels.dims[2];
     let mut spare = [[0; N]; 64];
     for_each_row(
         voxels,
@@ -159,7 +170,8 @@ fn binary_runs<const N: usize>(
         max_runs,
         #[inline(always)]
         |row, runs, started| {
-            let (mut ended, mut carry) = (*started, 0);
+            let mut ended = *started;
+            let mut carry = 0;
             for x in (0..width).step_by(64) {
                 let voxels = window(all, (row + x) as isize, &mut spare);
                 let mut flags = [0; 64];
@@ -178,6 +190,7 @@ fn binary_runs<const N: usize>(
     )
 }
 
+/// Finds where the value changes along each row, and keeps the stretches between that are not 0.
 #[inline(always)]
 fn value_runs<const N: usize>(
     voxels: Voxels,
@@ -186,8 +199,10 @@ fn value_runs<const N: usize>(
     pack: impl Fn(&Flags) -> u64,
     read: impl Fn([u8; N]) -> u64,
 ) -> bool {
-    let (all, width) = (voxels.bytes.as_chunks::<N>().0, voxels.dims[2]);
-    let [mut spare, mut spare_before] = [[[0; N]; 64]; 2];
+    let all = voxels.bytes.as_chunks::<N>().0;
+    let width = voxels.dims[2];
+    let mut spare = [[0; N]; 64];
+    let mut spare_before = [[0; N]; 64];
     let mut changes = vec![0; width + 8];
     for_each_row(
         voxels,
@@ -208,12 +223,15 @@ fn value_runs<const N: usize>(
             }
             changes[count] = width as u32;
             let row = &all[row..row + width];
-            let (starts, ends) = (&mut runs.starts[*len..][..count], &mut runs.ends[*len..][..count]);
+            let starts = &mut runs.starts[*len..][..count];
+            let ends = &mut runs.ends[*len..][..count];
             let values = &mut runs.values[*len..][..count];
             let mut kept = 0;
             for bounds in changes[..=count].windows(2) {
                 let value = read(row[bounds[0] as usize]);
-                (starts[kept], ends[kept], values[kept]) = (bounds[0], bounds[1], value);
+                starts[kept] = bounds[0];
+                ends[kept] = bounds[1];
+                values[kept] = value;
                 kept += usize::from(value != 0);
             }
             *len += kept;
@@ -231,7 +249,10 @@ pub fn apply_mask(runs: &Runs, mask: &Runs, inside: bool, result: &mut Runs) {
                 while !covers.is_empty() && mask.ends[covers.start] <= start {
                     covers.start += 1;
                 }
-                for (cover_start, cover_end, _) in mask.slice(covers.clone()).take_while(|cover| cover.0 < end) {
+                for (cover_start, cover_end, _) in mask.slice(covers.clone()) {
+                    if cover_start >= end {
+                        break;
+                    }
                     if inside {
                         result.push_joined(start.max(cover_start), end.min(cover_end), value);
                     } else if start < cover_start {
@@ -270,13 +291,8 @@ mod tests {
                 for instructions in [Instructions::Best, Instructions::Portable] {
                     let mut runs = Runs::default();
                     runs.reset(dims);
-                    assert!(append_runs(
-                        Voxels::packed(&bytes, dtype, dims),
-                        rule,
-                        &mut runs,
-                        usize::MAX,
-                        instructions
-                    ));
+                    let voxels = Voxels::packed(&bytes, dtype, dims);
+                    assert!(append_runs(voxels, rule, &mut runs, usize::MAX, instructions));
                     assert_eq!(runs, runs_of(dims, expected), "{dtype} {rule:?} {instructions:?}");
                 }
             }

@@ -65,7 +65,8 @@ impl Mul for Sum {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        let (a, b) = (self.normalised(), other.normalised());
+        let a = self.normalised();
+        let b = other.normalised();
         let Self(rounded, lost) = Self::of_product(a.0, b.0);
         Self(rounded, lost + (a.0 * b.1 + a.1 * b.0))
     }

@@ -11,6 +11,7 @@ pub struct Summary {
     pub voxels: u64,
     /// The number that are not 0.
     pub nonzero: u64,
+    /// The number that are not NaN.
     numbers: u64,
     sum: Sum,
     /// The smallest and largest [`key`].
@@ -30,9 +31,10 @@ impl Summary {
                 [if voxel < min { voxel } else { min }, if voxel > max { voxel } else { max }]
             })
         });
-        let sum = match T::FLOAT {
-            true => numbers().fold(Sum::default(), |sum, voxel| sum + Sum(voxel.to_f64(), 0.0)),
-            false => Sum::of_integer(numbers().map(T::to_i128).sum()),
+        let sum = if T::FLOAT {
+            numbers().fold(Sum::default(), |sum, voxel| sum + Sum(voxel.to_f64(), 0.0))
+        } else {
+            Sum::of_integer(numbers().map(T::to_i128).sum())
         };
         Self {
             voxels: T::all(bytes).len() as u64,
@@ -45,24 +47,35 @@ impl Summary {
 
     /// Adds one value `count` times.
     pub fn add_repeated(&mut self, dtype: DataType, bits: u64, count: u64) {
+        if count == 0 {
+            return;
+        }
         let mut one = Self::default();
         one.add(dtype, &bits.to_le_bytes()[..dtype.size()]);
-        if count > 0 {
-            let (nonzero, numbers, sum) =
-                (one.nonzero * count, one.numbers * count, one.sum * Sum::of_integer(count.into()));
-            *self = self.combined(&Self { voxels: count, nonzero, numbers, sum, ..one });
-        }
+        let repeated = Self {
+            voxels: count,
+            nonzero: one.nonzero * count,
+            numbers: one.numbers * count,
+            sum: one.sum * Sum::of_integer(count.into()),
+            keys: one.keys,
+        };
+        *self = self.combined(&repeated);
     }
 
     /// The statistics of both sets of voxels.
     pub fn combined(&self, other: &Self) -> Self {
-        let both = self.keys.zip(other.keys).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]);
+        let keys = match (self.keys, other.keys) {
+            (Some([our_min, our_max]), Some([their_min, their_max])) => {
+                Some([our_min.min(their_min), our_max.max(their_max)])
+            }
+            (ours, theirs) => ours.or(theirs),
+        };
         Self {
             voxels: self.voxels + other.voxels,
             nonzero: self.nonzero + other.nonzero,
             numbers: self.numbers + other.numbers,
             sum: self.sum + other.sum,
-            keys: both.or(self.keys).or(other.keys),
+            keys,
         }
     }
 

@@ -16,11 +16,14 @@ pub fn random_block(random: &mut fastrand::Rng, largest: [usize; 3], palette: &[
     (dims, (0..dims.iter().product()).map(|_| next()).collect())
 }
 
+/// The runs of a dense box.
 pub fn runs_of(dims: [usize; 3], values: &[u64]) -> Runs {
     let mut runs = Runs::default();
     runs.reset(dims);
     for row in values.chunks(dims[2]) {
-        (0..).zip(row).for_each(|(x, &value)| runs.push_joined(x, x + 1, value));
+        for (x, &value) in (0..).zip(row) {
+            runs.push_joined(x, x + 1, value);
+        }
         runs.end_row();
     }
     runs

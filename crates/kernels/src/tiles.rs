@@ -19,49 +19,90 @@ pub fn number_pieces(
     objects: &mut Objects,
     notes: &mut Vec<u8>,
 ) {
-    let (mut known, mut ids) = (FxHashMap::default(), Vec::new());
+    cut_at_tiles(runs, block, tile, spare, objects);
+    let mut seams = SeamCounter { before: spare, after: Runs::default(), counts: BTreeMap::new() };
+    for axis in 0..3 {
+        for seam in block.start[axis].div_ceil(tile[axis])..=block.end[axis] / tile[axis] {
+            seams.add(runs, axis, (seam * tile[axis] - block.start[axis]) as usize);
+        }
+    }
+    notes.clear();
+    for (Contact { axis, before, after }, count) in seams.counts {
+        notes.varints([axis as u64, before, after, count]);
+    }
+}
+
+/// An id in one tile.
+#[derive(PartialEq, Eq, Hash)]
+struct Piece {
+    tile: Index,
+    id: u64,
+}
+
+/// Cuts the runs at the seams along x, and gives them their pieces' local ids.
+fn cut_at_tiles(runs: &mut Runs, block: &Region, tile: Index, spare: &mut Runs, objects: &mut Objects) {
+    let mut known = FxHashMap::default();
+    let mut local_ids = Vec::new();
     spare.reset(runs.dims);
-    for [z, y, _] in block.with(2, 0, 1).positions() {
-        for (mut start, end, value) in
-            runs.slice(runs.row((z - block.start[0]) as usize, (y - block.start[1]) as usize))
-        {
+    for [z, y] in runs.row_positions() {
+        let tile_z = (block.start[0] + z as u64) / tile[0];
+        let tile_y = (block.start[1] + y as u64) / tile[1];
+        for (mut start, end, id) in runs.slice(runs.row(z, y)) {
             while start < end {
-                let column = (block.start[2] + u64::from(start)) / tile[2];
-                let cut = ((column + 1).saturating_mul(tile[2]) - block.start[2]).min(end.into()) as u32;
+                let tile_x = (block.start[2] + u64::from(start)) / tile[2];
+                let tile_end = (tile_x + 1).saturating_mul(tile[2]) - block.start[2];
+                let cut = tile_end.min(end.into()) as u32;
                 let next = known.len() as u32 + 1;
-                ids.push(*known.entry(([z / tile[0], y / tile[1], column], value)).or_insert(next));
-                spare.push(std::mem::replace(&mut start, cut), cut, value);
+                local_ids.push(*known.entry(Piece { tile: [tile_z, tile_y, tile_x], id }).or_insert(next));
+                spare.push(start, cut, id);
+                start = cut;
             }
         }
         spare.end_row();
     }
     std::mem::swap(runs, spare);
-    objects.assign(runs, known.len(), |run| ids[run]);
+    objects.assign(runs, known.len(), |run| local_ids[run]);
+}
 
-    let mut counts = BTreeMap::<[u64; 3], u64>::new();
-    let (before, mut after) = (spare, Runs::default());
-    for axis in 0..3 {
-        for seam in
-            (block.start[axis].div_ceil(tile[axis])..=block.end[axis] / tile[axis]).map(|number| number * tile[axis])
-        {
-            let index = (seam - block.start[axis]) as usize;
-            for (side, index, plane) in [(1, index.wrapping_sub(1), &mut *before), (2, index, &mut after)] {
-                if index < runs.dims[axis] {
-                    extract(runs, axis, index, plane)
-                } else {
-                    plane.reset([0; 3])
-                }
-                for (start, end, id) in plane.slice(0..plane.len()) {
-                    let mut key = [axis as u64, 0, 0];
-                    key[side] = id;
-                    *counts.entry(key).or_default() += u64::from(end - start);
-                }
-            }
-            for_each_contact(before, &after, [0, 0], Connectivity::FACES, |a, b, _| {
-                *counts.entry([axis as u64, a.value, b.value]).or_default() += a.overlap(&b, 0);
-            });
+/// The local ids on the two sides of a seam across an axis. 0 stands for anything.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Contact {
+    axis: usize,
+    before: u64,
+    after: u64,
+}
+
+struct SeamCounter<'a> {
+    /// The planes on the two sides of the current seam.
+    before: &'a mut Runs,
+    after: Runs,
+    counts: BTreeMap<Contact, u64>,
+}
+
+impl SeamCounter<'_> {
+    /// Counts the voxels beside the seam that lies just before `index` along `axis`.
+    fn add(&mut self, runs: &Runs, axis: usize, index: usize) {
+        extract_if_inside(runs, axis, index.wrapping_sub(1), self.before);
+        extract_if_inside(runs, axis, index, &mut self.after);
+        let mut count =
+            |before, after, voxels| *self.counts.entry(Contact { axis, before, after }).or_default() += voxels;
+        for (start, end, id) in self.before.slice(0..self.before.len()) {
+            count(id, 0, u64::from(end - start));
         }
+        for (start, end, id) in self.after.slice(0..self.after.len()) {
+            count(0, id, u64::from(end - start));
+        }
+        for_each_contact(self.before, &self.after, [0, 0], Connectivity::FACES, |before, after, _| {
+            count(before.value, after.value, before.overlap(&after, 0));
+        });
     }
-    notes.clear();
-    counts.into_iter().flat_map(|([axis, a, b], count)| [axis, a, b, count]).for_each(|number| notes.varint(number));
+}
+
+/// Copies the plane at `index` along `axis`, or empties `plane` if that lies outside the block.
+fn extract_if_inside(runs: &Runs, axis: usize, index: usize, plane: &mut Runs) {
+    if index < runs.dims[axis] {
+        extract(runs, axis, index, plane);
+    } else {
+        plane.reset([0; 3]);
+    }
 }

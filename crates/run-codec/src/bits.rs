@@ -1,8 +1,10 @@
 //! zstd's bit streams: written forwards from the lowest bit, and read backwards.
 
-pub(super) struct BitWriter<'a> {
+pub(crate) struct BitWriter<'a> {
     target: &'a mut [u8],
+    /// The whole bytes written.
     len: usize,
+    /// The bits after those, and how many they are.
     held: u64,
     count: u32,
 }
@@ -21,6 +23,7 @@ impl<'a> BitWriter<'a> {
         self.count += count;
     }
 
+    /// Writes out the bits held, and keeps those that fill no whole byte.
     #[inline(always)]
     pub fn flush(&mut self) {
         self.target[self.len..self.len + 8].copy_from_slice(&self.held.to_le_bytes());
@@ -45,7 +48,7 @@ impl<'a> BitWriter<'a> {
     }
 }
 
-pub(super) struct BitReader<'a> {
+pub(crate) struct BitReader<'a> {
     /// Ends with the stream, which at least eight other bytes precede.
     bytes: &'a [u8],
     /// The number of bits before the reading position.
@@ -56,11 +59,10 @@ pub(super) struct BitReader<'a> {
 
 impl<'a> BitReader<'a> {
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        Some(Self {
-            bytes,
-            position: 8 * (bytes.len().checked_sub(1)?) + bytes.last()?.checked_ilog2()? as usize,
-            held: 0,
-        })
+        // The highest set bit of the last byte marks the end.
+        let (last, earlier) = bytes.split_last()?;
+        let position = 8 * earlier.len() + last.checked_ilog2()? as usize;
+        Some(Self { bytes, position, held: 0 })
     }
 
     /// Makes 56 bits available.

@@ -1,9 +1,9 @@
 //! Finite state entropy tables (RFC 8878, section 4.1).
 
-use super::bits::BitWriter;
+use crate::bits::BitWriter;
 
 const MAX_LOG: u32 = 9;
-pub(super) const MAX_STATES: usize = 1 << MAX_LOG;
+pub(crate) const MAX_STATES: usize = 1 << MAX_LOG;
 const MAX_SYMBOLS: usize = 64;
 
 #[derive(Clone, Copy, Default)]
@@ -12,10 +12,12 @@ struct Symbol {
     bits_offset: u32,
     /// Added to what is left of the state, this is a place in `states`.
     states_offset: u32,
+    /// Where the symbol's own states begin in `states`.
     first_state: u32,
 }
 
-pub(super) struct Fse {
+pub(crate) struct Fse {
+    /// There are `2^log` states.
     pub log: u32,
     /// Each symbol's share of the states.
     shares: Vec<u32>,
@@ -26,26 +28,23 @@ pub(super) struct Fse {
     symbols: [Symbol; MAX_SYMBOLS],
 }
 
+/// A reader's view of a state.
+pub(crate) struct Transition {
+    pub symbol: u8,
+    /// How many bits to read. Added to `least_next_state`, they give the next state.
+    pub bits: u8,
+    pub least_next_state: u16,
+}
+
 impl Fse {
     /// A table of `2^log` states, for symbols that occur this often. There may be no more symbols than states.
     pub fn new(counts: &[u32], log: u32) -> Self {
         let size = 1 << log;
-        let mut counts = counts.to_vec();
-        // With two symbols at least, every symbol has a state that takes a bit, which the end of a stream relies on.
-        if counts.iter().filter(|&&count| count > 0).count() < 2 {
-            counts[..2].iter_mut().for_each(|count| *count += 1);
-        }
-        counts.truncate(counts.iter().rposition(|&count| count > 0).map_or(0, |last| last + 1));
-        let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
-        let spare = size - counts.iter().filter(|&&count| count > 0).count() as u64;
-        let mut shares: Vec<u32> =
-            counts.iter().map(|&count| u32::from(count > 0) + (u64::from(count) * spare / total) as u32).collect();
-        let commonest = (0..counts.len()).max_by_key(|&symbol| counts[symbol]).unwrap_or(0);
-        shares[commonest] += size as u32 - shares.iter().sum::<u32>();
-
-        let size = size as usize;
+        let shares = share_out(counts, size as u32);
         let mut table = Self { log, shares, spread: [0; _], states: [0; _], symbols: [Symbol::default(); _] };
-        let (mut state, mut next, mut start) = (0, [0; MAX_SYMBOLS], 0_u32);
+        let mut next_place = [0; MAX_SYMBOLS];
+        let mut state = 0;
+        let mut first_state = 0_u32;
         for (symbol, &share) in table.shares.iter().enumerate().filter(|(_, share)| **share > 0) {
             for _ in 0..share {
                 table.spread[state] = symbol as u8;
@@ -53,13 +52,13 @@ impl Fse {
             }
             let most_bits = log - (share - 1).max(1).ilog2();
             let bits_offset = (most_bits << 16) - (share << most_bits);
-            table.symbols[symbol] =
-                Symbol { bits_offset, states_offset: start.wrapping_sub(share), first_state: start };
-            (next[symbol], start) = (start as usize, start + share);
+            table.symbols[symbol] = Symbol { bits_offset, states_offset: first_state.wrapping_sub(share), first_state };
+            next_place[symbol] = first_state as usize;
+            first_state += share;
         }
         for (state, &symbol) in table.spread[..size].iter().enumerate() {
-            table.states[next[symbol as usize]] = (size + state) as u16;
-            next[symbol as usize] += 1;
+            table.states[next_place[symbol as usize]] = (size + state) as u16;
+            next_place[symbol as usize] += 1;
         }
         table
     }
@@ -69,10 +68,12 @@ impl Fse {
         let mut bytes = [0; 128];
         let mut bits = BitWriter::new(&mut bytes);
         bits.add(self.log - 5, 4);
-        let (mut left, mut shares) = (1_u32 << self.log, &self.shares[..]);
+        let mut left = 1_u32 << self.log;
+        let mut shares = &self.shares[..];
         while let Some(&share) = shares.split_off_first() {
             // A value from 0 to left + 1. The lowest ones take a bit less.
-            let (value, width) = (share + 1, (left + 1).ilog2() + 1);
+            let value = share + 1;
+            let width = (left + 1).ilog2() + 1;
             let short_values = (1 << width) - 1 - (left + 1);
             match value {
                 _ if value < short_values => bits.add(value, width - 1),
@@ -81,8 +82,11 @@ impl Fse {
             }
             left -= share;
             if share == 0 {
+                // The zeros that follow are counted in threes.
                 let zeros = shares.iter().take_while(|&&share| share == 0).count();
-                (0..zeros / 3).for_each(|_| bits.add(3, 2));
+                for _ in 0..zeros / 3 {
+                    bits.add(3, 2);
+                }
                 bits.add(zeros as u32 % 3, 2);
                 shares = &shares[zeros..];
             }
@@ -114,14 +118,35 @@ impl Fse {
         bits.add(state - (1 << self.log), self.log);
     }
 
-    /// For each state, a reader's view: its symbol, how many bits to read, and what to add them to for the next state.
-    pub fn transitions(&self) -> impl Iterator<Item = (u8, u8, u16)> {
-        let mut seen = self.shares.clone();
+    /// The transition from each state.
+    pub fn transitions(&self) -> impl Iterator<Item = Transition> {
+        let mut ranks = self.shares.clone();
         self.spread[..1 << self.log].iter().map(move |&symbol| {
-            let rank = seen[symbol as usize];
-            seen[symbol as usize] += 1;
-            let count = self.log - rank.ilog2();
-            (symbol, count as u8, ((rank << count) - (1 << self.log)) as u16)
+            let rank = ranks[symbol as usize];
+            ranks[symbol as usize] += 1;
+            let bits = self.log - rank.ilog2();
+            Transition { symbol, bits: bits as u8, least_next_state: ((rank << bits) - (1 << self.log)) as u16 }
         })
     }
+}
+
+/// Shares out the states in proportion to the counts, with at least one for each symbol that occurs.
+fn share_out(counts: &[u32], states: u32) -> Vec<u32> {
+    let occurring = |counts: &[u32]| counts.iter().filter(|&&count| count > 0).count();
+    let mut counts = counts.to_vec();
+    // With two symbols at least, every symbol has a state that takes a bit, which the end of a stream relies on.
+    if occurring(&counts) < 2 {
+        counts[0] += 1;
+        counts[1] += 1;
+    }
+    while counts.last() == Some(&0) {
+        counts.pop();
+    }
+    let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
+    let spare = u64::from(states) - occurring(&counts) as u64;
+    let share = |&count: &u32| u32::from(count > 0) + (u64::from(count) * spare / total) as u32;
+    let mut shares: Vec<u32> = counts.iter().map(share).collect();
+    let commonest = (0..counts.len()).max_by_key(|&symbol| counts[symbol]).unwrap_or(0);
+    shares[commonest] += states - shares.iter().sum::<u32>();
+    shares
 }

@@ -1,18 +1,35 @@
 //! A block's Huffman-coded literals section (RFC 8878, sections 3.1.1.3.1 and 4.2).
 
-use super::bits::BitWriter;
-use super::fse::Fse;
+use crate::bits::BitWriter;
+use crate::fse::Fse;
+use crate::sample::Sample;
 
 const MAX_BITS: u32 = 11;
 /// Fewer literals than this do not repay their headers.
 const FEWEST_LITERALS: usize = 64;
-
 /// Fewer than this fit in one disk block as they are, so a code would only cost time.
 const FEWEST_FITTED: usize = 3072;
+/// The type of a section that is coded in four streams, and has a header of five bytes.
+const CODED_LITERALS: u64 = 0b1110;
+/// The lengths of the first three streams, in two bytes each.
+const JUMP_TABLE_BYTES: usize = 6;
 
-pub(super) struct Huffman {
-    /// Each byte's code, and its length.
-    codes: [(u16, u16); 256],
+#[derive(Clone, Copy, Default)]
+struct Code {
+    bits: u16,
+    len: u16,
+}
+
+/// How often a byte occurs. These sort by count first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Frequency {
+    count: u32,
+    byte: u8,
+}
+
+pub(crate) struct Huffman {
+    /// For each byte.
+    codes: [Code; 256],
     description: Vec<u8>,
 }
 
@@ -22,36 +39,9 @@ impl Huffman {
         if literals.len() < FEWEST_FITTED {
             return None;
         }
-        let (sample, is_partial) = super::sample(literals);
-        let mut counts = [0_u32; 256];
-        sample.for_each(|&byte| counts[byte as usize] += 1);
-        let total: u32 = counts.iter().sum();
-        // A description needs three symbols.
-        let count = |byte: usize| counts[byte].max(u32::from(is_partial || byte < 3));
-        let mut present: Vec<(u32, u8)> =
-            (0..=255).map(|byte| (count(byte.into()), byte)).filter(|symbol| symbol.0 > 0).collect();
-        present.sort_unstable();
-        // Raising the rarest counts shortens the longest codes.
-        let floors = (0..32).map(|doubling| (total >> MAX_BITS).max(1) << doubling);
-        let depths = floors
-            .map(|floor| depths(present.iter().map(|symbol| symbol.0.max(floor))))
-            .find(|depths| depths[0] <= MAX_BITS)?;
-
-        let (longest, mut weights) = (depths[0], [0_u8; 256]);
-        let mut next_code = [0_u32; MAX_BITS as usize + 2];
-        for (symbol, depth) in present.iter().zip(depths) {
-            weights[symbol.1 as usize] = (longest + 1 - depth) as u8;
-            next_code[(longest + 2 - depth) as usize] += 1 << (longest - depth);
-        }
-        (1..next_code.len()).for_each(|weight| next_code[weight] += next_code[weight - 1]);
-        let codes = weights.map(|weight| {
-            let Some(shift) = weight.checked_sub(1) else { return (0, 0) };
-            let code = next_code[weight as usize] >> shift;
-            next_code[weight as usize] += 1 << shift;
-            (code as u16, longest as u16 - u16::from(shift))
-        });
+        let weights = fit_weights(&Sample::of(literals))?;
         let last = weights.iter().rposition(|&weight| weight > 0)?;
-        Some(Self { codes, description: describe(&weights[..last])? })
+        Some(Self { codes: assign_codes(&weights), description: describe(&weights[..last])? })
     }
 
     /// Appends the section, unless it would be no smaller than the literals. `is_repeat` leaves out the description.
@@ -59,38 +49,92 @@ impl Huffman {
         if literals.len() < FEWEST_LITERALS {
             return false;
         }
-        let mut len = 6;
+        let mut len = JUMP_TABLE_BYTES;
         for (stream, literals) in literals.chunks(literals.len().div_ceil(4)).enumerate() {
-            let mut bits = BitWriter::new(&mut scratch[len..]);
-            let (odd, fives) = literals.as_rchunks::<5>();
-            let mut add = |bytes: &[u8]| {
-                bytes
-                    .iter()
-                    .rev()
-                    .map(|&byte| self.codes[byte as usize])
-                    .for_each(|(code, count)| bits.add(code.into(), count.into()));
-                bits.flush();
-            };
-            fives.iter().rev().for_each(|five| add(five));
-            add(odd);
-            let stream_len = bits.close();
+            let stream_len = self.write_stream(literals, &mut scratch[len..]);
             if stream < 3 {
                 scratch[2 * stream..][..2].copy_from_slice(&(stream_len as u16).to_le_bytes());
             }
             len += stream_len;
         }
-        let description = if is_repeat { &[][..] } else { &self.description };
         // The description is left out of this test, since later blocks share it.
         if len >= literals.len() {
             return false;
         }
-        let header =
-            0b1110 | u64::from(is_repeat) | (literals.len() as u64) << 4 | ((description.len() + len) as u64) << 22;
+        let description = if is_repeat { &[][..] } else { &self.description };
+        let coded_len = (description.len() + len) as u64;
+        let header = CODED_LITERALS | u64::from(is_repeat) | (literals.len() as u64) << 4 | coded_len << 22;
         frame.extend(&header.to_le_bytes()[..5]);
         frame.extend(description);
         frame.extend(&scratch[..len]);
         true
     }
+
+    /// Writes literals from the last to the first, and returns the stream's length.
+    #[inline]
+    fn write_stream(&self, literals: &[u8], target: &mut [u8]) -> usize {
+        let mut bits = BitWriter::new(target);
+        let mut add = |bytes: &[u8]| {
+            for &byte in bytes.iter().rev() {
+                let code = self.codes[byte as usize];
+                bits.add(code.bits.into(), code.len.into());
+            }
+            bits.flush();
+        };
+        // Five of the longest codes fit between two flushes.
+        let (odd, fives) = literals.as_rchunks::<5>();
+        for five in fives.iter().rev() {
+            add(five);
+        }
+        add(odd);
+        bits.close()
+    }
+}
+
+/// Each byte's weight: 0 without a code, 1 for the longest codes, and one more for each bit less.
+fn fit_weights(sample: &Sample<u8>) -> Option<[u8; 256]> {
+    let mut counts = [0_u32; 256];
+    sample.items().for_each(|&byte| counts[byte as usize] += 1);
+    let mut present = Vec::new();
+    for byte in 0..=u8::MAX {
+        // A description needs three symbols.
+        let needs_code = sample.is_partial() || byte < 3;
+        let count = counts[byte as usize].max(needs_code.into());
+        if count > 0 {
+            present.push(Frequency { count, byte });
+        }
+    }
+    present.sort_unstable();
+
+    // Raising the rarest counts shortens the longest codes.
+    let first_floor = (counts.iter().sum::<u32>() >> MAX_BITS).max(1);
+    let depths_above = |floor: u32| depths(present.iter().map(|symbol| symbol.count.max(floor)));
+    let depths = (0..32).map(|doubling| depths_above(first_floor << doubling)).find(|depths| depths[0] <= MAX_BITS)?;
+    let mut weights = [0; 256];
+    for (symbol, depth) in present.iter().zip(&depths) {
+        weights[symbol.byte as usize] = (depths[0] + 1 - depth) as u8;
+    }
+    Some(weights)
+}
+
+/// The codes that a reader derives from the weights: ascending by weight, and then by byte.
+fn assign_codes(weights: &[u8; 256]) -> [Code; 256] {
+    // For each weight, its next code, padded to the longest length.
+    let mut next_code = [0_u32; MAX_BITS as usize + 2];
+    for &weight in weights.iter().filter(|&&weight| weight > 0) {
+        next_code[weight as usize + 1] += 1 << (weight - 1);
+    }
+    for weight in 1..next_code.len() {
+        next_code[weight] += next_code[weight - 1];
+    }
+    // Together the codes fill the whole range of the longest.
+    let longest = next_code[next_code.len() - 1].ilog2() as u16;
+    weights.map(|weight| {
+        let Some(padding) = weight.checked_sub(1) else { return Code::default() };
+        let bits = next_code[weight as usize] >> padding;
+        next_code[weight as usize] += 1 << padding;
+        Code { bits: bits as u16, len: longest - u16::from(padding) }
+    })
 }
 
 /// The code lengths of a Huffman tree over ascending counts. The first is the longest.
@@ -99,22 +143,23 @@ fn depths(counts: impl Iterator<Item = u32>) -> Vec<u32> {
     let leaves = weights.len();
     let mut parents = vec![0; 2 * leaves - 1];
     // Leaves and inner nodes each come in ascending order, so the lightest is at the front of one or the other.
-    let (mut leaf, mut inner) = (0, leaves);
+    let mut leaf = 0;
+    let mut inner = leaves;
     for node in leaves..parents.len() {
         let mut weight = 0;
         for _ in 0..2 {
-            let queue = if leaf < leaves && (inner == node || weights[leaf] <= weights[inner]) {
-                &mut leaf
-            } else {
-                &mut inner
-            };
-            (parents[*queue], weight) = (node, weight + weights[*queue]);
-            *queue += 1;
+            let takes_leaf = leaf < leaves && (inner == node || weights[leaf] <= weights[inner]);
+            let lightest = if takes_leaf { &mut leaf } else { &mut inner };
+            parents[*lightest] = node;
+            weight += weights[*lightest];
+            *lightest += 1;
         }
         weights.push(weight);
     }
     let mut depths = vec![0; parents.len()];
-    (0..parents.len() - 1).rev().for_each(|node| depths[node] = depths[parents[node]] + 1);
+    for node in (0..parents.len() - 1).rev() {
+        depths[node] = depths[parents[node]] + 1;
+    }
     depths.truncate(leaves);
     depths
 }
@@ -122,11 +167,15 @@ fn depths(counts: impl Iterator<Item = u32>) -> Vec<u32> {
 /// Codes the weights of all symbols but the last, with two states that take turns.
 fn describe(weights: &[u8]) -> Option<Vec<u8>> {
     let mut counts = [0; MAX_BITS as usize + 1];
-    weights.iter().for_each(|&weight| counts[weight as usize] += 1);
+    for &weight in weights {
+        counts[weight as usize] += 1;
+    }
     let table = Fse::new(&counts, 6);
+    // The first byte will hold the length of the rest.
     let mut description = vec![0];
     table.describe(&mut description);
-    let (mut bytes, mut states) = ([0; 256], [None; 2]);
+    let mut bytes = [0; 256];
+    let mut states = [None; 2];
     let mut bits = BitWriter::new(&mut bytes);
     for (place, &weight) in weights.iter().enumerate().rev() {
         let state = &mut states[place % 2];

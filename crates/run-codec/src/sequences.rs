@@ -1,25 +1,49 @@
 //! A block's sequences section (RFC 8878, section 3.1.1.3.2).
 
-use super::bits::BitWriter;
-use super::fse::Fse;
+use crate::bits::BitWriter;
+use crate::fse::Fse;
+use crate::sample::Sample;
 use std::sync::LazyLock;
 
+/// The bytes of the shortest match.
+pub(crate) const MIN_MATCH: usize = 3;
+/// Lengths below this find their code in a table. Above them, each power of two has one code.
+const SHORT: usize = 4096;
+/// Room for the codes of either kind of length.
+const MAX_CODES: usize = 64;
+/// The least numbers of sequences that are written in two bytes, and in three.
+const TWO_BYTE_COUNT: usize = 128;
+const THREE_BYTE_COUNT: usize = 0x7f00;
+
+/// Some literals, and then a match.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sequence {
+pub(crate) struct Sequence {
     pub literals: u32,
-    /// The match's length beyond the least.
+    /// The match's length beyond [`MIN_MATCH`].
     pub excess: u32,
 }
 
-const SHORT: usize = 4096;
-
-/// How lengths are split into a code and extra bits. The first `direct` codes have none.
-pub(super) struct Codes {
-    /// Each code's least length and number of extra bits.
-    pub ranges: [(u32, u8); 64],
+/// How lengths are split into a code and extra bits.
+pub(crate) struct Codes {
+    /// For each code.
+    pub ranges: [LengthRange; MAX_CODES],
     count: usize,
-    /// Each short length's code, its number of extra bits, and those. Above them, each power of two has one code.
-    short: [(u8, u8, u16); SHORT],
+    short: [ShortLength; SHORT],
+}
+
+/// The lengths that share a code.
+#[derive(Clone, Copy)]
+pub(crate) struct LengthRange {
+    pub least: u32,
+    pub extra_bits: u8,
+}
+
+/// A [`Coded`] length in four bytes.
+#[derive(Clone, Copy)]
+struct ShortLength {
+    code: u8,
+    extra_bits: u8,
+    extra: u16,
 }
 
 /// A length as it is written.
@@ -31,59 +55,83 @@ struct Coded {
 }
 
 impl Codes {
+    /// The first `direct` codes have no extra bits, and the others have `extra_bits`.
     const fn new(direct: usize, extra_bits: &[u8]) -> Self {
-        let mut codes = Self { ranges: [(0, 0); 64], count: direct + extra_bits.len(), short: [(0, 0, 0); SHORT] };
-        let (mut code, mut least) = (0, 0);
-        while code < codes.count {
-            let bits = if code < direct { 0 } else { extra_bits[code - direct] };
-            codes.ranges[code] = (least, bits);
-            let mut length = least;
-            least += 1 << bits;
-            while length < least && length < SHORT as u32 {
-                codes.short[length as usize] = (code as u8, bits, (length - codes.ranges[code].0) as u16);
-                length += 1;
+        let count = direct + extra_bits.len();
+        let mut ranges = [LengthRange { least: 0, extra_bits: 0 }; MAX_CODES];
+        let mut short = [ShortLength { code: 0, extra_bits: 0, extra: 0 }; SHORT];
+        let mut code = 0;
+        let mut least = 0;
+        while code < count {
+            let extra_bits = if code < direct { 0 } else { extra_bits[code - direct] };
+            ranges[code] = LengthRange { least: least as u32, extra_bits };
+            let mut extra = 0;
+            while extra < 1 << extra_bits && least + extra < SHORT {
+                short[least + extra] = ShortLength { code: code as u8, extra_bits, extra: extra as u16 };
+                extra += 1;
             }
+            least += 1 << extra_bits;
             code += 1;
         }
-        codes
+        Self { ranges, count, short }
     }
 
     #[inline(always)]
     fn code(&self, length: u32) -> Coded {
-        if let Some(&(code, bits, extra)) = self.short.get(length as usize) {
-            return Coded { code, extra: extra.into(), extra_bits: bits.into() };
+        if let Some(short) = self.short.get(length as usize) {
+            return Coded { code: short.code, extra: short.extra.into(), extra_bits: short.extra_bits.into() };
         }
-        let code = self.short[SHORT - 1].0 + (length / SHORT as u32).ilog2() as u8 + 1;
-        let (least, bits) = self.ranges[code as usize % 64];
-        Coded { code, extra: length - least, extra_bits: bits.into() }
+        let code = self.short[SHORT - 1].code + (length / SHORT as u32).ilog2() as u8 + 1;
+        let range = self.ranges[code as usize % MAX_CODES];
+        Coded { code, extra: length - range.least, extra_bits: range.extra_bits.into() }
+    }
+
+    /// `count` for each code.
+    fn counts_from(&self, count: u32) -> [u32; MAX_CODES] {
+        std::array::from_fn(|code| if code < self.count { count } else { 0 })
     }
 }
 
-pub(super) static LITERAL_CODES: Codes =
+/// A sequence as it is written.
+#[derive(Clone, Copy)]
+struct CodedSequence {
+    literals: Coded,
+    excess: Coded,
+}
+
+impl Sequence {
+    #[inline(always)]
+    fn coded(&self) -> CodedSequence {
+        CodedSequence { literals: LITERAL_CODES.code(self.literals), excess: MATCH_CODES.code(self.excess) }
+    }
+}
+
+pub(crate) static LITERAL_CODES: Codes =
     Codes::new(16, &[1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]);
-pub(super) static MATCH_CODES: Codes =
+pub(crate) static MATCH_CODES: Codes =
     Codes::new(32, &[1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]);
 
 /// The modes byte: tables for the lengths follow, or are the last block's. The distance has one code.
-pub(super) const NEW_TABLES: u8 = 0b10_01_10_00;
-pub(super) const SAME_TABLES: u8 = 0b11_01_11_00;
+pub(crate) const NEW_TABLES: u8 = 0b10_01_10_00;
+const SAME_TABLES: u8 = 0b11_01_11_00;
 
-pub(super) struct Tables {
+/// The entropy tables for the codes of the two lengths.
+pub(crate) struct Tables {
     pub literals: Fse,
     pub matches: Fse,
 }
 
 impl Tables {
     pub fn fitted(sequences: &[Sequence]) -> Self {
-        let (sample, is_partial) = super::sample(sequences);
-        let mut counts = [&LITERAL_CODES, &MATCH_CODES]
-            .map(|codes| std::array::from_fn::<u32, 64, _>(|code| (is_partial && code < codes.count).into()));
-        sample.for_each(|sequence| {
-            counts[0][LITERAL_CODES.code(sequence.literals).code as usize % 64] += 1;
-            counts[1][MATCH_CODES.code(sequence.excess).code as usize % 64] += 1;
+        let sample = Sample::of(sequences);
+        let mut literal_counts = LITERAL_CODES.counts_from(sample.is_partial().into());
+        let mut match_counts = MATCH_CODES.counts_from(sample.is_partial().into());
+        sample.items().map(Sequence::coded).for_each(|coded| {
+            literal_counts[coded.literals.code as usize % MAX_CODES] += 1;
+            match_counts[coded.excess.code as usize % MAX_CODES] += 1;
         });
         let log = sequences.len().max(1).ilog2().saturating_sub(3).clamp(6, 9);
-        Self { literals: Fse::new(&counts[0], log), matches: Fse::new(&counts[1], log) }
+        Self { literals: Fse::new(&literal_counts, log), matches: Fse::new(&match_counts, log) }
     }
 
     /// Tables that suit whole 32-bit voxels as literals. Work folders depend on them, so they must never change.
@@ -115,14 +163,11 @@ impl Tables {
         scratch: &mut [u8],
         frame: &mut Vec<u8>,
     ) {
-        match sequences.len() {
-            count @ ..128 => frame.push(count as u8),
-            count @ ..0x7f00 => frame.extend((count as u16 | 0x8000).to_be_bytes()),
-            count => frame.extend([255].iter().chain(&((count - 0x7f00) as u16).to_le_bytes())),
-        }
+        put_count(sequences.len(), frame);
         if sequences.is_empty() {
             return;
         }
+        // The values 1 to 3 name earlier distances.
         let offset_value = distance.map_or(1, |distance| distance as u32 + 3);
         let offset_code = offset_value.ilog2();
         frame.push(if is_repeat { SAME_TABLES } else { NEW_TABLES });
@@ -146,23 +191,46 @@ impl Tables {
     #[inline(never)]
     fn write_bits(&self, sequences: &[Sequence], target: &mut [u8], add_distance: impl Fn(&mut BitWriter)) -> usize {
         let Some((last, earlier)) = sequences.split_last() else { return 0 };
-        let coded = |sequence: &Sequence| (LITERAL_CODES.code(sequence.literals), MATCH_CODES.code(sequence.excess));
-        let add_extra_bits = |(literals, excess): (Coded, Coded), bits: &mut BitWriter| {
-            bits.add(literals.extra, literals.extra_bits);
-            bits.add(excess.extra, excess.extra_bits);
+        let add_extra_bits = |coded: CodedSequence, bits: &mut BitWriter| {
+            bits.add(coded.literals.extra, coded.literals.extra_bits);
+            bits.add(coded.excess.extra, coded.excess.extra_bits);
             add_distance(bits);
             bits.flush();
         };
-        let (mut bits, last) = (BitWriter::new(target), coded(last));
-        let (mut literal_state, mut match_state) = (self.literals.start(last.0.code), self.matches.start(last.1.code));
+        let mut bits = BitWriter::new(target);
+        let last = last.coded();
+        let mut literal_state = self.literals.start(last.literals.code);
+        let mut match_state = self.matches.start(last.excess.code);
         add_extra_bits(last, &mut bits);
-        for (literals, excess) in earlier.iter().rev().map(coded) {
-            match_state = self.matches.encode(match_state, excess.code, &mut bits);
-            literal_state = self.literals.encode(literal_state, literals.code, &mut bits);
-            add_extra_bits((literals, excess), &mut bits);
+        for sequence in earlier.iter().rev() {
+            let coded = sequence.coded();
+            match_state = self.matches.encode(match_state, coded.excess.code, &mut bits);
+            literal_state = self.literals.encode(literal_state, coded.literals.code, &mut bits);
+            add_extra_bits(coded, &mut bits);
         }
         self.matches.finish(match_state, &mut bits);
         self.literals.finish(literal_state, &mut bits);
         bits.close()
     }
+}
+
+/// Appends the number of sequences, with which the section begins.
+fn put_count(count: usize, frame: &mut Vec<u8>) {
+    match count {
+        ..TWO_BYTE_COUNT => frame.push(count as u8),
+        TWO_BYTE_COUNT..THREE_BYTE_COUNT => frame.extend((count as u16 | 0x8000).to_be_bytes()),
+        _ => {
+            frame.push(255);
+            frame.extend(((count - THREE_BYTE_COUNT) as u16).to_le_bytes());
+        }
+    }
+}
+
+/// Takes what [`put_count`] wrote.
+pub(crate) fn take_count(section: &mut &[u8]) -> Option<usize> {
+    Some(match usize::from(*section.split_off_first()?) {
+        count @ ..TWO_BYTE_COUNT => count,
+        255 => THREE_BYTE_COUNT + usize::from(u16::from_le_bytes(*section.split_off(..2)?.first_chunk()?)),
+        high => (high & 0x7f) << 8 | usize::from(*section.split_off_first()?),
+    })
 }

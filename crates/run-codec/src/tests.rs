@@ -1,9 +1,11 @@
-use super::*;
+use crate::{RunCodec, Tuning};
+use segtools_grid::Runs;
 
 /// Runs in a box, with lengths and values of a random scale.
 fn random_runs(random: &mut fastrand::Rng, size: usize) -> Runs {
     let largest = random.choice([[2, 3, 4], [6, 20, 40], [12, 70, 300], [1, 2, 200_000]]).unwrap();
-    let (longest, gap) = (random.choice([1, 2, 9, 500, 90_000]).unwrap(), random.choice([0, 1, 30, 3000]).unwrap());
+    let longest = random.choice([1, 2, 9, 500, 90_000]).unwrap();
+    let gap = random.choice([0, 1, 30, 3000]).unwrap();
     let top = u64::MAX >> random.usize(64 - 8 * size..64);
     let mut runs = Runs::default();
     runs.reset(largest.map(|most| random.usize(1..=most)));
@@ -20,16 +22,17 @@ fn random_runs(random: &mut fastrand::Rng, size: usize) -> Runs {
     runs
 }
 
+/// The bytes of the chunk that starts at `offset` in the box of `runs`.
 fn dense(runs: &Runs, offset: [usize; 3], chunk: [usize; 3], size: usize) -> Vec<u8> {
     let mut bytes = vec![0; chunk.iter().product::<usize>() * size];
-    for (z, y) in (offset[0]..runs.dims[0])
-        .take(chunk[0])
-        .flat_map(|z| (offset[1]..runs.dims[1]).take(chunk[1]).map(move |y| (z, y)))
-    {
-        for (start, end, value) in runs.slice(runs.row(z, y)) {
-            for x in (start as usize..end as usize).filter(|x| (offset[2]..offset[2] + chunk[2]).contains(x)) {
-                let at = ((z - offset[0]) * chunk[1] + y - offset[1]) * chunk[2] + x - offset[2];
-                bytes[at * size..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+    for z in (offset[0]..runs.dims[0]).take(chunk[0]) {
+        for y in (offset[1]..runs.dims[1]).take(chunk[1]) {
+            let row_start = ((z - offset[0]) * chunk[1] + y - offset[1]) * chunk[2];
+            for (start, end, value) in runs.slice(runs.row(z, y)) {
+                for x in offset[2].max(start as usize)..(offset[2] + chunk[2]).min(end as usize) {
+                    let at = row_start + x - offset[2];
+                    bytes[at * size..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+                }
             }
         }
     }
@@ -38,7 +41,9 @@ fn dense(runs: &Runs, offset: [usize; 3], chunk: [usize; 3], size: usize) -> Vec
 
 #[test]
 fn libzstd_decodes_every_frame_to_the_painted_chunk() {
-    let (mut random, mut codec, mut frame) = (fastrand::Rng::with_seed(5), RunCodec::default(), Vec::new());
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut codec = RunCodec::default();
+    let mut frame = Vec::new();
     for _ in 0..1200 {
         let size = random.choice([1, 2, 4, 8]).unwrap();
         let runs = random_runs(&mut random, size);
@@ -46,7 +51,8 @@ fn libzstd_decodes_every_frame_to_the_painted_chunk() {
         let chunk = runs.dims.map(|len| if random.bool() { len } else { random.usize(1..len + 5) });
         offset[2] -= offset[2] % chunk[2];
         let expected = dense(&runs, offset, chunk, size);
-        let (mut parts, rows) = (Vec::new(), [0, 1].map(|axis| chunk[axis].min(runs.dims[axis] - offset[axis])));
+        let mut parts = Vec::new();
+        let rows = [0, 1].map(|axis| chunk[axis].min(runs.dims[axis] - offset[axis]));
         runs.cut_rows([offset[0], offset[1]], rows, chunk[2], &mut parts);
         for tuning in [Tuning::Size, Tuning::Reading] {
             codec.encode(&parts[offset[2] / chunk[2]], chunk, size, tuning, &mut frame);
@@ -58,7 +64,9 @@ fn libzstd_decodes_every_frame_to_the_painted_chunk() {
 
 #[test]
 fn frames_read_back_as_runs_and_damage_is_no_panic() {
-    let (mut random, mut codec, mut frame) = (fastrand::Rng::with_seed(6), RunCodec::default(), Vec::new());
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut codec = RunCodec::default();
+    let mut frame = Vec::new();
     let mut read = Runs::default();
     for _ in 0..600 {
         let runs = random_runs(&mut random, 4);
@@ -67,7 +75,8 @@ fn frames_read_back_as_runs_and_damage_is_no_panic() {
         RunCodec::decode(&frame, chunk, runs.dims, &mut read).unwrap();
         assert!(dense(&read, [0; 3], chunk, 4) == dense(&runs, [0; 3], chunk, 4));
 
-        let (mut small, mut translated) = (runs.clone(), Vec::new());
+        let mut small = runs.clone();
+        let mut translated = Vec::new();
         let ids: Vec<u64> = (0..500).map(|_| random.u64(0..1 << 32) >> random.u8(0..40)).collect();
         small.map_values(|value| value % 500 + 1);
         codec.encode(&small, chunk, 4, Tuning::Reading, &mut frame);

@@ -18,7 +18,8 @@ mod tests {
     fn it_closes_as_dropping_does() {
         let closers: [fn(std::fs::File); 2] = [drop, |file| super::checked(file).unwrap()];
         for close in closers {
-            let ((mut reader, mut writer), mut text) = (std::io::pipe().unwrap(), String::new());
+            let (mut reader, mut writer) = std::io::pipe().unwrap();
+            let mut text = String::new();
             writer.write_all(b"all").unwrap();
             close(std::os::fd::OwnedFd::from(writer).into());
             reader.read_to_string(&mut text).unwrap();

@@ -32,7 +32,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// The names in a folder, sorted; none if it is absent. Fails if the folder cannot be read.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = if_present(fs::read_dir(folder)).cannot("list", folder)?.into_iter().flatten();
+    let Some(entries) = if_present(fs::read_dir(folder)).cannot("list", folder)? else { return Ok(Vec::new()) };
     let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
     let mut names = names.collect::<io::Result<Vec<_>>>().cannot("list", folder)?;
     names.sort_unstable();
@@ -48,7 +48,10 @@ pub fn create_parents_below(root: &Path, path: &Path) -> io::Result<()> {
     if created.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
         created = create_parents_below(root, parent).and_then(|()| fs::create_dir(parent));
     }
-    created.or_else(|cause| if cause.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })
+    match created {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        other => other,
+    }
 }
 
 /// A file under a temporary name. It takes its real name in [`Self::commit`], and is deleted if dropped before.
@@ -56,10 +59,12 @@ pub fn create_parents_below(root: &Path, path: &Path) -> io::Result<()> {
 pub struct PartialFile {
     /// The open file.
     pub file: File,
+    /// `None` once it is committed.
     temporary: Option<PathBuf>,
     target: PathBuf,
-    /// The bytes written since the last early sync began, and that sync.
+    /// The bytes written since the last early sync began.
     unsynced: usize,
+    /// The last early sync.
     syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
@@ -79,16 +84,12 @@ impl PartialFile {
         // Only a file under its real name may be there already.
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(true).create_new(temporary != target);
-        let open = || options.open(&temporary);
-        let file = if_present(open())
-            .and_then(|file| file.map_or_else(|| create_parents_below(root, &target).and_then(|()| open()), Ok));
-        Ok(Self {
-            file: file.cannot("create", &target)?,
-            temporary: Some(temporary),
-            target,
-            unsynced: 0,
-            syncing: None,
-        })
+        let mut opened = options.open(&temporary);
+        if opened.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
+            opened = create_parents_below(root, &target).and_then(|()| options.open(&temporary));
+        }
+        let file = opened.cannot("create", &target)?;
+        Ok(Self { file, temporary: Some(temporary), target, unsynced: 0, syncing: None })
     }
 
     /// Appends bytes.
@@ -97,15 +98,20 @@ impl PartialFile {
         if self.unsynced >= 4 << 20 && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
             self.end_early_sync()?;
             let start = |file: File| std::thread::Builder::new().spawn(move || file.sync_data());
-            (self.syncing, self.unsynced) = (self.file.try_clone().and_then(start).ok(), 0);
+            self.syncing = self.file.try_clone().and_then(start).ok();
+            self.unsynced = 0;
         }
         self.unsynced += bytes.len();
         self.file.write_all(bytes).cannot("write", &self.target)
     }
 
     fn end_early_sync(&mut self) -> Result<()> {
-        let synced = self.syncing.take().and_then(|thread| thread.join().ok());
-        unless_unsupported(synced.unwrap_or(Ok(()))).cannot("write", &self.target)
+        if let Some(thread) = self.syncing.take()
+            && let Ok(synced) = thread.join()
+        {
+            unless_unsupported(synced).cannot("write", &self.target)?;
+        }
+        Ok(())
     }
 
     /// Gives the file its real name, and returns that.

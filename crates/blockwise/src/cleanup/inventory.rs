@@ -7,7 +7,10 @@ use segtools_base::{Result, error};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
+
+/// The files that describe an array or a group.
+const METADATA_NAMES: [&str; 5] = ["zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"];
 
 /// The chunks of one array that share a folder. Deletions within a folder wait for its lock.
 pub(crate) struct ChunkFolder {
@@ -15,9 +18,17 @@ pub(crate) struct ChunkFolder {
     pub chunks: Vec<u64>,
 }
 
+/// An array, and the keys of its chunks.
 pub(crate) struct KeyedArray {
     pub path: PathBuf,
     pub keys: Box<dyn ChunkKeys>,
+}
+
+impl KeyedArray {
+    /// The chunk that a file holds, if the array's keys reach it.
+    fn chunk_at(&self, file: &Path) -> Option<u64> {
+        self.keys.chunk(file.strip_prefix(&self.path).ok()?.to_str()?)
+    }
 }
 
 /// The files in a folder, sorted by the step that deletes them.
@@ -46,8 +57,8 @@ impl Inventory {
     pub fn take(root: &Path, is_slow: bool, find_keys: &KeyFinder, monitor: &Monitor) -> Result<Self> {
         let inventory = Mutex::new(Self { root: root.to_owned(), is_slow, ..Self::default() });
         let walk = Walk { find_keys, progress: monitor.stage("inventory", None), inventory };
-        Resources::pool(super::delete::threads(is_slow, u64::MAX).min(if is_slow { 64 } else { 4 }))?
-            .install(|| walk.visit(root, None, true))?;
+        let threads = if is_slow { 64 } else { 4 };
+        Resources::pool(threads)?.install(|| walk.visit(root, None, true))?;
         Ok(walk.inventory.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -60,58 +71,73 @@ impl Inventory {
     pub fn files(&self) -> u64 {
         self.chunks() + (self.records.len() + self.stray_chunks.len() + self.others.len()) as u64 + self.metadata_files
     }
+
+    /// Adds a file that no array's keys reach.
+    fn add_file(&mut self, path: PathBuf, is_in_root: bool) {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        if name.starts_with(crate::lease::PREFIX) {
+            return;
+        }
+        let is_named_like_chunk = name.trim_start_matches("c.").split('.').all(|index| index.parse::<u64>().is_ok());
+        if is_named_like_chunk {
+            self.stray_chunks.push(path);
+        } else if is_in_root || METADATA_NAMES.contains(&name) {
+            self.metadata_files += 1;
+        } else if name.ends_with(crate::records::EXTENSION) {
+            self.records.push(path);
+        } else {
+            self.others.push(path);
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.chunk_folders.extend(other.chunk_folders);
+        self.records.extend(other.records);
+        self.stray_chunks.extend(other.stray_chunks);
+        self.others.extend(other.others);
+        self.folders.extend(other.folders);
+        self.metadata_files += other.metadata_files;
+    }
 }
 
 impl Walk<'_> {
+    /// Adds all that is under `folder`, which may lie in an `array`.
     fn visit(&self, folder: &Path, mut array: Option<Arc<KeyedArray>>, is_root: bool) -> Result<()> {
-        let is_metadata =
-            |name: &str| matches!(name, "zarr.json" | ".zarray" | ".zattrs" | ".zgroup" | "attributes.json");
         if array.is_none() {
             array = (self.find_keys)(folder).map(|keys| Arc::new(KeyedArray { path: folder.to_owned(), keys }));
         }
         let mut found = Inventory::default();
         let mut chunks = Vec::new();
         for entry in WalkDir::new(folder).min_depth(1).max_depth(1).follow_root_links(false) {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(cause) if cause.io_error().is_some_and(|cause| cause.kind() == ErrorKind::NotFound) => continue,
-                Err(cause) => {
-                    let reason = cause.io_error().map_or_else(|| cause.to_string(), ToString::to_string);
-                    return Err(error!(Io, "cannot list {}: {reason}; check its permissions", folder.display()));
-                }
-            };
-            let (is_folder, path) = (entry.file_type().is_dir(), entry.into_path());
-            let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-            let chunk = |array: &Arc<KeyedArray>| array.keys.chunk(path.strip_prefix(&array.path).ok()?.to_str()?);
-            if is_folder {
-                found.folders.push(path);
-            } else if let Some(chunk) = array.as_ref().and_then(chunk) {
+            let Some(entry) = unless_gone(entry, folder)? else { continue };
+            if entry.file_type().is_dir() {
+                found.folders.push(entry.into_path());
+            } else if let Some(chunk) = array.as_ref().and_then(|array| array.chunk_at(entry.path())) {
                 chunks.push(chunk);
-            } else if name.trim_start_matches("c.").split('.').all(|index| index.parse::<u64>().is_ok()) {
-                found.stray_chunks.push(path);
-            } else if name.starts_with(crate::lease::PREFIX) {
-                continue;
-            } else if is_root || is_metadata(name) {
-                found.metadata_files += 1;
-            } else if name.ends_with(".records") {
-                found.records.push(path);
             } else {
-                found.others.push(path);
+                found.add_file(entry.into_path(), is_root);
             }
         }
-        found
-            .chunk_folders
-            .extend(array.clone().filter(|_| !chunks.is_empty()).map(|array| ChunkFolder { array, chunks }));
+        if let Some(array) = &array
+            && !chunks.is_empty()
+        {
+            found.chunk_folders.push(ChunkFolder { array: array.clone(), chunks });
+        }
         self.progress.advance(found.files())?;
         found.folders.par_iter().try_for_each(|inner| self.visit(inner, array.clone(), false))?;
-
-        let mut inventory = self.inventory.lock().unwrap_or_else(PoisonError::into_inner);
-        inventory.chunk_folders.append(&mut found.chunk_folders);
-        inventory.records.append(&mut found.records);
-        inventory.stray_chunks.append(&mut found.stray_chunks);
-        inventory.others.append(&mut found.others);
-        inventory.folders.append(&mut found.folders);
-        inventory.metadata_files += found.metadata_files;
+        self.inventory.lock().unwrap_or_else(PoisonError::into_inner).absorb(found);
         Ok(())
+    }
+}
+
+/// `None` for an entry that was deleted while its folder was listed.
+fn unless_gone(entry: Result<DirEntry, walkdir::Error>, folder: &Path) -> Result<Option<DirEntry>> {
+    match entry {
+        Ok(entry) => Ok(Some(entry)),
+        Err(cause) if cause.io_error().is_some_and(|cause| cause.kind() == ErrorKind::NotFound) => Ok(None),
+        Err(cause) => {
+            let reason = cause.io_error().map_or_else(|| cause.to_string(), ToString::to_string);
+            Err(error!(Io, "cannot list {}: {reason}; check its permissions", folder.display()))
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::inventory::{ChunkFolder, KeyedArray};
 use super::{Deleted, Inventory, KeyFinder, delete};
+use crate::cluster::Startup;
 use crate::folder::{read_json, write_json};
 use crate::{Cluster, Engine, Monitor, Needs, Stage, Worker};
 use segtools_base::encoding::{Put, damaged};
@@ -59,36 +60,36 @@ impl Decision {
             Err(cause) => {
                 monitor.warn(format!("the estimate is a guess, since the probe failed: {cause}"));
                 let reason = "nothing can be written there".to_owned();
-                return Ok(Self { reason, ..Self::decide(inventory.files() as f64 * ASSUMED_SECONDS, None, strategy) });
+                return Ok(Self { reason, ..Self::without_cluster(inventory.files() as f64 * ASSUMED_SECONDS) });
             }
         };
-        Ok(Self::decide(
-            local_seconds,
-            cluster.map(|cluster| (cluster.workers, cluster.startup(&inventory.root))),
-            strategy,
-        ))
+        Ok(match cluster {
+            Some(cluster) => {
+                Self::with_cluster(local_seconds, cluster.workers, cluster.startup(&inventory.root), strategy)
+            }
+            None => Self::without_cluster(local_seconds),
+        })
     }
 
-    fn decide(local_seconds: f64, cluster: Option<(usize, (f64, &str))>, strategy: Strategy) -> Self {
-        let Some((workers, (startup, known))) = cluster else {
-            return Self {
-                local_seconds,
-                distributed_seconds: None,
-                is_distributed: false,
-                reason: "there is no cluster".to_owned(),
-            };
+    fn without_cluster(local_seconds: f64) -> Self {
+        let reason = "there is no cluster".to_owned();
+        Self { local_seconds, distributed_seconds: None, is_distributed: false, reason }
+    }
+
+    fn with_cluster(local_seconds: f64, workers: usize, startup: Startup, strategy: Strategy) -> Self {
+        let distributed_seconds = startup.seconds + local_seconds / workers as f64;
+        let is_distributed = match strategy {
+            Strategy::Auto => distributed_seconds < local_seconds,
+            Strategy::Local => false,
+            Strategy::Distributed => true,
         };
-        let distributed = startup + local_seconds / workers as f64;
-        let is_distributed =
-            strategy == Strategy::Distributed || strategy == Strategy::Auto && distributed < local_seconds;
-        let reason = match strategy {
-            Strategy::Auto if is_distributed => {
-                format!("{workers} workers more than repay their start-up of {startup:.1} s ({known})")
-            }
-            Strategy::Auto => format!("{workers} workers would not repay their start-up of {startup:.1} s ({known})"),
-            _ => "--strategy says so".to_owned(),
+        let reason = if strategy == Strategy::Auto {
+            let repay = if is_distributed { "more than repay" } else { "would not repay" };
+            format!("{workers} workers {repay} their start-up of {:.1} s ({})", startup.seconds, startup.basis)
+        } else {
+            "--strategy says so".to_owned()
         };
-        Self { local_seconds, distributed_seconds: Some(distributed), is_distributed, reason }
+        Self { local_seconds, distributed_seconds: Some(distributed_seconds), is_distributed, reason }
     }
 }
 
@@ -126,27 +127,43 @@ impl CleanupStage<'_> {
         self.work.join(format!("{}-{task}.json", self.spec.name))
     }
 
-    fn delete(&self, task: u64) -> Result<[u64; 2]> {
+    /// The part of the inventory that a task deletes.
+    fn read_share(&self, task: u64) -> Result<Inventory> {
         let share: Share = read_json(&self.share_file(task))?.ok_or_else(damaged)?;
-        let inside = |path: &PathBuf| {
-            path.components().all(|part| matches!(part, Component::Normal(_))).then(|| self.spec.root.join(path))
-        };
         let mut inventory = Inventory { is_slow: self.spec.is_slow, ..Inventory::default() };
         for (path, chunks) in share.chunks {
-            let path = inside(&path).ok_or_else(damaged)?;
-            let known =
-                inventory.chunk_folders.last().map(|folder| folder.array.clone()).filter(|array| array.path == path);
-            let array = known
-                .or_else(|| Some(Arc::new(KeyedArray { keys: (self.find_keys)(&path)?, path })))
-                .ok_or_else(damaged)?;
+            let path = self.under_root(&path)?;
+            let array = match inventory.chunk_folders.last() {
+                Some(last) if last.array.path == path => last.array.clone(),
+                _ => {
+                    let keys = (self.find_keys)(&path).ok_or_else(damaged)?;
+                    Arc::new(KeyedArray { path, keys })
+                }
+            };
             inventory.chunk_folders.push(ChunkFolder { array, chunks });
         }
-        let records = share.records.iter().map(inside).collect::<Option<Vec<_>>>().ok_or_else(damaged)?;
+        for path in &share.records {
+            inventory.records.push(self.under_root(path)?);
+        }
+        Ok(inventory)
+    }
+
+    /// Fails for a path that could lead out of the root.
+    fn under_root(&self, relative: &Path) -> Result<PathBuf> {
+        let stays_inside = relative.components().all(|part| matches!(part, Component::Normal(_)));
+        if stays_inside { Ok(self.spec.root.join(relative)) } else { Err(damaged()) }
+    }
+
+    /// Deletes a task's share, and records how many chunks and files of records it had.
+    fn delete(&self, task: u64, record: &mut Vec<u8>) -> Result<()> {
+        let inventory = self.read_share(task)?;
         let progress = self.monitor.stage("cleanup", None);
-        // What is missing now was deleted by an earlier try of this task, so the counts are of the whole share.
         delete::chunks(&inventory, &progress)?;
-        delete::files(&inventory, &records, &progress)?;
-        Ok([inventory.chunks(), records.len() as u64])
+        delete::files(&inventory, &inventory.records, &progress)?;
+        // What was missing had been deleted by an earlier try of this task, so the counts are of the whole share.
+        record.fixed(inventory.chunks());
+        record.fixed(inventory.records.len() as u64);
+        Ok(())
     }
 }
 
@@ -156,45 +173,52 @@ impl Stage for CleanupStage<'_> {
     }
 
     fn worker(&self, _: u64) -> Result<Worker<'_>> {
-        Ok(Box::new(|task, outcome| {
-            self.delete(task).map(|counts| counts.into_iter().for_each(|count| outcome.record.fixed(count)))
-        }))
+        Ok(Box::new(|task, outcome| self.delete(task, &mut outcome.record)))
     }
 }
 
 /// Has the engine's cluster delete an inventory's chunks and records, and takes them off the inventory.
 pub fn delete_on_cluster(inventory: &mut Inventory, find_keys: &KeyFinder, engine: &Engine) -> Result<Deleted> {
     let Some((cluster, work)) = engine.cluster.as_ref().zip(engine.work()) else { return Ok(Deleted::default()) };
-    let relative = |path: &Path| path.strip_prefix(&inventory.root).unwrap_or(path).to_owned();
-    let mut shares: Vec<Share> =
-        (0..cluster.workers.min(inventory.files().max(1) as usize)).map(|_| Share::default()).collect();
-    let (count, each) = (shares.len(), inventory.chunks().div_ceil(shares.len() as u64).max(1) as usize);
-    let mut dealt = 0;
-    for (array, chunks) in inventory
-        .chunk_folders
-        .iter()
-        .flat_map(|folder| folder.chunks.chunks(each).map(|chunks| (&folder.array, chunks)))
-    {
-        shares[dealt / each].chunks.push((relative(&array.path), chunks.to_vec()));
-        dealt += chunks.len();
-    }
-    inventory.records.iter().enumerate().for_each(|(place, path)| shares[place % count].records.push(relative(path)));
-
+    let shares = deal_out(inventory, cluster.workers);
     let spec = CleanupSpec {
         root: inventory.root.clone(),
         is_slow: inventory.is_slow,
         name: format!("cleanup-{}", files::random_name()),
     };
     let stage = CleanupStage { spec: &spec, work, find_keys, monitor: &engine.monitor };
-    (0..).zip(&shares).try_for_each(|(task, share)| write_json(&stage.share_file(task), share))?;
+    for (task, share) in (0..).zip(&shares) {
+        write_json(&stage.share_file(task), share)?;
+    }
+    let tasks = Vec::from_iter(0..shares.len() as u64);
     let mut deleted = Deleted::default();
-    for record in engine.run("delete", &json!({"cleanup": spec}), &Vec::from_iter(0..count as u64), &stage)?.iter() {
+    for record in engine.run("delete", &json!({"cleanup": spec}), &tasks, &stage)?.iter() {
         let [chunks, records] = record.header()?;
-        (deleted.by_key, deleted.records) = (deleted.by_key + chunks, deleted.records + records);
+        deleted.by_key += chunks;
+        deleted.records += records;
     }
     inventory.chunk_folders.clear();
     inventory.records.clear();
     Ok(deleted)
+}
+
+/// Cuts an inventory's chunks and records into about equal shares, at most one for each worker.
+fn deal_out(inventory: &Inventory, workers: usize) -> Vec<Share> {
+    let relative = |path: &Path| path.strip_prefix(&inventory.root).unwrap_or(path).to_owned();
+    let count = workers.min(inventory.files().max(1) as usize);
+    let chunks_per_share = (inventory.chunks() as usize).div_ceil(count).max(1);
+    let mut shares: Vec<Share> = (0..count).map(|_| Share::default()).collect();
+    let mut dealt = 0;
+    for folder in &inventory.chunk_folders {
+        for chunks in folder.chunks.chunks(chunks_per_share) {
+            shares[dealt / chunks_per_share].chunks.push((relative(&folder.array.path), chunks.to_vec()));
+            dealt += chunks.len();
+        }
+    }
+    for (place, path) in inventory.records.iter().enumerate() {
+        shares[place % count].records.push(relative(path));
+    }
+    shares
 }
 
 #[cfg(test)]
@@ -203,9 +227,12 @@ mod tests {
 
     #[test]
     fn the_sooner_end_wins_unless_the_user_has_chosen() {
-        let decide = |local, strategy| Decision::decide(local, Some((10, (30.0, "given"))), strategy);
-        assert!(!decide(33.0, Strategy::Auto).is_distributed && decide(34.0, Strategy::Auto).is_distributed);
-        assert!(decide(1.0, Strategy::Distributed).is_distributed && !decide(900.0, Strategy::Local).is_distributed);
+        let startup = Startup { seconds: 30.0, basis: "given" };
+        let decide = |local_seconds, strategy| Decision::with_cluster(local_seconds, 10, startup, strategy);
+        assert!(!decide(33.0, Strategy::Auto).is_distributed);
+        assert!(decide(34.0, Strategy::Auto).is_distributed);
+        assert!(decide(1.0, Strategy::Distributed).is_distributed);
+        assert!(!decide(900.0, Strategy::Local).is_distributed);
         assert_eq!(decide(900.0, Strategy::Auto).distributed_seconds, Some(120.0));
     }
 }

@@ -9,9 +9,9 @@ mod worker;
 
 use crate::folder::{read_json, write_json};
 use crate::{Progress, Records, Resources, StageFolder, WorkFolder};
-use segtools_base::text::{join, shell_quote};
+use segtools_base::text::{join, plural, shell_quote};
 use segtools_base::{Error, ErrorKind, IoContext, Result, error};
-use segtools_system::files::{self, if_present, names_in};
+use segtools_system::files::{self, names_in};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,12 @@ pub use worker::Assignment;
 
 /// How often a task is tried.
 const MOST_ATTEMPTS: usize = 4;
+/// The folder, in that of a stage, that holds its attempts.
+const ATTEMPTS_FOLDER: &str = "attempts";
+/// Holds an [`Attempt`].
+const ATTEMPT_FILE: &str = "attempt.json";
+/// Lists an attempt's tasks, in eight bytes each.
+const TASKS_FILE: &str = "tasks";
 /// Workers stop once this file is gone from their attempt's folder.
 const OPEN_FILE: &str = "open";
 /// Holds the seconds that this work folder's last workers took to start.
@@ -65,8 +71,38 @@ impl Job<'_> {
     pub fn log(&self, worker: usize) -> PathBuf {
         self.folder.join(format!("{worker}.log"))
     }
+
+    /// Makes the attempt's folder, with all that its workers need.
+    fn prepare(&self, generation: u64, tasks: &[u64]) -> Result<()> {
+        fs::create_dir_all(self.folder).cannot("create", self.folder)?;
+        let attempt = Attempt {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            command: self.command.to_vec(),
+            generation,
+            workers: self.workers,
+            resources: self.resources,
+        };
+        write_json(&self.folder.join(ATTEMPT_FILE), &attempt)?;
+        files::write_whole(&self.folder.join(TASKS_FILE), bytemuck::cast_slice(tasks))?;
+        let folder = shell_quote(&self.folder.to_string_lossy());
+        let command = self.quoted_command();
+        let script = format!(
+            "#!/bin/sh\n\
+             number=$1\n\
+             if [ \"${{2-}}\" = array ]; then number=$((number + SLURM_ARRAY_TASK_ID)); fi\n\
+             exec {command} worker {folder} \"$number\" >>{folder}/\"$number\".log 2>&1\n"
+        );
+        files::write_whole(&self.script(), script.as_bytes())?;
+        files::write_whole(&self.folder.join(OPEN_FILE), b"")
+    }
+
+    /// The workers' command, for a shell.
+    fn quoted_command(&self) -> String {
+        join(self.command.iter().map(|word| shell_quote(word)), " ")
+    }
 }
 
+/// What the workers of an attempt are told.
 #[derive(Serialize, Deserialize)]
 struct Attempt {
     version: String,
@@ -107,18 +143,27 @@ pub(crate) struct Assigning<'a> {
     pub progress: &'a Progress,
 }
 
+/// How long starting workers takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Startup {
+    pub seconds: f64,
+    /// How that is known: "given", "measured" or "assumed".
+    pub basis: &'static str,
+}
+
 impl Cluster {
     /// The start-up time that is assumed where none has been given or measured.
     pub const DEFAULT_STARTUP_SECONDS: f64 = 30.0;
 
-    /// The seconds that starting workers takes, and how that is known.
-    pub fn startup(&self, work: &Path) -> (f64, &'static str) {
-        let measured =
-            || read_json::<f64>(&work.join(STARTUP_FILE)).ok().flatten().map(|seconds| (seconds, "measured"));
-        self.startup_seconds
-            .map(|seconds| (seconds, "given"))
-            .or_else(measured)
-            .unwrap_or((Self::DEFAULT_STARTUP_SECONDS, "assumed"))
+    /// How long starting workers for a work folder takes.
+    pub(crate) fn startup(&self, work: &Path) -> Startup {
+        if let Some(seconds) = self.startup_seconds {
+            return Startup { seconds, basis: "given" };
+        }
+        match read_json(&work.join(STARTUP_FILE)) {
+            Ok(Some(seconds)) => Startup { seconds, basis: "measured" },
+            _ => Startup { seconds: Self::DEFAULT_STARTUP_SECONDS, basis: "assumed" },
+        }
     }
 
     /// Runs tasks until each has a record, or has been tried too often.
@@ -126,26 +171,16 @@ impl Cluster {
         let generation = records.next_generation();
         let mut tries = 0;
         loop {
-            let folder =
-                assigning.stage.0.join("attempts").join(format!("{generation}-{tries}-{}", files::random_name()));
+            let name = format!("{generation}-{tries}-{}", files::random_name());
             let job = Job {
-                folder: &folder,
+                folder: &assigning.stage.0.join(ATTEMPTS_FOLDER).join(name),
                 workers: self.workers.min(pending.len()),
                 resources: self.resources,
                 command: &self.command,
                 work: assigning.work,
             };
-            self.prepare(&job, generation, &pending)?;
-            let goal = records.count() + pending.len();
-            let mut launched = self.launcher.launch(&job).inspect_err(|_| close(&folder))?;
-            let watched = watch(assigning, &job, &mut *launched, generation, goal, records);
-            close(&folder);
-            // Finished workers end by themselves in a moment. Any others are not needed, or not wanted.
-            if !wait_for_end(&mut *launched, if watched.is_ok() { 2 } else { 0 }) {
-                launched.cancel();
-                wait_for_end(&mut *launched, 20);
-            }
-            watched?;
+            job.prepare(generation, &pending)?;
+            self.attempt(assigning, &job, generation, pending.len(), records)?;
             let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
             tries += 1;
             let failure = describe_failure(&job, worker::owner(place, pending.len(), job.workers), pending[place]);
@@ -157,33 +192,29 @@ impl Cluster {
                 return Err(error!(Cluster, "the stage '{}' failed {tries} times: {failure}", assigning.name));
             }
             pending.retain(|&task| records.find(task).is_none());
-            assigning.progress.warn(format!(
-                "{failure}; submitting {} again",
-                segtools_base::text::plural(pending.len() as u64, "task")
-            ));
+            assigning.progress.warn(format!("{failure}; submitting {} again", plural(pending.len() as u64, "task")));
         }
     }
 
-    fn prepare(&self, job: &Job, generation: u64, tasks: &[u64]) -> Result<()> {
-        fs::create_dir_all(job.folder).cannot("create", job.folder)?;
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        let attempt = Attempt {
-            version,
-            command: self.command.clone(),
-            generation,
-            workers: job.workers,
-            resources: job.resources,
-        };
-        write_json(&job.folder.join("attempt.json"), &attempt)?;
-        files::write_whole(&job.folder.join("tasks"), bytemuck::cast_slice(tasks))?;
-        let (folder, command) =
-            (shell_quote(&job.folder.to_string_lossy()), join(self.command.iter().map(|word| shell_quote(word)), " "));
-        let script = format!(
-            "#!/bin/sh\nnumber=$1\nif [ \"${{2-}}\" = array ]; then number=$((number + SLURM_ARRAY_TASK_ID)); fi\n\
-             exec {command} worker {folder} \"$number\" >>{folder}/\"$number\".log 2>&1\n"
-        );
-        files::write_whole(&job.script(), script.as_bytes())?;
-        files::write_whole(&job.folder.join(OPEN_FILE), b"")
+    /// Starts a job's workers, collects their records, and sees that they end.
+    fn attempt(
+        &self,
+        assigning: &Assigning,
+        job: &Job,
+        generation: u64,
+        tasks: usize,
+        records: &mut Records,
+    ) -> Result<()> {
+        let goal = records.count() + tasks;
+        let mut launched = self.launcher.launch(job).inspect_err(|_| close(job.folder))?;
+        let watched = watch(assigning, job, &mut *launched, generation, goal, records);
+        close(job.folder);
+        // Finished workers end by themselves in a moment. Any others are not needed, or not wanted.
+        if !wait_for_end(&mut *launched, if watched.is_ok() { 2 } else { 0 }) {
+            launched.cancel();
+            wait_for_end(&mut *launched, 20);
+        }
+        watched
     }
 }
 
@@ -196,8 +227,10 @@ fn watch(
     goal: usize,
     records: &mut Records,
 ) -> Result<()> {
-    let (submitted, mut has_started) = (Instant::now(), false);
-    let (mut asked, mut ended) = (Instant::now(), None::<Instant>);
+    let submitted = Instant::now();
+    let mut has_started = false;
+    let mut last_asked = Instant::now();
+    let mut ended: Option<Instant> = None;
     // A file server may show the last records only some time after their writer has gone.
     let grace = Duration::from_millis(300);
     loop {
@@ -218,13 +251,14 @@ fn watch(
         if records.count() >= goal || ended.is_some_and(|ended| ended.elapsed() > grace) {
             return Ok(());
         }
-        if ended.is_none() && asked.elapsed() > 5 * pause {
-            asked = Instant::now();
+        if ended.is_none() && last_asked.elapsed() > 5 * pause {
+            last_asked = Instant::now();
             ended = (!launched.is_alive()?).then(Instant::now);
         }
     }
 }
 
+/// Returns whether the workers have ended in time.
 fn wait_for_end(launched: &mut dyn Launched, seconds: u64) -> bool {
     let started = Instant::now();
     while launched.is_alive().unwrap_or(true) {
@@ -236,19 +270,26 @@ fn wait_for_end(launched: &mut dyn Launched, seconds: u64) -> bool {
     true
 }
 
-fn describe_failure(job: &Job, worker: usize, task: u64) -> Error {
+/// Says why a worker left a task undone.
+fn describe_failure(job: &Job, worker: usize, undone: u64) -> Error {
     let log = job.log(worker);
-    let (task, cause) = match read_json::<WorkerFailure>(&job.folder.join(format!("{worker}.failed"))).ok().flatten() {
-        Some(failure) => (failure.task.unwrap_or(task), failure.error),
-        None => {
-            let text = fs::read_to_string(&log).unwrap_or_default();
-            let last = text.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(" after '{line:.300}'"));
-            (task, error!(Cluster, "its worker was killed, cancelled or never started{}", last.unwrap_or_default()))
-        }
+    let failure = match read_json(&job.folder.join(format!("{worker}.failed"))) {
+        Ok(Some(failure)) => failure,
+        _ => WorkerFailure { task: None, error: silent_end(&log) },
     };
+    let task = failure.task.unwrap_or(undone);
+    let cause = failure.error;
     Error::new(cause.kind(), format!("block {task} was not done: {cause}; the log is {}", log.display()))
 }
 
+/// The error for a worker that reported none, with the last line of its log.
+fn silent_end(log: &Path) -> Error {
+    let text = fs::read_to_string(log).unwrap_or_default();
+    let last = text.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(" after '{line:.300}'"));
+    error!(Cluster, "its worker was killed, cancelled or never started{}", last.unwrap_or_default())
+}
+
+/// Tells an attempt's workers to stop.
 fn close(attempt: &Path) {
     let _ = fs::remove_file(attempt.join(OPEN_FILE));
 }
@@ -256,11 +297,13 @@ fn close(attempt: &Path) {
 /// Stops any workers that a dead driver left running for a work folder.
 pub(crate) fn stop_strays(work: &WorkFolder) -> Result<()> {
     for (_, stage) in StageFolder::all(work.path()).unwrap_or_default() {
-        let attempts = stage.0.join("attempts");
-        for attempt in names_in(&attempts).unwrap_or_default() {
-            let (attempt, real) = (attempts.join(attempt), work.path().canonicalize().cannot("read", work.path())?);
-            if attempt.canonicalize().is_ok_and(|attempt| attempt.starts_with(&real)) {
-                if_present(fs::remove_file(attempt.join(OPEN_FILE))).ok();
+        let attempts = stage.0.join(ATTEMPTS_FOLDER);
+        for name in names_in(&attempts).unwrap_or_default() {
+            let attempt = attempts.join(name);
+            // A link must not lead this out of the work folder.
+            let real_work = work.path().canonicalize().cannot("read", work.path())?;
+            if attempt.canonicalize().is_ok_and(|attempt| attempt.starts_with(&real_work)) {
+                close(&attempt);
             }
         }
     }

@@ -23,15 +23,25 @@ pub struct Slurm {
     pub arguments: Vec<String>,
 }
 
+/// All of a work folder's jobs.
 struct Jobs {
     name: String,
+    /// When the controller last answered.
     answered: Instant,
 }
 
-fn name_of(work: &WorkFolder) -> String {
-    format!("--name=segtools-{}", work.marker.id)
+impl Jobs {
+    fn of(work: &WorkFolder) -> Self {
+        Self { name: format!("segtools-{}", work.marker.id), answered: Instant::now() }
+    }
+
+    /// The argument that picks them in `squeue` and `scancel`.
+    fn filter(&self) -> String {
+        format!("--name={}", self.name)
+    }
 }
 
+/// Runs one of Slurm's commands, and returns what it prints.
 fn call(command: &mut Command) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();
     let output = command.stdin(Stdio::null()).output();
@@ -55,25 +65,38 @@ fn max_array_size() -> usize {
 impl Launcher for Slurm {
     fn launch(&self, job: &Job) -> Result<Box<dyn Launched>> {
         files::write_whole(&job.work.path().join(USED_FILE), b"")?;
-        let (mut jobs, most) = (Jobs { name: name_of(job.work), answered: Instant::now() }, max_array_size());
-        for first in (0..job.workers).step_by(most.max(1)) {
-            let mut sbatch = Command::new("sbatch");
-            sbatch.arg(format!("--cpus-per-task={}", job.resources.threads)).args(["--ntasks=1", "--open-mode=append"]);
-            // Slurm refuses --mem together with its alternatives.
-            if !self.arguments.iter().any(|argument| argument.starts_with("--mem-per")) {
-                sbatch.arg(format!("--mem={}M", job.resources.memory.div_ceil(1 << 20)));
-            }
-            // Slurm's own messages, such as a time limit, join the worker's. Its patterns cannot quote every path.
-            let log =
-                job.folder.join(if first == 0 && most > 0 { "%a.log".to_owned() } else { format!("{first}+%a.log") });
-            let is_quotable = !job.folder.to_string_lossy().contains(['%', '\\']);
-            sbatch.arg("--output").arg(if is_quotable { log } else { "/dev/null".into() });
-            sbatch.args(&self.arguments).arg(jobs.name.replacen("--name", "--job-name", 1));
-            sbatch.args((most > 0).then(|| format!("--array=0-{}", most.min(job.workers - first) - 1)));
-            sbatch.arg(job.script()).arg(first.to_string()).args((most > 0).then_some("array"));
-            call(&mut sbatch).inspect_err(|_| jobs.cancel())?;
+        let mut jobs = Jobs::of(job.work);
+        let max_array_size = max_array_size();
+        for first in (0..job.workers).step_by(max_array_size.max(1)) {
+            let array_size = (max_array_size > 0).then(|| max_array_size.min(job.workers - first));
+            call(&mut self.sbatch(job, &jobs.name, first, array_size)).inspect_err(|_| jobs.cancel())?;
         }
         Ok(Box::new(jobs))
+    }
+}
+
+impl Slurm {
+    /// The command that submits an array of workers from `first` on, or without `array_size` only that one.
+    fn sbatch(&self, job: &Job, name: &str, first: usize, array_size: Option<usize>) -> Command {
+        let mut sbatch = Command::new("sbatch");
+        sbatch.arg(format!("--cpus-per-task={}", job.resources.threads)).args(["--ntasks=1", "--open-mode=append"]);
+        // Slurm refuses --mem together with its alternatives.
+        if !self.arguments.iter().any(|argument| argument.starts_with("--mem-per")) {
+            sbatch.arg(format!("--mem={}M", job.resources.memory.div_ceil(1 << 20)));
+        }
+        // Slurm's own messages, such as a time limit, join the worker's. Its patterns cannot quote every path.
+        let log_name = if first == 0 && array_size.is_some() { "%a.log".to_owned() } else { format!("{first}+%a.log") };
+        let is_quotable = !job.folder.to_string_lossy().contains(['%', '\\']);
+        sbatch.arg("--output").arg(if is_quotable { job.folder.join(log_name) } else { "/dev/null".into() });
+        sbatch.args(&self.arguments).arg(format!("--job-name={name}"));
+        if let Some(size) = array_size {
+            sbatch.arg(format!("--array=0-{}", size - 1));
+        }
+        sbatch.arg(job.script()).arg(first.to_string());
+        if array_size.is_some() {
+            sbatch.arg("array");
+        }
+        sbatch
     }
 }
 
@@ -81,10 +104,12 @@ impl Launched for Jobs {
     fn is_alive(&mut self) -> Result<bool> {
         let mut squeue = Command::new("squeue");
         // Users set these to change what squeue shows, and could hide our jobs.
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")).for_each(|(name, _)| {
-            squeue.env_remove(name);
-        });
-        match call(squeue.args(["--all", "--noheader", "--format=%i", &self.name])) {
+        for (name, _) in std::env::vars_os() {
+            if name.to_string_lossy().starts_with("SQUEUE_") {
+                squeue.env_remove(name);
+            }
+        }
+        match call(squeue.args(["--all", "--noheader", "--format=%i", &self.filter()])) {
             Err(cause) if self.answered.elapsed() > PATIENCE => Err(cause),
             Err(_) => Ok(true),
             Ok(listed) => {
@@ -95,12 +120,13 @@ impl Launched for Jobs {
     }
 
     fn cancel(&mut self) {
-        let _ = call(Command::new("scancel").arg(&self.name));
+        let _ = call(Command::new("scancel").arg(self.filter()));
     }
 }
 
+/// Cancels whatever jobs a work folder still has.
 pub(super) fn cancel_strays(work: &WorkFolder) {
     if work.path().join(USED_FILE).exists() {
-        Jobs { name: name_of(work), answered: Instant::now() }.cancel();
+        Jobs::of(work).cancel();
     }
 }

@@ -28,15 +28,26 @@ fn plain_command(job: &Job) -> String {
         return format!("/bin/sh {script}");
     }
     let digits = join(script.bytes().map(|byte| format!("{byte:02x}")), "");
-    format!("{} worker-script {digits}", join(job.command.iter().map(|word| shell_quote(word)), " "))
+    format!("{} worker-script {digits}", job.quoted_command())
 }
 
 /// Replaces this process by a worker's script, whose path is given in hexadecimal. It returns only if that fails.
 pub fn run_script(digits: &str, worker: usize) -> Result<()> {
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    let path: Option<Vec<u8>> = (0..digits.len()).step_by(2).map(byte).collect();
-    let path = PathBuf::from(OsString::from_vec(path.ok_or_else(|| error!(Usage, "'{digits}' is not hexadecimal"))?));
+    let bytes: Option<Vec<u8>> = (0..digits.len()).step_by(2).map(byte).collect();
+    let bytes = bytes.ok_or_else(|| error!(Usage, "'{digits}' is not hexadecimal"))?;
+    let path = PathBuf::from(OsString::from_vec(bytes));
     Err(Command::new("/bin/sh").arg(&path).arg(worker.to_string()).exec()).cannot("run", &path)
+}
+
+impl Submit {
+    fn submit(&self, job: &Job, worker: usize) -> std::io::Result<Child> {
+        let command = self.template.replace("{}", &format!("{} {worker}", plain_command(job)));
+        let log = File::options().append(true).create(true).open(job.log(worker))?;
+        let mut shell = Command::new("/bin/sh");
+        shell.arg("-c").arg(command).process_group(0);
+        shell.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+    }
 }
 
 impl Launcher for Submit {
@@ -44,14 +55,7 @@ impl Launcher for Submit {
         crate::records::allow_many_open_files();
         let mut waiting = Waiting(Vec::new());
         for worker in 0..job.workers {
-            let own = format!("{} {worker}", plain_command(job));
-            let start = || {
-                let log = File::options().append(true).create(true).open(job.log(worker))?;
-                let mut shell = Command::new("/bin/sh");
-                shell.arg("-c").arg(self.template.replace("{}", &own)).process_group(0);
-                shell.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
-            };
-            let child = start().cannot("submit", &job.script()).inspect_err(|_| waiting.cancel())?;
+            let child = self.submit(job, worker).cannot("submit", &job.script()).inspect_err(|_| waiting.cancel())?;
             waiting.0.push(child);
         }
         Ok(Box::new(waiting))

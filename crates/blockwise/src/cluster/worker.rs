@@ -1,16 +1,17 @@
 //! The worker's side of an attempt.
 
-use super::{Attempt, OPEN_FILE, WorkerFailure};
+use super::{ATTEMPT_FILE, Attempt, OPEN_FILE, TASKS_FILE, WorkerFailure};
 use crate::engine::StagePlan;
 use crate::folder::{read_json, write_json};
 use crate::records::RecordWriter;
-use crate::threads::{self, Failure};
+use crate::threads;
 use crate::{Marker, Monitor, Observer, Resources, Stage, StageFolder};
-use segtools_base::{IoContext, Result, ensure, error};
+use segtools_base::encoding::damaged;
+use segtools_base::{Error, IoContext, Result, ensure, error};
 use segtools_system::files;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The length of the ranges of tasks that are dealt out in turn. Neighbours share chunks, but many short ranges even
@@ -69,77 +70,77 @@ impl Assignment {
         observer: Option<Arc<dyn Observer>>,
         open: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
-        let attempt = read_json::<Attempt>(&folder.join("attempt.json"))?;
+        let attempt = read_json::<Attempt>(&folder.join(ATTEMPT_FILE))?;
         let attempt =
             attempt.ok_or_else(|| error!(Input, "{} is gone, or not visible from this machine", folder.display()))?;
         if !folder.join(OPEN_FILE).exists() {
             return Ok(());
         }
-        let mut failed_task = None;
-        let outcome = Self::load(folder, number, attempt, observer).and_then(|assignment| {
-            open(&assignment)
-                .inspect_err(|_| failed_task = *assignment.failed_task.lock().unwrap_or_else(PoisonError::into_inner))
-        });
-        outcome.inspect_err(|error| {
-            let _ = write_json(
-                &folder.join(format!("{number}.failed")),
-                &WorkerFailure { task: failed_task, error: error.clone() },
-            );
-        })
+        let report = |task: Option<u64>, error: &Error| {
+            let failure = WorkerFailure { task, error: error.clone() };
+            let _ = write_json(&folder.join(format!("{number}.failed")), &failure);
+        };
+        let assignment = Self::load(folder, number, attempt, observer).inspect_err(|error| report(None, error))?;
+        open(&assignment).inspect_err(|error| report(*assignment.failed_task(), error))
     }
 
     fn load(folder: &Path, number: usize, attempt: Attempt, inner: Option<Arc<dyn Observer>>) -> Result<Self> {
-        let (Attempt { version, workers, resources, generation, .. }, ours) = (attempt, env!("CARGO_PKG_VERSION"));
+        let Attempt { version, workers, resources, generation, .. } = attempt;
+        let ours = env!("CARGO_PKG_VERSION");
         ensure!(
             version == ours,
             Cluster,
             "the driver is segtools {version}, and this worker {ours}; install the same on all machines"
         );
-        let (stage, work) = (folder.ancestors().nth(2), folder.ancestors().nth(4));
-        let (stage, work) = stage
-            .zip(work)
-            .filter(|_| number < workers && (1..=4096).contains(&resources.threads))
-            .ok_or_else(segtools_base::encoding::damaged)?;
-        let stage = StageFolder(stage.to_owned());
-        let plan = Marker::read(work)?
-            .and(read_json::<StagePlan>(&stage.plan_file())?)
-            .ok_or_else(segtools_base::encoding::damaged)?;
-        ensure!(
-            stage.has_key_of(&plan.spec),
-            Input,
-            "{} is damaged; run the command again",
-            stage.plan_file().display()
-        );
+        if number >= workers || !(1..=4096).contains(&resources.threads) {
+            return Err(damaged());
+        }
+        // An attempt lies two levels below its stage, and that two levels below the work folder.
+        let stage = StageFolder(folder.ancestors().nth(2).ok_or_else(damaged)?.to_owned());
+        let work = folder.ancestors().nth(4).ok_or_else(damaged)?;
+        let spec = read_spec(work, &stage)?;
         files::write_whole(&folder.join(format!("{number}.started")), b"")?;
-        let list = std::fs::read(folder.join("tasks")).cannot("read", &folder.join("tasks"))?;
-        let all = list.as_chunks().0;
-        let tasks = (0..all.len())
-            .filter(|&place| owner(place, all.len(), workers) == number)
-            .map(|place| u64::from_le_bytes(all[place]));
         let watch = Watch { open_file: folder.join(OPEN_FILE), inner, last_open: Mutex::new(Instant::now()) };
-        let monitor = Monitor::new(Some(Arc::new(watch)));
         Ok(Self {
             work: work.to_owned(),
-            spec: plan.spec,
+            spec,
             resources,
-            monitor,
+            monitor: Monitor::new(Some(Arc::new(watch))),
             stage,
             generation,
-            tasks: tasks.collect(),
+            tasks: read_own_tasks(&folder.join(TASKS_FILE), number, workers)?,
             failed_task: Mutex::default(),
         })
+    }
+
+    fn failed_task(&self) -> MutexGuard<'_, Option<u64>> {
+        self.failed_task.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs this worker's tasks.
     pub fn run(&self, name: &str, stage: &dyn Stage) -> Result<()> {
         let writer = RecordWriter::new(Some(self.stage.records_folder()), self.generation);
         let progress = self.monitor.stage(name, None);
-        threads::run(name, stage, &self.tasks, self.resources, &writer, &progress).map_err(
-            |Failure { task, error }| {
-                *self.failed_task.lock().unwrap_or_else(PoisonError::into_inner) = task;
-                error
-            },
-        )?;
+        if let Err(failure) = threads::run(name, stage, &self.tasks, self.resources, &writer, &progress) {
+            *self.failed_task() = failure.task;
+            return Err(failure.error);
+        }
         writer.sync()
     }
+}
+
+/// What a stage's tasks do. Fails unless the stage lies in a work folder, and has the key of what it says.
+fn read_spec(work: &Path, stage: &StageFolder) -> Result<Value> {
+    Marker::read(work)?.ok_or_else(damaged)?;
+    let plan: StagePlan = read_json(&stage.plan_file())?.ok_or_else(damaged)?;
+    ensure!(stage.has_key_of(&plan.spec), Input, "{} is damaged; run the command again", stage.plan_file().display());
+    Ok(plan.spec)
+}
+
+/// The tasks in an attempt's list that belong to one worker.
+fn read_own_tasks(list: &Path, worker: usize, workers: usize) -> Result<Vec<u64>> {
+    let bytes = std::fs::read(list).cannot("read", list)?;
+    let (tasks, _) = bytes.as_chunks();
+    let own_places = (0..tasks.len()).filter(|&place| owner(place, tasks.len(), workers) == worker);
+    Ok(own_places.map(|place| u64::from_le_bytes(tasks[place])).collect())
 }

@@ -10,15 +10,67 @@ use segtools_grid::{DataType, Index, Scalar};
 #[derive(Clone, Copy, Debug)]
 pub struct Intensity {
     voxels: u64,
-    /// The smallest and largest [`key`].
-    keys: [u64; 2],
-    /// The values, their squares, and their products with z, y and x.
-    sums: [Sum; 5],
+    /// The smallest and the largest [`key`].
+    min_key: u64,
+    max_key: u64,
+    values: Sum,
+    squares: Sum,
+    /// The values' products with z, y and x.
+    weighted: [Sum; 3],
 }
 
 impl Default for Intensity {
     fn default() -> Self {
-        Self { voxels: 0, keys: [u64::MAX, 0], sums: [Sum::default(); 5] }
+        let zero = Sum::default();
+        Self { voxels: 0, min_key: u64::MAX, max_key: 0, values: zero, squares: zero, weighted: [zero; 3] }
+    }
+}
+
+/// The sums over a stretch of a row.
+#[derive(Default)]
+struct StretchSums {
+    values: Sum,
+    squares: Sum,
+    /// The values' products with their place in the stretch.
+    weighted: Sum,
+}
+
+impl StretchSums {
+    /// For integers of at most 16 bits. A run is shorter than 2^17, so their sums fit in 64.
+    #[inline]
+    fn of_small_integers<T: Scalar>(bytes: &[u8]) -> Self {
+        let mut values = 0_i64;
+        let mut squares = 0_i64;
+        let mut weighted = 0_i64;
+        for (x, voxel) in (0..).zip(T::all(bytes)) {
+            let value = voxel.to_i128() as i64;
+            values += value;
+            squares += value * value;
+            weighted += value * x;
+        }
+        let exact = |sum: i64| Sum::of_integer(sum.into());
+        Self { values: exact(values), squares: exact(squares), weighted: exact(weighted) }
+    }
+
+    #[inline]
+    fn of_any<T: Scalar>(bytes: &[u8]) -> Self {
+        let mut sums = Self::default();
+        for (x, voxel) in (0..).zip(T::all(bytes)) {
+            let x = f64::from(x);
+            if T::FLOAT && T::SIZE <= 4 {
+                // These products are exact in f64.
+                let value = voxel.to_f64();
+                sums.values += Sum(value, 0.0);
+                sums.squares += Sum(value * value, 0.0);
+                sums.weighted += Sum(value * x, 0.0);
+            } else {
+                let value = if T::FLOAT { Sum(voxel.to_f64(), 0.0) } else { Sum::of_integer(voxel.to_i128()) };
+                sums.values += value;
+                sums.squares += value * value;
+                sums.weighted += value * Sum(x, 0.0);
+            }
+        }
+        sums
     }
 }
 
@@ -26,64 +78,59 @@ impl Intensity {
     /// Adds a stretch of a row, whose first voxel is at `at`.
     #[inline]
     pub(super) fn add<T: Scalar>(&mut self, dtype: DataType, bytes: &[u8], at: Index) {
-        let [sum, squares, along] = if T::SIZE <= 2 && !T::FLOAT {
-            // A run is shorter than 2^17, so these fit.
-            let add = |[sum, squares, along]: [i64; 3], (x, value): (i64, i64)| {
-                [sum + value, squares + value * value, along + value * x]
-            };
-            (0..)
-                .zip(T::all(bytes).map(|voxel| voxel.to_i128() as i64))
-                .fold([0; 3], add)
-                .map(|sum| Sum::of_integer(sum.into()))
-        } else {
-            (0..).zip(T::all(bytes)).fold([Sum::default(); 3], |[sum, squares, along], (x, voxel)| {
-                let (value, x) = (voxel.to_f64(), f64::from(x));
-                if T::FLOAT && T::SIZE <= 4 {
-                    // These products are exact in f64.
-                    return [sum + Sum(value, 0.0), squares + Sum(value * value, 0.0), along + Sum(value * x, 0.0)];
-                }
-                let value = if T::FLOAT { Sum(value, 0.0) } else { Sum::of_integer(voxel.to_i128()) };
-                [sum + value, squares + value * value, along + value * Sum(x, 0.0)]
-            })
-        };
-        let [z, y, x] = at.map(|index| sum * Sum(index as f64, 0.0));
+        let is_small = T::SIZE <= 2 && !T::FLOAT;
+        let sums = if is_small { StretchSums::of_small_integers::<T>(bytes) } else { StretchSums::of_any::<T>(bytes) };
+        let mut weighted = at.map(|index| sums.values * Sum(index as f64, 0.0));
+        weighted[2] += sums.weighted;
         let widen = |[min, max]: [u64; 2], key: u64| [min.min(key), max.max(key)];
-        let keys = T::all(bytes).map(|voxel| key(dtype, voxel.to_bits())).fold([u64::MAX, 0], widen);
-        self.combine(&Self { voxels: (bytes.len() / T::SIZE) as u64, keys, sums: [sum, squares, z, y, x + along] });
+        let [min_key, max_key] = T::all(bytes).map(|voxel| key(dtype, voxel.to_bits())).fold([u64::MAX, 0], widen);
+        let voxels = (bytes.len() / T::SIZE) as u64;
+        self.combine(&Self { voxels, min_key, max_key, values: sums.values, squares: sums.squares, weighted });
     }
 
     #[inline]
     fn combine(&mut self, other: &Self) {
         self.voxels += other.voxels;
-        self.keys = [self.keys[0].min(other.keys[0]), self.keys[1].max(other.keys[1])];
-        self.sums.iter_mut().zip(other.sums).for_each(|(sum, other)| *sum += other);
+        self.min_key = self.min_key.min(other.min_key);
+        self.max_key = self.max_key.max(other.max_key);
+        self.values += other.values;
+        self.squares += other.squares;
+        for axis in 0..3 {
+            self.weighted[axis] += other.weighted[axis];
+        }
     }
 
     pub(super) fn encode(&self, record: &mut Vec<u8>) {
-        [self.voxels, self.keys[0], self.keys[1]].into_iter().for_each(|number| record.varint(number));
-        // Reversed, the zeros that end a round number's mantissa take no room.
-        self.sums.iter().flat_map(|sum| [sum.0, sum.1]).for_each(|part| record.varint(part.to_bits().swap_bytes()));
+        record.varints([self.voxels, self.min_key, self.max_key]);
+        put_sum(self.values, record);
+        put_sum(self.squares, record);
+        for sum in self.weighted {
+            put_sum(sum, record);
+        }
     }
 
+    /// Adds what [`Self::encode`] wrote, which must count fewer voxels than `voxel_limit`.
     pub(super) fn add_encoded(&mut self, take: &mut Take, voxel_limit: u64) -> Result<()> {
-        let mut other =
-            Self { voxels: take.below(voxel_limit)?, keys: [take.varint()?, take.varint()?], ..Self::default() };
-        for sum in &mut other.sums {
-            *sum = Sum(f64::from_bits(take.varint()?.swap_bytes()), f64::from_bits(take.varint()?.swap_bytes()));
-        }
-        self.combine(&other);
+        self.combine(&Self {
+            voxels: take.below(voxel_limit)?,
+            min_key: take.varint()?,
+            max_key: take.varint()?,
+            values: take_sum(take)?,
+            squares: take_sum(take)?,
+            weighted: [take_sum(take)?, take_sum(take)?, take_sum(take)?],
+        });
         Ok(())
     }
 
     /// The bits of the smallest and the largest value. `None` if there is none, or one is NaN.
     pub fn range(&self, dtype: DataType) -> Option<[u64; 2]> {
-        let range = self.keys.map(|key| bits_of(dtype, key));
+        let range = [self.min_key, self.max_key].map(|key| bits_of(dtype, key));
         (self.voxels > 0 && !range.iter().any(|&end| dtype.float(end).is_nan())).then_some(range)
     }
 
     /// The sum of the values.
     pub fn sum(&self) -> Sum {
-        self.sums[0]
+        self.values
     }
 
     /// The mean.
@@ -93,13 +140,27 @@ impl Intensity {
 
     /// The population standard deviation.
     pub fn deviation(&self) -> f64 {
-        let spread = (self.sums[1] * Sum(self.voxels as f64, 0.0) - self.sum() * self.sum()).value();
-        let is_flat = spread < 0.0 || self.keys[0] == self.keys[1] && spread.is_finite();
+        let spread = (self.squares * Sum(self.voxels as f64, 0.0) - self.sum() * self.sum()).value();
+        let is_flat = spread < 0.0 || self.min_key == self.max_key && spread.is_finite();
         if is_flat { 0.0 } else { spread.sqrt() / self.voxels as f64 }
     }
 
     /// The mean index along an axis, weighted by the values.
     pub fn weighted_mean(&self, axis: usize) -> f64 {
-        self.sums[2 + axis].value() / self.sum().value()
+        self.weighted[axis].value() / self.sum().value()
     }
+}
+
+/// The bytes of each part are reversed, so that the zeros that end a round number's mantissa take no room.
+#[inline]
+fn put_sum(Sum(large, small): Sum, record: &mut Vec<u8>) {
+    record.varint(large.to_bits().swap_bytes());
+    record.varint(small.to_bits().swap_bytes());
+}
+
+#[inline]
+fn take_sum(take: &mut Take) -> Result<Sum> {
+    let large = f64::from_bits(take.varint()?.swap_bytes());
+    let small = f64::from_bits(take.varint()?.swap_bytes());
+    Ok(Sum(large, small))
 }

@@ -16,27 +16,23 @@ impl Weights {
     /// For the area of the exposed voxel faces; in 2D, the length of the exposed edges.
     pub fn faces(voxel_size: [f64; 3], ndim: usize) -> Self {
         let lines = line_areas(voxel_size, ndim);
-        Self(from_fn(
-            |step| if Connectivity::FACES.allows(Connectivity::STEPS[step]) { 2.0 * lines[step] } else { 0.0 },
-        ))
+        let crosses_face = |step: usize| Connectivity::FACES.allows(Connectivity::STEPS[step]);
+        Self(from_fn(|step| if crosses_face(step) { 2.0 * lines[step] } else { 0.0 }))
     }
 
     /// For Crofton's estimate of the smooth surface. Each step counts for the directions that are nearest to it.
     pub fn crofton(voxel_size: [f64; 3], ndim: usize) -> Self {
-        let (lines, directions) =
-            (line_areas(voxel_size, ndim), Connectivity::STEPS.map(|step| physical(step, voxel_size)));
-        let directions = directions.map(|direction| direction.map(|along| along / length(direction)));
+        let lines = line_areas(voxel_size, ndim);
+        let steps = Connectivity::STEPS.map(|step| physical(step, voxel_size));
+        let directions = steps.map(|step| step.map(|along| along / length(step)));
         let mut hits = [0.0; 13];
         for sample in 0..SAMPLES {
-            let share = (sample as f64 + 0.5) / SAMPLES as f64;
-            // A golden-angle spiral covers a hemisphere evenly.
-            let (z, angle) =
-                if ndim == 3 { (share, sample as f64 * PI * (3.0 - 5_f64.sqrt())) } else { (0.0, share * PI) };
-            let point = [z, angle.sin() * (1.0 - z * z).sqrt(), angle.cos() * (1.0 - z * z).sqrt()];
+            let point = sample_direction(sample, ndim);
             let closeness =
                 directions.map(|direction| (0..3).map(|axis| point[axis] * direction[axis]).sum::<f64>().abs());
             let usable = (0..13).filter(|&step| lines[step] > 0.0);
-            hits[usable.max_by(|&a, &b| closeness[a].total_cmp(&closeness[b])).unwrap_or(0)] += 1.0;
+            let nearest = usable.max_by(|&a, &b| closeness[a].total_cmp(&closeness[b])).unwrap_or(0);
+            hits[nearest] += 1.0;
         }
         // Mirror images have the same share.
         let unsigned = |step: usize| Connectivity::STEPS[step].map(i64::abs);
@@ -51,6 +47,15 @@ impl Weights {
     pub fn of(&self, totals: &Totals) -> f64 {
         self.0.iter().zip(totals.pairs).map(|(weight, pairs)| weight * totals.voxels.saturating_sub(pairs) as f64).sum()
     }
+}
+
+/// One of [`SAMPLES`] unit vectors that cover a hemisphere evenly, on a golden-angle spiral; in 2D, half a circle.
+fn sample_direction(sample: usize, ndim: usize) -> [f64; 3] {
+    let share = (sample as f64 + 0.5) / SAMPLES as f64;
+    let z = if ndim == 3 { share } else { 0.0 };
+    let angle = if ndim == 3 { sample as f64 * PI * (3.0 - 5_f64.sqrt()) } else { share * PI };
+    let radius = (1.0 - z * z).sqrt();
+    [z, angle.sin() * radius, angle.cos() * radius]
 }
 
 fn physical(step: [i64; 3], voxel_size: [f64; 3]) -> [f64; 3] {
