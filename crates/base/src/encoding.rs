@@ -27,6 +27,8 @@ pub trait Put {
     fn varint(&mut self, number: u64);
     /// Appends several so, at once where all are short.
     fn varints<const N: usize>(&mut self, numbers: [u64; N]);
+    /// Appends a number of up to 128 bits so.
+    fn wide_varint(&mut self, number: u128);
     /// Appends a number in eight bytes.
     fn fixed(&mut self, number: u64);
     /// Appends what `write` does, after its length as a varint.
@@ -48,7 +50,18 @@ impl Put for Vec<u8> {
         if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
             return self.extend(numbers.iter().map(|&number| number as u8));
         }
-        numbers.iter().for_each(|&number| self.varint(number));
+        for number in numbers {
+            self.varint(number);
+        }
+    }
+
+    #[inline]
+    fn wide_varint(&mut self, mut number: u128) {
+        while number > u64::MAX.into() {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.varint(number as u64);
     }
 
     #[inline]
@@ -58,6 +71,7 @@ impl Put for Vec<u8> {
 
     #[inline]
     fn with_length(&mut self, write: impl FnOnce(&mut Self)) {
+        // Most lengths take one byte. Room for a longer one is made afterwards.
         self.push(0);
         let start = self.len();
         write(self);
@@ -100,12 +114,32 @@ impl<'a> Take<'a> {
         let mut numbers = [0; N];
         match self.0.split_first_chunk::<N>() {
             Some((bytes, rest)) if bytes.iter().fold(0, |all, byte| all | byte) < 0x80 => {
-                numbers.iter_mut().zip(bytes).for_each(|(number, &byte)| *number = byte.into());
+                for (number, &byte) in numbers.iter_mut().zip(bytes) {
+                    *number = byte.into();
+                }
                 self.0 = rest;
             }
-            _ => numbers.iter_mut().try_for_each(|number| self.varint().map(|taken| *number = taken))?,
+            _ => {
+                for number in &mut numbers {
+                    *number = self.varint()?;
+                }
+            }
         }
         Ok(numbers)
+    }
+
+    /// Takes what [`Put::wide_varint`] wrote.
+    #[inline]
+    pub fn wide_varint(&mut self) -> Result<u128> {
+        let mut number = 0;
+        for shift in (0..u128::BITS).step_by(7) {
+            let byte = self.bytes(1)?[0];
+            number |= u128::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(damaged())
     }
 
     /// Takes a varint that must be less than `limit`.
