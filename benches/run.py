@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import operations
 import workloads
 import zarr
 from timing import (
@@ -36,6 +35,8 @@ from timing import (
     timed,
 )
 from workloads import NAMES, cached, create, image, labels, rule, tiled
+
+import operations
 
 BASIC = ["--properties", "voxels,bbox,centroid"]
 

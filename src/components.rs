@@ -74,14 +74,15 @@ pub fn connected_ids(nodes: &[u64], edges: impl IntoIterator<Item = (u64, u64)>)
         joiner.join(a, b);
     }
     let flat = joiner.finish();
-    let (mut offsets, mut members) = (pages::zeroed(flat.offsets.len()), pages::zeroed(flat.members.len()));
+    let mut offsets = pages::zeroed(flat.offsets.len());
+    let mut members = pages::zeroed(flat.members.len());
     offsets.iter_mut().zip(flat.offsets).for_each(|(wide, offset)| *wide = offset as usize);
     members.iter_mut().zip(flat.members).for_each(|(id, member)| *id = nodes[member as usize]);
     Ok(Components { offsets, members })
 }
 
 /// Finds ids in an ascending list, in about constant time unless they are very unevenly spread.
-pub(crate) struct IdIndex<'a> {
+struct IdIndex<'a> {
     ids: &'a [u64],
     /// Where the ids with each value of the high bits start. Empty if the ids have no gaps.
     buckets: Vec<u32>,
@@ -89,7 +90,7 @@ pub(crate) struct IdIndex<'a> {
 }
 
 impl<'a> IdIndex<'a> {
-    pub fn new(ids: &'a [u64]) -> Self {
+    fn new(ids: &'a [u64]) -> Self {
         let span = ids.last().map_or(0, |last| last - ids[0]);
         if span < ids.len() as u64 || ids.is_empty() {
             return Self { ids, buckets: Vec::new(), shift: 0 };
@@ -102,7 +103,7 @@ impl<'a> IdIndex<'a> {
     }
 
     #[inline]
-    pub fn place(&self, id: u64) -> Option<u32> {
+    fn place(&self, id: u64) -> Option<u32> {
         let offset = id.checked_sub(*self.ids.first()?)?;
         if self.buckets.is_empty() {
             return (offset < self.ids.len() as u64).then_some(offset as u32);

@@ -1,12 +1,7 @@
 //! What a command reads: a path, a URL or an array in memory.
 
 use ndarray::{ArrayBase, Data, Dimension};
-use segtools_base::{Result, error};
 use segtools_grid::DataType;
-use segtools_volume::image::Image;
-use segtools_volume::store::{Access, Node};
-use segtools_volume::{Selection, Volume};
-use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
@@ -78,62 +73,50 @@ impl<T: Element, D: Dimension> From<ndarray::Array<T, D>> for Input<'_> {
 
 impl Input<'_> {
     /// The same input, with a copy of any array that it borrows.
-    pub(crate) fn into_owned(self) -> Input<'static> {
+    fn into_owned(self) -> Input<'static> {
         Input(match self.0 {
             Place::Memory { bytes, dtype, shape } => Place::Memory { bytes: bytes.into_owned().into(), dtype, shape },
             Place::Path(path) => Place::Path(path),
         })
     }
 
-    pub(crate) fn path(&self) -> Option<&Path> {
-        if let Place::Path(path) = &self.0 { Some(path) } else { None }
-    }
-
-    /// Opens a part of the input. Also returns what another process needs to open the same.
-    pub(crate) fn open(&self, selection: &Selection, access: &Access) -> Result<(Volume<'_>, Source)> {
-        let mut source = Source { path: None, selection: selection.clone(), access: access.clone() };
-        let volume = match &self.0 {
-            Place::Memory { bytes, dtype, shape } => Volume::in_memory(bytes, *dtype, shape, selection)?,
-            Place::Path(path) => {
-                let node = Node::at(path, access)?;
-                source.path = Some(node.to_string());
-                Volume::new(Image::open(&node, selection.level)?, selection)?
+    fn borrowed(&self) -> Input<'_> {
+        Input(match &self.0 {
+            Place::Memory { bytes, dtype, shape } => {
+                Place::Memory { bytes: Cow::Borrowed(bytes), dtype: *dtype, shape: shape.clone() }
             }
-        };
-        Ok((volume, source))
+            Place::Path(path) => Place::Path(path.clone()),
+        })
     }
 }
 
-/// An input is stored as its absolute path. One in memory cannot be read back.
-impl Serialize for Input<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Some(path) = self.path() else { return serializer.serialize_bool(false) };
-        let absolute = std::path::absolute(path).ok().filter(|_| !path.to_string_lossy().contains("://"));
-        absolute.as_deref().unwrap_or(path).serialize(serializer)
+/// The arrays in memory that a command's options name. The path `memory:N` stands for the Nth.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arrays<'a>(pub Vec<Input<'a>>);
+
+impl<'a> Arrays<'a> {
+    const PREFIX: &'static str = "memory:";
+
+    /// The path that stands for an input.
+    pub fn keep<P: From<PathBuf>>(&mut self, input: Input<'a>) -> P {
+        if let Place::Path(path) = input.0 {
+            return path.into();
+        }
+        self.0.push(input);
+        PathBuf::from(format!("{}{}", Self::PREFIX, self.0.len() - 1)).into()
     }
-}
 
-impl<'de> Deserialize<'de> for Input<'_> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        PathBuf::deserialize(deserializer).map(Self::from)
+    /// The array that a path stands for, if any.
+    pub fn find(&self, path: &Path) -> Option<&Input<'a>> {
+        self.0.get(Self::number(path)?)
     }
-}
 
-/// A selected part of a stored volume, as plans record it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Source {
-    /// An absolute path or a URL; `None` for an array in memory.
-    pub path: Option<String>,
-    pub selection: Selection,
-    pub access: Access,
-}
+    pub fn number(path: &Path) -> Option<usize> {
+        path.to_str()?.strip_prefix(Self::PREFIX)?.parse().ok()
+    }
 
-impl Source {
-    pub fn open(&self) -> Result<Volume<'static>> {
-        let path = self
-            .path
-            .as_ref()
-            .ok_or_else(|| error!(Usage, "workers cannot read an array in memory; save it as Zarr"))?;
-        Volume::new(Image::open(&Node::at(path.as_ref(), &self.access)?, self.selection.level)?, &self.selection)
+    /// The same arrays, without a copy of those that these own.
+    pub fn borrowed(&self) -> Arrays<'_> {
+        Arrays(self.0.iter().map(Input::borrowed).collect())
     }
 }

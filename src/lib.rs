@@ -1,6 +1,6 @@
 //! Exact, fast post-processing of segmentations that are too large for memory.
 //!
-//! Each command of the `segtools` program is a struct here. Its methods set the options, under the flags' names, and
+//! Each command of the `segtools` program is a [`Builder`] here. Its methods set the options, under the flags' names, and
 //! `run` does the work and returns a report.
 //!
 //! ```
@@ -25,36 +25,50 @@
 //! Later versions keep what is documented here, except clap's and serde's traits on the option structs, [`Input`],
 //! [`Setting`] and [`Error`]: those serve the command and the work folder. A report's JSON is kept.
 
+// A module imports only from those above it in this list. docs/architecture.md says what each is for.
+mod components;
+
+mod input;
+
+mod options;
+
+mod sources;
+
+mod stages;
+
+mod job;
+
+mod builder;
+
+mod operations;
+
+mod tools;
+
+mod registry;
+
+mod worker;
+
+mod arguments;
+
+mod progress;
+
+#[doc(hidden)]
+pub mod embedded;
+
 #[doc(hidden)]
 pub mod cli;
-mod commands;
-mod components;
-mod input;
-mod options;
-mod pipeline;
-mod session;
-mod table;
 
-pub use commands::apply_field::ApplyField;
-pub use commands::cleanup::{Cleanup, CleanupReport, Estimate};
-pub use commands::convert::{Convert, ImageReport};
-pub use commands::custom::{Measurement, ObjectId, Run};
-pub use commands::distance::Distance;
-pub use commands::filter::{Filter, FilterReport};
-pub use commands::info::{Info, InfoReport, Statistics};
-pub use commands::label::{Label, LabelReport};
-pub use commands::measure::{Measure, MeasureReport};
-pub use commands::merge::Merge;
-pub use commands::preview::{Preview, PreviewReport};
-pub use commands::pyramid::Pyramid;
-pub use commands::regroup::{FillHoles, FillHolesReport, Stitch, StitchReport};
-pub use commands::status::{StageStatus, Status, StatusReport};
+pub use builder::Builder;
 pub use components::{Components, connected_ids};
 pub use input::{Element, Input};
+pub use job::report::{ImageReport, Seconds};
 pub use ndarray;
+pub use operations::custom_measurement::{Measurement, ObjectId, Run};
 pub use options::Setting;
+pub use options::choices::{Align, Arithmetic, Codec, Dtype, Method, Neighbours, Properties, Property, Roi, Strategy};
+pub use registry::*;
 pub use segtools_base::{Error, ErrorKind, Result};
 pub use segtools_blockwise::Observer;
+pub use segtools_table::{Row, Table, Texts, Truths, Values};
 pub use serde_json::Number;
-pub use session::{BlockCounts, Seconds};
-pub use table::{Row, Table, Truths, Values};
+pub use stages::blocks::BlockCounts;

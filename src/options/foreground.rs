@@ -1,27 +1,21 @@
 //! Which voxels are foreground.
 
 use super::Setting;
-use crate::Label;
-use clap::Args;
-use derive_setters::Setters;
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::Monitor;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::{Bound, Foreground};
+use segtools_macros::options;
 use serde::{Deserialize, Serialize};
 
-#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
+#[options]
 #[command(next_help_heading = "Foreground")]
-#[setters(strip_option, generate_delegates(ty = "Label", field = "foreground"))]
-#[setters(generate_delegates(ty = "crate::Distance", field = "foreground"))]
 pub(crate) struct ForegroundOptions {
     /// Voxels of at least this value are foreground. Without a threshold, all but 0 are.
     #[arg(long, value_name = "T", allow_hyphen_values = true)]
-    #[setters(into)]
     pub threshold: Option<Setting>,
     /// Only voxels below this value are foreground.
     #[arg(long, value_name = "U", allow_hyphen_values = true)]
-    #[setters(into)]
     pub threshold_max: Option<Setting>,
     /// Swap foreground and background. NaN stays background.
     #[arg(long)]
@@ -39,14 +33,14 @@ pub(crate) struct Threshold {
 }
 
 impl ForegroundOptions {
-    pub(crate) fn parse(&self) -> Result<Threshold> {
+    pub fn parse(&self) -> Result<Threshold> {
         let parse = |flag: &str, setting: &Option<Setting>| {
             let Some(Setting(text)) = setting else { return Ok(None) };
             let bound = text.parse().ok();
             bound.map(Some).ok_or_else(|| error!(Usage, "{flag} {text} is not a finite number; write it as 128 or 0.7"))
         };
-        let (min, max): (Option<Bound>, Option<Bound>) =
-            (parse("--threshold", &self.threshold)?, parse("--threshold-max", &self.threshold_max)?);
+        let min: Option<Bound> = parse("--threshold", &self.threshold)?;
+        let max: Option<Bound> = parse("--threshold-max", &self.threshold_max)?;
         let is_ordered = min.zip(max).is_none_or(|(min, max)| min != max && min.to_f64() <= max.to_f64());
         ensure!(is_ordered, Usage, "--threshold must be less than --threshold-max, or nothing is foreground");
         Ok(Threshold { min, max, invert: self.invert })

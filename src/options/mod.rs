@@ -1,55 +1,72 @@
-//! The groups of options that several commands share.
+//! The groups of options that several commands share, as plain data.
 //!
-//! Each option is declared once. Its comment is its `--help` and its documentation, and its name is both a flag and
-//! a builder method of every command that has the group.
+//! Each option is declared once, under `#[options]`. Its name is a flag, a Python keyword and a builder method of every
+//! command that has the group, and its comment is the help of all three.
 
-#![allow(clippy::duplicated_attributes)] // Each command that has a group repeats the name of its field.
-
+pub(crate) mod choices;
 mod cluster;
 mod foreground;
+mod length;
 mod output;
+mod plate;
 mod run;
 mod select;
 mod size;
 mod table;
+mod values;
 
-pub(crate) use cluster::{ClusterOptions, OWN_COMMAND};
+pub(crate) use cluster::ClusterOptions;
 pub(crate) use foreground::{ForegroundOptions, Threshold};
-pub(crate) use output::{OutputOptions, Template, check_ids_fit};
-pub(crate) use run::{RunOptions, WorkOptions};
+pub(crate) use length::voxels_along_axes;
+pub(crate) use output::{OutputOptions, OverwriteOptions};
+pub(crate) use plate::{PlateInputOptions, PlateOutputOptions};
+pub(crate) use run::{RunOptions, WorkOptions, check_block_shape};
 pub(crate) use select::SelectOptions;
-pub(crate) use size::{SizeOptions, SizeRange, split_unit};
-pub(crate) use table::{ExtraTableOptions, TableOptions};
+pub(crate) use size::{SizeOptions, SizeRange};
+pub(crate) use table::{ExtraTableOptions, FinishingOptions, TableOptions};
+pub use values::Setting;
+pub(crate) use values::{IdFile, VolumePath, ids_as_text};
 
-/// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Setting(pub(crate) String);
+use segtools_macros::options;
+use std::any::Any;
 
-macro_rules! settings_from {
-    ($format:literal: $($type:ty),+) => {$(
-        impl From<$type> for Setting {
-            fn from(value: $type) -> Self {
-                Self(format!($format, value))
-            }
-        }
-    )+};
+/// What `#[options]` declares.
+pub(crate) trait Options: clap::Args + Any + Sync {
+    /// These options, and every group in them.
+    fn groups(&self) -> Vec<&dyn Any>;
+
+    /// The group of a type, as given or else with its defaults.
+    fn group<G: Any + Clone + Default>(&self) -> G {
+        self.groups().into_iter().find_map(|group| group.downcast_ref()).cloned().unwrap_or_default()
+    }
 }
 
-settings_from!("{}": &str, String, u8, u16, u32, u64, usize, i32, i64);
-settings_from!("{:?}": f32, f64);
+/// What every operation has that runs on its own input.
+#[options]
+pub(crate) struct JobOptions {
+    #[command(flatten)]
+    #[serde(skip)]
+    pub plate: PlateInputOptions,
+    #[command(flatten)]
+    pub work: WorkOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub run: RunOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub cluster: ClusterOptions,
+}
 
-/// JSON has no 128-bit integers.
-pub(crate) mod ids_as_text {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(ids: &[i128], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(ids.iter().map(i128::to_string))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i128>, D::Error> {
-        Vec::<String>::deserialize(deserializer)?
-            .iter()
-            .map(|id| id.parse().map_err(serde::de::Error::custom))
-            .collect()
-    }
+/// What every operation has that makes an image of an input.
+#[options]
+pub(crate) struct ImageOptions {
+    #[command(flatten)]
+    pub select: SelectOptions,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub plate: PlateOutputOptions,
+    #[command(flatten)]
+    pub job: JobOptions,
 }

@@ -1,54 +1,35 @@
 //! Which part of the input is read, and corrections to its metadata.
 
 use super::Setting;
-use crate::{Info, Label};
-use clap::{ArgAction, Args};
-use derive_setters::Setters;
+use clap::ArgAction;
+use segtools_macros::options;
 use segtools_volume::Selection;
 
-#[derive(Args, Clone, Debug, Default, Setters, serde::Serialize, serde::Deserialize)]
+#[options]
 #[command(next_help_heading = "Input")]
-#[setters(
-    strip_option,
-    generate_delegates(ty = "Label", field = "select"),
-    generate_delegates(ty = "Info", field = "select")
-)]
-#[setters(generate_delegates(ty = "crate::Measure", field = "select"))]
-#[setters(generate_delegates(ty = "crate::Filter", field = "select"))]
-#[setters(generate_delegates(ty = "crate::Preview", field = "select"))]
-#[setters(generate_delegates(ty = "crate::Convert", field = "select"))]
-#[setters(generate_delegates(ty = "crate::Stitch", field = "select"))]
-#[setters(generate_delegates(ty = "crate::FillHoles", field = "select"))]
-#[setters(generate_delegates(ty = "crate::Distance", field = "select"))]
-#[setters(generate_delegates(ty = "crate::ApplyField", field = "select"))]
 pub(crate) struct SelectOptions {
     /// The level of a multiscale image; 0 is the finest.
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub level: usize,
     /// Read only this channel, by index or name.
     #[arg(long, value_name = "INDEX|NAME")]
-    #[setters(into)]
     pub channel: Option<Setting>,
     /// Treat a crop as the whole array, such as `0:100,:,500:900`.
     #[arg(long, value_name = "RANGES")]
-    #[setters(into)]
     pub roi: Option<String>,
     /// Name the axes, such as `zyx` or `tcyx`, in place of the metadata.
     #[arg(long, value_name = "LETTERS")]
-    #[setters(into)]
     pub axes: Option<String>,
     /// The voxel size along each spatial axis, in place of the metadata's.
     #[arg(long, value_name = "Z,Y,X", value_delimiter = ',', action = ArgAction::Set)]
-    #[setters(into)]
     pub voxel_size: Vec<f64>,
     /// The unit of the voxel size, such as `nm` or `um`.
     #[arg(long)]
-    #[setters(into)]
     pub unit: Option<String>,
 }
 
 impl SelectOptions {
-    pub(crate) fn selection(&self) -> Selection {
+    pub fn selection(&self) -> Selection {
         Selection {
             level: self.level,
             channel: self.channel.clone().map(|channel| channel.0),

@@ -1,6 +1,8 @@
 """Run by test_package.py, in the environment that has the wheel."""
 
+import inspect
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -100,15 +102,15 @@ def test_an_executor_s_own_failure_is_told():
         segtools.label(stored(), "out.zarr", executor=executor, **OPTIONS)
 
 
-@pytest.mark.parametrize(
-    "name", "Label Merge Measure Filter Stitch Distance ApplyField Convert Pyramid Cleanup Info Preview".split()
-)
+@pytest.mark.parametrize("name", segtools._commands.__all__)
 def test_the_keywords_are_the_flags(name):
-    command = re.sub("(?<=.)([A-Z])", r"-\1", name).lower()
-    text = subprocess.check_output(["segtools", command, "--help"], text=True)
+    text = subprocess.check_output(["segtools", name.replace("_", "-"), "--help"], text=True)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([a-z-]+)(?: <|$|  )", text, re.MULTILINE)}
-    keywords = set(getattr(segtools._options, name).__annotations__)
-    assert flags - {"help", "json", "tile_shape", "op"} == keywords - {"executor"}
+    parameters = inspect.signature(getattr(segtools, name)).parameters.values()
+    keywords = {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY}
+    assert flags - {"help", "json"} == keywords - {"executor"}
+    assert ("executor" in keywords) == ("workers" in keywords)
+    assert pickle.loads(pickle.dumps(getattr(segtools, name))) is getattr(segtools, name)
 
 
 def test_ctrl_c_stops_a_run_that_then_resumes():

@@ -33,9 +33,17 @@ def test_the_package_s_own_suites(installed, name):
     subprocess.run(["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite], env=installed, check=True)
 
 
-def test_the_stubs_match_the_native_module(installed):
+def test_the_stubs_match_the_modules(installed):
     Path("mypy.ini").write_text("[mypy]\nignore_missing_imports = True\n")
-    command = ["python", "-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "segtools._native"]
+    command = [
+        "python",
+        "-m",
+        "mypy.stubtest",
+        "--mypy-config-file",
+        "mypy.ini",
+        "segtools._native",
+        "segtools._commands",
+    ]
     subprocess.run(command, env=installed, check=True)
 
 

@@ -29,6 +29,18 @@ pub(crate) struct StagePlan {
     pub is_complete: bool,
 }
 
+/// What a stage's folder holds.
+pub struct StoredStage {
+    /// What a task does.
+    pub spec: Value,
+    /// The number of tasks.
+    pub tasks: u64,
+    /// The records of those that are done.
+    pub records: Records,
+    /// Whether the stage last ran to its end, and every record is still there.
+    pub is_complete: bool,
+}
+
 /// The folder of one stage with one description: `stages/NAME-KEY`.
 #[derive(Clone, Debug)]
 pub struct StageFolder(pub PathBuf);
@@ -44,11 +56,28 @@ impl StageFolder {
         Self(work.join("stages").join(format!("{name}-{}", Self::key(spec))))
     }
 
-    /// Every stage in a work folder, by name.
-    pub fn all(work: &Path) -> Result<Vec<(String, Self)>> {
+    /// Every stage in a work folder.
+    pub fn all(work: &Path) -> Result<Vec<Self>> {
         let stages = work.join("stages");
-        let named = |folder: String| Some((folder.rsplit_once('-')?.0.to_owned(), Self(stages.join(&folder))));
-        Ok(names_in(&stages)?.into_iter().filter_map(named).collect())
+        let folders = names_in(&stages)?.into_iter().filter(|folder| folder.contains('-'));
+        Ok(folders.map(|folder| Self(stages.join(folder))).collect())
+    }
+
+    /// The stage in a work folder that has a name.
+    pub fn named(work: &Path, name: &str) -> Result<Option<Self>> {
+        Ok(Self::all(work)?.into_iter().find(|stage| stage.name() == name))
+    }
+
+    /// The stage's name.
+    pub fn name(&self) -> &str {
+        let folder = self.0.file_name().and_then(|folder| folder.to_str()).unwrap_or_default();
+        folder.rsplit_once('-').map_or(folder, |(name, _key)| name)
+    }
+
+    /// What the stage's tasks do, unless its plan is missing or damaged.
+    pub fn spec(&self) -> Option<Value> {
+        let plan = read_json::<StagePlan>(&self.plan_file()).ok()??;
+        self.has_key_of(&plan.spec).then_some(plan.spec)
     }
 
     /// Whether this is the folder for a description, which shows that the description is undamaged.
@@ -58,9 +87,7 @@ impl StageFolder {
 
     /// Whether any task has been done in a work folder.
     pub fn any_records(work: &Path) -> Result<bool> {
-        Self::all(work)?
-            .iter()
-            .try_fold(false, |any, (_, stage)| Ok(any || !names_in(&stage.records_folder())?.is_empty()))
+        Self::all(work)?.iter().try_fold(false, |any, stage| Ok(any || !names_in(&stage.records_folder())?.is_empty()))
     }
 
     pub(crate) fn plan_file(&self) -> PathBuf {
@@ -78,9 +105,8 @@ impl StageFolder {
         Ok(bytes.as_chunks().0.iter().map(|&task| u64::from_le_bytes(task)).collect())
     }
 
-    /// The stage's description, its number of tasks, and the records of those that are done.
-    /// With `only_complete`, `None` unless the stage last ran to its end and every record is still there.
-    pub fn load(&self, only_complete: bool) -> Result<Option<(Value, u64, Records)>> {
+    /// Reads the folder, unless the stage has no plan yet.
+    pub fn load(&self) -> Result<Option<StoredStage>> {
         let Some(plan) = read_json::<StagePlan>(&self.plan_file())? else { return Ok(None) };
         let tasks = self.tasks()?;
         let mut records = Records::default();
@@ -91,7 +117,7 @@ impl StageFolder {
             && self.has_key_of(&plan.spec)
             && checksum(bytemuck::cast_slice(&tasks)) == plan.tasks_checksum
             && records.count() == tasks.len();
-        Ok((is_complete || !only_complete).then_some((plan.spec, plan.tasks, records)))
+        Ok(Some(StoredStage { spec: plan.spec, tasks: plan.tasks, records, is_complete }))
     }
 }
 
@@ -177,7 +203,7 @@ impl Engine {
         let mut records = Records::default();
         let folder = self.work().map(|work| StageFolder::of(work, name, spec));
         if let Some(folder) = &folder {
-            self.discard(name, Some(folder))?;
+            self.discard(name, folder)?;
             fs::create_dir_all(folder.records_folder()).cannot("create", &folder.0)?;
             write_json(&folder.plan_file(), &plan)?;
             segtools_system::files::write_whole(&folder.0.join("tasks"), tasks_bytes)?;
@@ -212,10 +238,10 @@ impl Engine {
     }
 
     /// Deletes the records of a stage, other than those in `keep`.
-    pub fn discard(&self, name: &str, keep: Option<&StageFolder>) -> Result<()> {
+    fn discard(&self, name: &str, keep: &StageFolder) -> Result<()> {
         let all = self.work().map(StageFolder::all).transpose()?.unwrap_or_default();
-        let outdated = all.iter().filter(|(other, folder)| other == name && keep.is_none_or(|keep| keep.0 != folder.0));
-        outdated.into_iter().try_for_each(|(_, folder)| cleanup::remove_tree(&folder.0))
+        let mut outdated = all.iter().filter(|folder| folder.name() == name && keep.0 != folder.0);
+        outdated.try_for_each(|folder| cleanup::remove_tree(&folder.0))
     }
 
     fn drop_outdated(&self, records: &mut Records, tasks: &[u64], stage: &dyn Stage) -> Result<()> {

@@ -75,6 +75,10 @@ pub(crate) fn is_leftover(name: &str) -> bool {
     name.starts_with(lease::PREFIX) || name.starts_with(Marker::FILE) && name.ends_with(PARTIAL_SUFFIX)
 }
 
+fn parked_marker(work: &Path) -> PathBuf {
+    files::with_suffix(work, ".segtools-done")
+}
+
 /// A work folder that this run holds the lease on.
 #[derive(Debug)]
 pub struct WorkFolder {
@@ -163,6 +167,31 @@ impl WorkFolder {
         annex.marker.id = self.marker.id.clone();
         annex.marker.job = serde_json::json!({"annex_of": self.path});
         annex.save()
+    }
+
+    /// Removes a folder that holds only its marker by now, and whatever runs leave beside that.
+    ///
+    /// The marker goes last of all, and waits beside the folder meanwhile. A run killed before the folder is gone can
+    /// therefore always be told from one that never was.
+    pub fn remove_emptied(path: &Path) -> Result<()> {
+        let parked = parked_marker(path);
+        let is_parked = fs::rename(path.join(Marker::FILE), &parked).is_ok();
+        let removed = crate::cleanup::delete_root(path, &[Marker::FILE]);
+        if is_parked && removed.is_ok() {
+            fs::remove_file(&parked).cannot("delete", &parked)?;
+        }
+        removed
+    }
+
+    /// Makes a work folder again of one whose removal was interrupted at its very end.
+    pub fn restore_marker(path: &Path) -> Result<()> {
+        let parked = parked_marker(path);
+        if !read_json::<Marker>(&parked).is_ok_and(|marker| marker.is_some()) || Self::is_marked(path) {
+            return Ok(());
+        }
+        Self::check_usable(path)?;
+        fs::create_dir_all(path).cannot("create the work folder", path)?;
+        fs::rename(&parked, path.join(Marker::FILE)).cannot("write in", path)
     }
 
     /// Describes the live run that holds a folder, if any.

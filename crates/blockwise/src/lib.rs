@@ -13,7 +13,7 @@ mod stage;
 mod threads;
 
 pub use cluster::Cluster;
-pub use engine::{Engine, StageFolder};
+pub use engine::{Engine, StageFolder, StoredStage};
 pub use folder::{Marker, WorkFolder};
 pub use observer::{Monitor, Observer, Progress};
 pub use random_access::RandomAccess;

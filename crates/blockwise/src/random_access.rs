@@ -23,6 +23,21 @@ impl RandomAccess {
         Ok(Self::File(File::open(path).cannot("read", path)?, path.to_owned()))
     }
 
+    /// Makes an empty file, in place of any of that name. A process that has that open goes on reading it.
+    pub fn create(path: &Path) -> Result<Self> {
+        segtools_system::files::if_present(std::fs::remove_file(path)).cannot("replace", path)?;
+        let file = File::options().read(true).write(true).create_new(true).open(path).cannot("create", path)?;
+        Ok(Self::File(file, path.to_owned()))
+    }
+
+    /// Waits until a file's bytes are on the disk, where other machines see them.
+    pub fn sync(&self) -> Result<()> {
+        match self {
+            Self::File(file, path) => file.sync_data().cannot("write", path),
+            Self::Memory(_) => Ok(()),
+        }
+    }
+
     /// An empty buffer.
     pub fn in_memory() -> Self {
         Self::Memory(RwLock::default())

@@ -32,6 +32,11 @@ impl Resources {
         Self { threads, memory: memory.unwrap_or_else(|| allowed_memory().unwrap_or(8 << 30) / 2), taken: 0 }
     }
 
+    /// The resources of a part of this process, whose planned buffers may take `bytes`.
+    pub fn with_usable(threads: usize, bytes: u64) -> Self {
+        Self { threads, memory: bytes / 9 * 10 + BASE_BYTES, taken: 0 }
+    }
+
     /// What is left once `bytes` more are taken.
     pub fn without(self, bytes: u64) -> Self {
         Self { taken: self.taken.saturating_add(bytes), ..self }
@@ -86,16 +91,16 @@ impl Resources {
     }
 
     /// Maps up to `at_once` items at a time on a pool, and consumes the results in order on this thread.
-    pub fn map_in_order<T: Sync, R: Send>(
+    pub fn map_in_order<T: Send, R: Send>(
         &self,
-        items: &[T],
+        items: impl Iterator<Item = T>,
         at_once: usize,
-        map: impl Fn(&T) -> Result<R> + Sync,
+        map: impl Fn(T) -> Result<R> + Sync,
         mut consume: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let map = &map;
         Self::pool(self.threads)?.in_place_scope_fifo(|scope| {
-            let mut started = items.iter().map(|item| {
+            let mut started = items.map(|item| {
                 let (sender, receiver) = std::sync::mpsc::channel();
                 scope.spawn_fifo(move |_| drop(sender.send(map(item))));
                 receiver

@@ -154,7 +154,7 @@ impl Runs {
                         let left = place * width;
                         parts[place as usize].push(start - left, (end - left).min(width), value);
                         start = left + width;
-                        place = place + 1;
+                        place += 1;
                     }
                 }
                 parts.iter_mut().for_each(Self::end_row);

@@ -1,10 +1,12 @@
 //! The native half of the Python package. It passes words and arrays to the library, and holds no logic of its own.
 #![cfg(feature = "extension")]
 
+mod table;
+
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
-use segtools::cli::embedded::{self, Bits, Returned};
-use segtools::{Error, ErrorKind, Observer, Values};
+use segtools::embedded::{self, Painted, Returned};
+use segtools::{Error, ErrorKind, Observer};
 use segtools_blockwise::cluster::{Job, Launched, Launcher};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
@@ -89,9 +91,15 @@ fn watch<T: Send>(
         py.check_signals()
     };
     let (result, raised) = py.detach(|| {
-        let ((ended, waiting), observer, mut raised) = (mpsc::channel::<()>(), watcher.clone(), None);
+        let (ended, waiting) = mpsc::channel::<()>();
+        let observer = watcher.clone();
+        let mut raised = None;
         std::thread::scope(|scope| {
-            let running = scope.spawn(move || (job(observer), drop(ended)).0);
+            let running = scope.spawn(move || {
+                let result = job(observer);
+                drop(ended);
+                result
+            });
             while waiting.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
                 raised = raised.or_else(|| Python::attach(poll).err());
                 watcher.is_cancelled.store(raised.is_some(), Relaxed);
@@ -115,28 +123,37 @@ fn call<'py>(
     let inputs = arrays.iter().map(|(bytes, dtype, shape)| {
         embedded::array(bytes.as_slice()?, dtype, shape.clone()).map_err(|error| raise(py, error))
     });
-    let (inputs, launcher) =
-        (inputs.collect::<PyResult<Vec<_>>>()?, launch.map(|launch| Arc::new(Executor(launch)) as Arc<dyn Launcher>));
-    Ok(match watch(py, quiet, |observer| embedded::call(words, &inputs, observer, launcher))? {
+    let inputs = inputs.collect::<PyResult<Vec<_>>>()?;
+    let launcher = launch.map(|launch| Arc::new(Executor(launch)) as Arc<dyn Launcher>);
+    Ok(match watch(py, quiet, |observer| embedded::call(words, inputs, observer, launcher))? {
         Returned::Report(json) => ("report".to_owned(), json.into_pyobject(py)?.into_any()),
-        Returned::Volume(dtype, Bits::One(voxels)) => (dtype, voxels.into_pyarray(py).into_any()),
-        Returned::Volume(dtype, Bits::Two(voxels)) => (dtype, voxels.into_pyarray(py).into_any()),
-        Returned::Volume(dtype, Bits::Four(voxels)) => (dtype, voxels.into_pyarray(py).into_any()),
-        Returned::Volume(dtype, Bits::Eight(voxels)) => (dtype, voxels.into_pyarray(py).into_any()),
-        Returned::Table(table) => {
-            let columns = table.columns().filter_map(|(name, values)| {
-                let array = match values {
-                    Values::Int(values) => values.to_vec().into_pyarray(py).into_any(),
-                    Values::UInt(values) => values.to_vec().into_pyarray(py).into_any(),
-                    Values::Float(values) => values.to_vec().into_pyarray(py).into_any(),
-                    Values::Bool(values) => Vec::from_iter(values.iter()).into_pyarray(py).into_any(),
-                    _ => return None,
-                };
-                Some((name, array))
-            });
-            ("table".to_owned(), (Vec::from_iter(columns), table.unit()).into_pyobject(py)?.into_any())
+        Returned::Table(table) => ("table".to_owned(), table::to_pyarrow(py, &table)?),
+        Returned::Volume(volume) => {
+            (volume.dtype().to_string(), to_bits(py, volume).map_err(|error| raise(py, error))?)
         }
     })
+}
+
+/// A NumPy array of unsigned integers that have the voxels' bits.
+fn to_bits(py: Python<'_>, volume: Painted) -> segtools::Result<Bound<'_, PyAny>> {
+    Ok(match volume.dtype().size() {
+        1 => volume.into_array::<u8>()?.into_pyarray(py).into_any(),
+        2 => volume.into_array::<u16>()?.into_pyarray(py).into_any(),
+        4 => volume.into_array::<u32>()?.into_pyarray(py).into_any(),
+        _ => volume.into_array::<u64>()?.into_pyarray(py).into_any(),
+    })
+}
+
+/// Describes every command's function, as JSON.
+#[pyfunction]
+fn functions() -> String {
+    embedded::functions::as_json()
+}
+
+/// Does one worker's share of an attempt.
+#[pyfunction]
+fn work(py: Python, attempt: std::path::PathBuf, number: usize) -> PyResult<()> {
+    watch(py, true, |observer| embedded::work(&attempt, number, observer))
 }
 
 /// Groups nodes by edges, which are given as a flat list of pairs. Returns the offsets and the members.
@@ -161,11 +178,13 @@ fn main(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     let python: Option<String> = module.py().import("sys")?.getattr("executable")?.extract()?;
-    python
-        .into_iter()
-        .for_each(|python| embedded::set_own_command(vec![python, "-m".to_owned(), "segtools".to_owned()]));
+    if let Some(python) = python {
+        embedded::set_own_command(vec![python, "-m".to_owned(), "segtools".to_owned()]);
+    }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(connected_ids, module)?)?;
+    module.add_function(wrap_pyfunction!(functions, module)?)?;
+    module.add_function(wrap_pyfunction!(work, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

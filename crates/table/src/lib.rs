@@ -5,6 +5,7 @@
 
 pub mod column;
 pub mod condition;
+pub mod format_1;
 pub mod objects;
 pub mod read;
 mod table;

@@ -47,7 +47,8 @@ impl ChunkCache {
             last_use: 0,
         });
         state.by_last_use.remove(&entry.last_use);
-        (entry.unread, entry.last_use) = (entry.unread.saturating_sub(reading), state.clock);
+        entry.unread = entry.unread.saturating_sub(reading);
+        entry.last_use = state.clock;
         let chunk = entry.chunk.clone();
         if entry.unread > 0 {
             state.by_last_use.insert(entry.last_use, position);

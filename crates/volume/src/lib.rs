@@ -11,6 +11,7 @@ mod codec;
 pub mod image;
 mod json;
 mod listing;
+mod read;
 mod selection;
 pub mod store;
 mod tiff;
@@ -19,5 +20,6 @@ pub mod write;
 
 pub use aligned::{Align, Aligned, AxisMap, Placement, SampleBuffers};
 pub use chunk_walk::ChunkWalk;
+pub use read::ReadBuffers;
 pub use selection::Selection;
-pub use volume::{ReadBuffers, Volume};
+pub use volume::Volume;

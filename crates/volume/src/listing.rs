@@ -17,6 +17,9 @@ const MOST_FILES_LOOKED_UP: u64 = 1024;
 /// A listing of more files than this is not kept.
 const MOST_FILES_REMEMBERED: usize = 100_000;
 
+/// The files whose stamps are looked up at once, in parallel.
+const STAMPS_AT_ONCE: usize = 4096;
+
 /// Every stored file of the selected part, by its position in time, channel, z, y and x.
 pub(crate) type Listing = FxHashMap<[u64; 5], Option<Stamp>>;
 
@@ -30,7 +33,10 @@ pub(crate) fn visit_files(array: &dyn Array, bounds: &[Range<u64>], visit: &crat
     (0..total).into_par_iter().try_for_each(|number| {
         let position: Vec<u64> =
             unravel(number, &counts).iter().zip(bounds).map(|(at, bounds)| at + bounds.start).collect();
-        array.stamp(&position).map(|stamp| stamp.into_iter().for_each(|stamp| visit(&position, Some(stamp))))
+        if let Some(stamp) = array.stamp(&position)? {
+            visit(&position, Some(stamp));
+        }
+        Ok::<_, segtools_base::Error>(())
     })?;
     Ok(true)
 }
@@ -47,45 +53,104 @@ impl Volume<'_> {
             .is_some_and(|listing| !listing.contains_key(&from_fn(|slot| [t, c, z, y, x][slot] / file[slot])))
     }
 
+    /// The positions of the files that hold the selected part, along each of the array's axes.
+    fn file_bounds(&self) -> Vec<Range<u64>> {
+        let file = self.file_shape();
+        let [t, c, z, y, x] = from_fn(|slot| {
+            let len = self.space.slot(slot).map_or(1, |axis| axis.len);
+            [self.offset[slot] / file[slot], (self.offset[slot] + len).div_ceil(file[slot])]
+        });
+        self.space.to_axes([t, c], [z, y, x]).into_iter().map(|[start, end]| start..end).collect()
+    }
+
+    /// The number of files that the selected part can have.
+    pub fn most_files(&self) -> u64 {
+        self.file_bounds().iter().map(|bounds| bounds.end - bounds.start).product()
+    }
+
+    /// Visits the stored files of the selected part, by their position in time, channel, z, y and x. Returns false if
+    /// the store cannot list them.
+    fn visit_stored(&self, visit: &(dyn Fn([u64; 5], Option<Stamp>) + Sync)) -> Result<bool> {
+        let Some(image) = self.image() else { return Ok(false) };
+        if let Some(listing) = self.listing.get() {
+            listing.iter().for_each(|(&position, &stamp)| visit(position, stamp));
+            return Ok(true);
+        }
+        let listing = Mutex::new(Listing::default());
+        let is_listed = visit_files(&*image.array, &self.file_bounds(), &|position, stamp| {
+            let position = self.space.to_slots(position, 0);
+            visit(position, stamp);
+            let mut listing = listing.lock().unwrap_or_else(PoisonError::into_inner);
+            if listing.len() <= MOST_FILES_REMEMBERED {
+                listing.insert(position, stamp);
+            }
+        })?;
+        let listing = listing.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if is_listed && listing.len() <= MOST_FILES_REMEMBERED {
+            let _ = self.listing.set(listing);
+        }
+        Ok(is_listed)
+    }
+
     /// The cells of `grid` that touch a stored file, ascending. All others hold only the fill value.
     /// `None` if that cannot be known cheaply, or if there are more than `most`.
     ///
     /// # Errors
     /// If the store cannot be read.
     pub fn stored_cells(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        let Some(image) = self.image() else { return Ok(None) };
-        let (file, [times, channels], [depth, height, width]) = (self.file_shape(), grid.frames, grid.shape);
+        let file = self.file_shape();
+        let [times, channels] = grid.frames;
+        let [depth, height, width] = grid.shape;
         let lens = [times, channels, depth, height, width];
-        let ends: [u64; 5] = from_fn(|slot| (self.offset[slot] + lens[slot]).div_ceil(file[slot]));
-        let in_axes = |[t, c, z, y, x]: [u64; 5]| self.space.to_axes([t, c], [z, y, x]);
-        let starts = in_axes(from_fn(|slot| self.offset[slot] / file[slot]));
-        let bounds: Vec<_> = starts.into_iter().zip(in_axes(ends)).map(|(start, end)| start..end).collect();
-
-        let found = Mutex::new((FxHashSet::default(), Listing::default()));
-        let is_listed = visit_files(&*image.array, &bounds, &|position, stamp| {
-            let position = self.space.to_slots(position, 0);
+        let cells = Mutex::new(FxHashSet::default());
+        let is_listed = self.visit_stored(&|position, _| {
             let crop = |slot: usize, index: u64| (index * file[slot]).saturating_sub(self.offset[slot]).min(lens[slot]);
             let [times, channels, z, y, x] = from_fn(|slot| crop(slot, position[slot])..crop(slot, position[slot] + 1));
-            let (cells, listing) = &mut *found.lock().unwrap_or_else(PoisonError::into_inner);
-            let frames = times.flat_map(|t| channels.clone().map(move |c| [t, c]));
-            for frame in frames.take(if cells.len() > most { 0 } else { usize::MAX }) {
-                let region = Region { frame, start: [z.start, y.start, x.start], end: [z.end, y.end, x.end] };
-                cells.extend(grid.touching(&region).take(most + 1));
+            let mut cells = cells.lock().unwrap_or_else(PoisonError::into_inner);
+            for frame in times.flat_map(|t| channels.clone().map(move |c| [t, c])) {
                 if cells.len() > most {
                     break;
                 }
-            }
-            if listing.len() <= MOST_FILES_REMEMBERED {
-                listing.insert(position, stamp);
+                let region = Region { frame, start: [z.start, y.start, x.start], end: [z.end, y.end, x.end] };
+                cells.extend(grid.touching(&region).take(most + 1));
             }
         })?;
-        let (cells, listing) = found.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if is_listed && listing.len() <= MOST_FILES_REMEMBERED {
-            let _ = self.listing.set(listing);
-        }
-        let mut cells = Vec::from_iter(cells);
+        let mut cells = Vec::from_iter(cells.into_inner().unwrap_or_else(PoisonError::into_inner));
         cells.sort_unstable();
         Ok((is_listed && cells.len() <= most).then_some(cells))
+    }
+
+    /// A number that changes when any file of the selected part does. `None` if the store cannot list them.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn whole_stamp(&self) -> Result<Option<Stamp>> {
+        let Some(image) = self.image() else { return Ok(None) };
+        let stamp_of = |&(position, listed): &([u64; 5], Option<Stamp>)| {
+            let [t, c, z, y, x] = position;
+            let stamp =
+                if listed.is_some() { listed } else { image.array.stamp(&self.space.to_axes([t, c], [z, y, x]))? };
+            Ok(mix([mix(position), stamp.unwrap_or(0)]))
+        };
+        let sums = Mutex::new(Vec::<Result<Stamp>>::new());
+        let add_up = |files: Vec<_>| {
+            let sum = files.par_iter().map(stamp_of).try_reduce(|| 0, |a, b| Ok(a ^ b));
+            sums.lock().unwrap_or_else(PoisonError::into_inner).push(sum);
+        };
+        let waiting = Mutex::new(Vec::new());
+        let is_listed = self.visit_stored(&|position, stamp| {
+            let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            waiting.push((position, stamp));
+            if waiting.len() == STAMPS_AT_ONCE {
+                let files = std::mem::take(&mut *waiting);
+                drop(waiting);
+                add_up(files);
+            }
+        })?;
+        add_up(waiting.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let sums = sums.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let whole = sums.into_iter().try_fold(0, |whole, sum| sum.map(|sum| whole ^ sum))?;
+        Ok(is_listed.then_some(whole))
     }
 
     /// A number that changes when a file that holds part of a region does. It is 0 if there is none.
@@ -93,18 +158,20 @@ impl Volume<'_> {
     /// # Errors
     /// If the store cannot be read.
     pub fn stamp(&self, region: &Region) -> Result<Stamp> {
-        let Some(image) = self.image() else { return Ok(1) };
-        let (region, [times, channels, spatial @ ..]) = (self.uncrop(region), self.file_shape());
-        let ([t, c], counts) = ([region.frame[0] / times, region.frame[1] / channels], self.layout.file_counts());
+        let Some(image) = self.image() else { return Ok(self.memory_stamp) };
+        let region = self.uncrop(region);
+        let [times, channels, spatial @ ..] = self.file_shape();
+        let [t, c] = [region.frame[0] / times, region.frame[1] / channels];
+        let counts = self.layout.file_counts();
         let mut sum: Stamp = 0;
         for [z, y, x] in region.cells(spatial).positions() {
-            let listed = self.listing.get().map(|listing| listing.get(&[t, c, z, y, x]));
-            if listed == Some(None) {
-                continue;
-            }
             let position = self.space.to_axes([t, c], [z, y, x]);
-            let known = listed.flatten().copied().flatten();
-            if let Some(stamp) = known.map_or_else(|| image.array.stamp(&position), |stamp| Ok(Some(stamp)))? {
+            let stamp = match self.listing.get().map(|listing| listing.get(&[t, c, z, y, x])) {
+                Some(None) => None,
+                Some(Some(&Some(listed))) => Some(listed),
+                Some(Some(None)) | None => image.array.stamp(&position)?,
+            };
+            if let Some(stamp) = stamp {
                 sum = sum.wrapping_add(mix([ravel(&position, &counts), stamp]));
             }
         }

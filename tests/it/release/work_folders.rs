@@ -19,15 +19,21 @@ struct Case {
     published: bool,
     /// The report's `blocks.reused`.
     reused: u64,
+    /// A stage whose stored work cannot be shown to be current, so that it must be done again.
+    redone: Option<&'static str>,
 }
 
 impl Case {
     const fn new(command: &'static str, stages: &'static str, reused: u64) -> Self {
-        Self { command, stages, published: false, reused }
+        Self { command, stages, published: false, reused, redone: None }
     }
 
     const fn published(self) -> Self {
         Self { published: true, ..self }
+    }
+
+    const fn redoing(self, stage: &'static str) -> Self {
+        Self { redone: Some(stage), ..self }
     }
 
     fn is_merge(&self) -> bool {
@@ -71,6 +77,7 @@ const MERGE: &str = "merge job out.zarr --min-size 2";
 const DISTANCE: &str = "distance in.zarr out.zarr --threshold 128 --signed --max-distance 12nm";
 const PYRAMID: &str = "pyramid in.zarr --num-levels 3";
 const PLATE: Case = Case::new("label plate --labels-name cells --threshold 128", "fields 1/2", 1);
+const FILTERING: &str = "measure 12/12, write 6/12";
 const IN_WRITE: &str = "blocks 12/12, merge 1/1, write 6/12";
 
 cases! {
@@ -82,12 +89,14 @@ cases! {
     label_in_holes: Case::new(HOLES, "blocks 12/12, merge 1/1, hole-blocks 6/12", 12),
     label_in_table:
         Case::new(HOLES, "blocks 12/12, merge 1/1, hole-blocks 12/12, hole-merge 1/1, write 12/12, measure 6/12", 12),
-    label_after_publishing: Case::new(LABEL, "blocks 12/12, merge 1/1, write 12/12", 12).published(),
+    // The release kept no stamp of the inputs with a published result, which may therefore be stale.
+    label_after_publishing: Case::new(LABEL, "blocks 12/12, merge 1/1, write 12/12", 12).published().redoing("write"),
     merge_in_write: Case::new(MERGE, IN_WRITE, 12),
     measure_surface: Case::new("measure labels.zarr out.csv --properties all", "measure 9/12", 9),
     measure_intensity: Case::new("measure labels.zarr out.csv --intensity in.zarr", "measure 6/12", 6),
-    filter_by_ids: Case::new("filter labels.zarr out.zarr --keep-ids ids.txt", "measure 12/12, write 6/12", 12),
-    filter_by_size: Case::new("filter labels.zarr out.zarr --min-size 50 --renumber", "measure 12/12, write 6/12", 12),
+    // The release named this stage by a checksum of a list that it held in memory.
+    filter_by_ids: Case::new("filter labels.zarr out.zarr --keep-ids ids.txt", FILTERING, 12).redoing("write"),
+    filter_by_size: Case::new("filter labels.zarr out.zarr --min-size 50 --renumber", FILTERING, 12).redoing("write"),
     stitch_in_write: Case::new("stitch labels.zarr out.zarr --tile-shape 4,4,4", IN_WRITE, 12),
     fill_holes_in_write: Case::new("fill-holes labels.zarr out.zarr", IN_WRITE, 12),
     // The report counts the blocks of the last pass.
@@ -178,7 +187,7 @@ fn check_results(sandbox: &Sandbox) {
 }
 
 /// A report counts only one stage's blocks. This looks at all: a task that is done again gets a second record, and a
-/// stage whose key has changed loses its folder.
+/// stage whose key has changed loses its records.
 fn check_records_are_reused(sandbox: &Sandbox, case: &Case) {
     let earlier_stages = stages(sandbox);
     let earlier_files = record_files(sandbox);
@@ -186,10 +195,12 @@ fn check_records_are_reused(sandbox: &Sandbox, case: &Case) {
     sandbox.ok(&format!("{} {keep_work}", case.full_command()));
 
     let files = record_files(sandbox);
-    for file in &earlier_files {
-        assert!(files.contains(file), "{} was discarded", file.display());
+    for earlier in earlier_files.iter().filter(|file| case.redone != Some(&stage_name(file))) {
+        // A stage's records may move to a folder with another key.
+        let is_same = |file: &PathBuf| stage_name(file) == stage_name(earlier) && name_of(file) == name_of(earlier);
+        assert!(files.iter().any(is_same), "{} was discarded", earlier.display());
     }
-    for stage in earlier_stages {
+    for stage in earlier_stages.iter().filter(|stage| case.redone != stage["name"].as_str()) {
         let of_stage = files.iter().filter(|file| stage["name"] == stage_name(file));
         let records: usize = of_stage.map(|file| count_records(file)).sum();
         assert_eq!(stage["total"], records, "the records of {}", stage["name"]);

@@ -296,7 +296,7 @@ fn close(attempt: &Path) {
 
 /// Stops any workers that a dead driver left running for a work folder.
 pub(crate) fn stop_strays(work: &WorkFolder) -> Result<()> {
-    for (_, stage) in StageFolder::all(work.path()).unwrap_or_default() {
+    for stage in StageFolder::all(work.path()).unwrap_or_default() {
         let attempts = stage.0.join(ATTEMPTS_FOLDER);
         for name in names_in(&attempts).unwrap_or_default() {
             let attempt = attempts.join(name);

@@ -1,30 +1,14 @@
 """Exact, fast post-processing of segmentations that are too large for memory.
 
-Each function is the command of the same name, and its keywords are that command's flags: see `segtools label --help`.
+Each function is the command of the same name, and its keywords are that command's flags: see `help(segtools.label)`.
 A source is a path, a URL, a `zarr.Array` or a NumPy array. Given an output path, a function returns the command's
 report as a dict; without one, it returns the result in memory. `executor=` takes a `dask.distributed.Client` or a
 `concurrent.futures.Executor` whose workers see the same files.
 """
 
-from . import _native
-from ._commands import (
-    apply_field,
-    cleanup,
-    connected_ids,
-    convert,
-    demo,
-    distance,
-    fill_holes,
-    filter,
-    info,
-    label,
-    measure,
-    merge,
-    preview,
-    pyramid,
-    status,
-    stitch,
-)
+from . import _commands, _native
+from ._commands import *  # noqa: F403
+from ._components import connected_ids
 from ._errors import (
     ClusterError,
     Error,
@@ -46,23 +30,9 @@ __all__ = [
     "SegtoolsWarning",
     "StorageError",
     "UsageError",
-    "apply_field",
-    "cleanup",
     "connected_ids",
-    "convert",
-    "demo",
-    "distance",
-    "fill_holes",
-    "filter",
-    "info",
-    "label",
-    "measure",
-    "merge",
-    "preview",
-    "pyramid",
-    "status",
-    "stitch",
 ]
+__all__ += _commands.__all__
 
 # Tracebacks and pickles then name the public module.
 for _name in __all__:

@@ -1,40 +1,13 @@
 """What Python's arguments stand for: paths, arrays, ids and the text of flags."""
 
-import difflib
-import functools
 import os
-import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import UsageError, warn
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-
-
-def takes(options: type) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
-    """Lists a function's keywords in its docstring, and refuses others."""
-
-    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        name, keywords = function.__name__, sorted(options.__annotations__)
-        known = {*keywords, *function.__annotations__} - {"options", "return"}
-
-        @functools.wraps(function)
-        def checked(*arguments: Parameters.args, **given: Parameters.kwargs) -> Result:
-            for key in given.keys() - known:
-                hint = "".join(f"did you mean {close}? Else " for close in difflib.get_close_matches(key, known, 1))
-                raise UsageError(f"{name} has no keyword {key}; {hint}see help(segtools.{name})")
-            return function(*arguments, **given)
-
-        listed = f"`segtools {name.replace('_', '-')} --help` explains the keywords: {', '.join(keywords)}."
-        checked.__doc__ = f"{function.__doc__}\n\n{textwrap.fill(listed, 100)}"
-        return checked
-
-    return decorate
 
 
 def path(value: Any) -> str:
@@ -56,12 +29,6 @@ def location(source: Any) -> str | None:
     else:
         root = getattr(store, "root", None) or getattr(store, "path", None)
     return None if root is None or str(root).startswith("memory://") else f"{root}/{source.path}".rstrip("/")
-
-
-def stored(source: Any) -> str:
-    if (found := location(source)) is None:
-        raise UsageError("this needs a stored array or image, not one in memory; pass its path")
-    return found
 
 
 def voxels(source: Any) -> NDArray[Any]:

@@ -1,10 +1,14 @@
 """Turns Python's arguments into the command's words, and its results into Python's values."""
 
+from __future__ import annotations
+
 import functools
 import json
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,71 +16,117 @@ import numpy as np
 from . import _executor, _native
 from ._arguments import id_lines, location, path, plain, text, voxels
 
-IN_MEMORY = "memory:"
-VOLUMES = {"mask", "exclude_mask", "intensity", "image"}
-PATHS = {"work", "table", "keep_ids", "drop_ids"}
-REPEATED = {"mask", "exclude_mask", "intensity_channel", "cluster_arg"}
+
+@dataclass(frozen=True)
+class Parameter:
+    """See `Parameter` in the library's `embedded::functions`."""
+
+    name: str
+    annotation: str
+    is_required: bool
+    default: str | None
+    help: str
+    kind: str
+    is_repeated: bool
+
+    def items(self, value: Any) -> list[Any]:
+        """The values that each get a flag. Nested lists are one array."""
+        is_flat_list = isinstance(value, list | tuple) and not any(isinstance(item, list) for item in value)
+        return [item for item in value if item is not None] if self.is_repeated and is_flat_list else [value]
 
 
-def or_memory(output: Any) -> Any:
-    return IN_MEMORY if output is None else output
+@dataclass(frozen=True)
+class Command:
+    """See `Function` in the library's `embedded::functions`."""
+
+    command: str
+    name: str
+    about: str
+    inputs: list[Parameter]
+    output: Parameter | None
+    keywords: dict[str, Parameter]
+    returns: str
+    result_help: str
+
+    @staticmethod
+    def of(fields: dict[str, Any]) -> Command:
+        parameters: dict[str, Any] = {
+            "inputs": [Parameter(**parameter) for parameter in fields["inputs"]],
+            "output": fields["output"] and Parameter(**fields["output"]),
+            "keywords": {parameter["name"]: Parameter(**parameter) for parameter in fields["keywords"]},
+        }
+        return Command(**fields | parameters)
+
+    @property
+    def positional(self) -> list[Parameter]:
+        return [*self.inputs, self.output] if self.output else self.inputs
 
 
-def is_several(key: str, value: Any) -> bool:
-    """Whether a keyword has a list of values. Nested lists are one array."""
-    return key in REPEATED and isinstance(value, list | tuple) and not any(isinstance(item, list) for item in value)
+class Speller:
+    """Makes words of values, and holds the arrays and files that some of those words stand for."""
 
+    def __init__(self, files: ExitStack) -> None:
+        self.files = files
+        self.arrays: list[tuple[Any, str, list[int]]] = []
 
-def call(command: str, sources: list[Any], outputs: list[Any], options: Mapping[str, Any]) -> Any:
-    """Runs a command. An output of `IN_MEMORY` is returned."""
-    arrays: list[tuple[Any, str, list[int]]] = []
+    def word(self, parameter: Parameter, value: Any) -> str:
+        spell: Any = {"volume": self.volume, "ids": self.ids, "path": path, "dtype": dtype_name, "text": text}
+        return spell[parameter.kind](value)
 
-    def name(source: Any) -> str:
+    def flags(self, parameter: Parameter, value: Any) -> list[str]:
+        flag = f"--{parameter.name.replace('_', '-')}"
+        return [flag if item is True else f"{flag}={self.word(parameter, item)}" for item in parameter.items(value)]
+
+    def volume(self, source: Any) -> str:
         if (found := location(source)) is not None:
             return found
         array = voxels(source)
-        arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, list(array.shape)))
-        return f"{IN_MEMORY}{len(arrays) - 1}"
+        self.arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, list(array.shape)))
+        return f"memory:{len(self.arrays) - 1}"
 
-    outputs = [path(output) for output in outputs if output is not None]
-    flags = {key: value if key == "dtype" else plain(value) for key, value in options.items()}
-    flags = {key: value for key, value in flags.items() if value is not None and value is not False}
-    executor, launch = flags.pop("executor", None), None
-    if executor is not None:
-        flags = {"workers": _executor.slots(executor), "threads": 1} | flags
-        launch = functools.partial(_executor.Workers, executor)
+    def ids(self, ids: Any) -> str:
+        if isinstance(ids, str | os.PathLike):
+            return path(ids)
+        file = self.files.enter_context(tempfile.NamedTemporaryFile("w"))
+        file.writelines(f"{line}\n" for line in id_lines(ids))
+        file.flush()
+        return file.name
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(np.dtype(dtype).name)
+
+
+def given_flags(command: Command, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """`None` and `False` stand for a flag that is left out."""
+    flags = {key: value for key, value in arguments.items() if key in command.keywords}
+    flags = {key: value if command.keywords[key].kind == "dtype" else plain(value) for key, value in flags.items()}
+    return {key: value for key, value in flags.items() if value is not None and value is not False}
+
+
+def call(command: Command, arguments: Mapping[str, Any]) -> Any:
+    """Runs a command. Its product is returned if there is nowhere to write it."""
+    sources = [arguments.get(parameter.name, parameter.default) for parameter in command.inputs]
+    output = arguments.get(command.output.name) if command.output else None
+    flags = given_flags(command, arguments)
+    flags.pop("quiet", None)
     # An array in memory is quick, and silent unless asked.
-    quiet = options.get("quiet", IN_MEMORY in outputs and all(location(source) is None for source in sources))
-    with tempfile.NamedTemporaryFile("w") as keep, tempfile.NamedTemporaryFile("w") as drop:
-        for key, file in [("keep_ids", keep), ("drop_ids", drop)]:
-            if not isinstance(flags.get(key, ""), str | os.PathLike):
-                print(*id_lines(flags[key]), sep="\n", file=file, flush=True)
-                flags[key] = file.name
-        if "dtype" in flags:
-            flags["dtype"] = np.dtype(flags["dtype"]).name
-        words = [command]
+    is_quick = output is None and all(location(source) is None for source in sources)
+    quiet = bool(arguments.get("quiet", is_quick))
+    launch = None
+    if (executor := flags.pop("executor", None)) is not None:
+        flags = given_flags(command, {"workers": _executor.slots(executor), "threads": 1}) | flags
+        launch = functools.partial(_executor.Workers, executor)
+
+    with ExitStack() as files:
+        speller = Speller(files)
+        words = [command.command]
         for key, value in flags.items():
-            flag = f"--{key.replace('_', '-')}"
-            spell = name if key in VOLUMES else path if key in PATHS else text
-            for item in value if is_several(key, value) else [value]:
-                if item is not None:
-                    words.append(flag if item is True else f"{flag}={spell(item)}")
-        words += ["--", *map(name, sources), *outputs]
-        kind, value = _native.call(words, arrays, bool(quiet), launch)
-    if kind == "table":
-        import pyarrow
-
-        table = pyarrow.table(dict(value[0]))
-        # No cell is ever null, as the schema of a Parquet table says too.
-        fields = [field.with_nullable(False) for field in table.schema]
-        return table.cast(pyarrow.schema(fields, metadata={"unit": value[1] or "voxel"}))
-    return json.loads(value) if kind == "report" else value.view(kind)
-
-
-def call_through_disk(command: str, sources: list[Any], out: Any, options: Mapping[str, Any]) -> Any:
-    """Runs a command whose stages need a work folder. Without `out`, its result is read back from a temporary one."""
-    if out is not None:
-        return call(command, sources, [out], options)
-    with tempfile.TemporaryDirectory() as folder:
-        call(command, sources, [f"{folder}/out.zarr"], {"quiet": True, "codec": "none", **options})
-        return call("convert", [f"{folder}/out.zarr"], [IN_MEMORY], {"quiet": True})
+            words += speller.flags(command.keywords[key], value)
+        words += ["--", *map(speller.volume, sources)]
+        if output is not None:
+            words.append(path(output))
+        kind, value = _native.call(words, speller.arrays, quiet, launch)
+    if kind == "report":
+        return json.loads(value)
+    return value if kind == "table" else value.view(kind)

@@ -8,7 +8,7 @@ from ._errors import UsageError
 
 
 def work(attempt: str, number: int) -> None:
-    _native.call(["worker", "--", attempt, str(number)], [], True, None)
+    _native.work(attempt, number)
 
 
 def is_dask(executor: Any) -> bool:

@@ -22,6 +22,8 @@ pub struct Image {
     pub array: Arc<dyn Array>,
     /// Where the array lies.
     pub node: Node,
+    /// The array's own metadata, such as its codecs' settings. Null where its files hold that.
+    pub description: Value,
     /// One for each of the array's axes.
     pub axes: Vec<Axis>,
     /// The multiscale image that the array is a level of.
@@ -81,7 +83,7 @@ impl Image {
         }
         let error = not_an_image(node, Some(&document));
         Err(if is_plate {
-            error.about("this is an HCS plate, which label and measure take with --labels-name")
+            error.about("this is an HCS plate, whose fields are run with --labels-name or --out-name")
         } else {
             error
         })
@@ -107,7 +109,8 @@ impl Image {
         }
         let multiscale = parent.map(|(multiscale, _)| multiscale);
         let channels = multiscale.as_ref().map(Multiscale::channels).unwrap_or_default();
-        Ok(Self { array, node, axes, multiscale, channels, warnings })
+        let description = document.array.clone().unwrap_or_default();
+        Ok(Self { array, node, description, axes, multiscale, channels, warnings })
     }
 
     /// The image's group, or else the array.
@@ -118,8 +121,9 @@ impl Image {
     /// Whether the metadata says that this is a label image.
     pub fn is_labels(&self) -> bool {
         self.multiscale.as_ref().is_some_and(|multiscale| {
+            let is_under_labels = multiscale.node.parent().is_some_and(|parent| parent.name() == "labels");
             !multiscale.document.ome()["image-label"].is_null()
-                || multiscale.node.parent().is_some_and(|parent| parent.name() == "labels")
+                || is_under_labels && !self.array.layout().dtype.is_float()
         })
     }
 

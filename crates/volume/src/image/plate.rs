@@ -22,6 +22,11 @@ impl Field {
     }
 }
 
+/// Whether there is a plate at a node. What cannot be read is none, and fails when it is opened as an image.
+pub fn is_plate(node: &Node) -> bool {
+    Document::read(node).ok().flatten().is_some_and(|document| document.ome()["plate"].is_object())
+}
+
 /// Every field of a plate, in the order of its metadata. There is at least one.
 ///
 /// # Errors
@@ -31,7 +36,7 @@ pub fn fields(plate: &Node) -> Result<Vec<Field>> {
         let path = |entry: &Value| json::text(&entry["path"]).filter(|path| !path.split('/').any(|part| part == ".."));
         let listed = Document::read(group)?
             .and_then(|document| document.ome()[kind][list].as_array()?.iter().map(path).collect::<Option<Vec<_>>>());
-        listed.ok_or_else(|| error!(Input, "{group} is not an HCS {kind}; --labels-name is for plates"))
+        listed.ok_or_else(|| error!(Input, "{group} is not an HCS {kind}; --labels-name and --out-name are for plates"))
     };
     let mut fields = Vec::new();
     for well in paths(plate, "plate", "wells")? {

@@ -70,7 +70,15 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     let axes = describe_axes(&array.layout().shape, &letters, &stack.voxel_size);
     let channel_names = if series.channel_names.is_empty() { stack.channel_names } else { series.channel_names };
     let channels = channel_names.iter().map(|name| describe_channel(name)).collect();
-    Ok(Some(Image { array: Arc::new(array), node: node.clone(), axes, multiscale: None, channels, warnings }))
+    Ok(Some(Image {
+        array: Arc::new(array),
+        node: node.clone(),
+        description: Default::default(),
+        axes,
+        multiscale: None,
+        channels,
+        warnings,
+    }))
 }
 
 /// Each file of a series may describe the whole series, and hold only a part of it.

@@ -103,8 +103,15 @@ impl ArraySpec {
     pub fn open(&self, node: &Node) -> Result<Volume<'static>> {
         let array = self.document().open(node)?;
         let axes = self.space.axes().to_vec();
-        let image =
-            Image { array, node: node.clone(), axes, multiscale: None, channels: Vec::new(), warnings: Vec::new() };
+        let image = Image {
+            array,
+            node: node.clone(),
+            description: Default::default(),
+            axes,
+            multiscale: None,
+            channels: Vec::new(),
+            warnings: Vec::new(),
+        };
         Volume::new(image, &Selection::default())
     }
 }

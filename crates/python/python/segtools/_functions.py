@@ -1,0 +1,54 @@
+"""Builds a command's function from the native module's description of it."""
+
+import difflib
+import inspect
+import json
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from . import _native
+from ._call import Command, Parameter, call
+from ._errors import UsageError
+
+
+def declare(parameter: Parameter, kind: Any) -> inspect.Parameter:
+    default = inspect.Parameter.empty if parameter.is_required else parameter.default
+    annotation = parameter.annotation + (" | None" if default is None else "")
+    return inspect.Parameter(parameter.name, kind, default=default, annotation=annotation)
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(f"{text.rstrip('.')}.", 100, initial_indent="    ", subsequent_indent="    ")
+
+
+def docstring(command: Command) -> str:
+    """In NumPy's style."""
+    lines = [f"{command.about}.", "", "Parameters", "----------"]
+    for parameter in [*command.positional, *command.keywords.values()]:
+        lines += [f"{parameter.name} : {parameter.annotation}", paragraph(parameter.help)]
+    return "\n".join([*lines, "", "Returns", "-------", command.returns, paragraph(command.result_help)])
+
+
+def define(command: Command) -> Callable[..., Any]:
+    signature = inspect.Signature(
+        [declare(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD) for parameter in command.positional]
+        + [declare(parameter, inspect.Parameter.KEYWORD_ONLY) for parameter in command.keywords.values()],
+        return_annotation=command.returns,
+    )
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        for key in keywords.keys() - signature.parameters:
+            close = difflib.get_close_matches(key, signature.parameters, 1)
+            hint = f"did you mean {close[0]}? Else " if close else ""
+            raise UsageError(f"{command.name} has no keyword {key}; {hint}see help(segtools.{command.name})")
+        return call(command, signature.bind(*arguments, **keywords).arguments)
+
+    function.__name__ = function.__qualname__ = command.name
+    function.__doc__ = docstring(command)
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
+
+
+def define_all() -> dict[str, Callable[..., Any]]:
+    return {command.name: define(command) for command in map(Command.of, json.loads(_native.functions()))}

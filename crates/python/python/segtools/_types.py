@@ -1,0 +1,16 @@
+"""The types that the functions' annotations name."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+Path: TypeAlias = str | os.PathLike[str]
+# A path, a URL, a zarr.Array, or anything that NumPy makes an array of.
+Source: TypeAlias = Any
+# A path, some ids, or a table of pandas, polars or pyarrow with a `label` column.
+Ids: TypeAlias = Any
+# A number, or text as the flag takes it, such as "16nm" or "8G". Some take one for each axis.
+Setting: TypeAlias = float | str | Sequence[float | str]
+# Text as the flag takes it, or the items of a list that the flag takes with commas.
+Text: TypeAlias = str | Sequence[str | slice]
+Report: TypeAlias = dict[str, Any]

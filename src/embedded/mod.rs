@@ -1,0 +1,92 @@
+//! The commands for another language: arguments as words, and volumes and tables in memory.
+//!
+//! A path `memory:N` stands for the caller's Nth array. A product whose path is left out is returned.
+
+pub mod functions;
+pub(crate) mod stubs;
+
+use crate::arguments::{self, WithoutOutput};
+use crate::builder::collect_rows;
+use crate::input::{Arrays, Input, Place};
+use crate::job::command::{Call, Destination, Product};
+use crate::job::settings::OWN_COMMAND;
+use crate::progress::Terminal;
+use crate::registry::{COMMANDS, Entry};
+use segtools_base::{Result, ensure, error};
+use segtools_blockwise::Observer;
+use segtools_blockwise::cluster::Launcher;
+use segtools_grid::DataType;
+use segtools_table::Table;
+use std::sync::Arc;
+
+pub use crate::stages::paint::Painted;
+pub use crate::worker::work;
+
+/// What a command gave.
+pub enum Returned {
+    /// Its report, as JSON.
+    Report(String),
+    /// A table.
+    Table(Table),
+    /// A volume.
+    Volume(Painted),
+}
+
+/// The names of the commands that work block by block.
+pub fn operations() -> Vec<&'static str> {
+    COMMANDS.iter().filter(|entry| entry.is_operation).map(|entry| entry.signature.name).collect()
+}
+
+/// An array in C order, by NumPy's name for its type.
+pub fn array<'a>(bytes: &'a [u8], dtype: &str, shape: Vec<u64>) -> Result<Input<'a>> {
+    let dtype: DataType = dtype.parse()?;
+    let len = shape.iter().try_fold(dtype.size() as u64, |len, &extent| len.checked_mul(extent));
+    ensure!(len == Some(bytes.len() as u64), Usage, "the array's bytes do not suit its shape");
+    Ok(Input(Place::Memory { bytes: bytes.into(), dtype, shape }))
+}
+
+/// The command's own progress display, which leaves signals to the caller.
+pub fn terminal(quiet: bool) -> Arc<dyn Observer> {
+    Terminal::start(quiet)
+}
+
+/// Says how workers run the `segtools` command, since this process's program is another.
+pub fn set_own_command(command: Vec<String>) {
+    OWN_COMMAND.get_or_init(|| command);
+}
+
+/// Runs the command that the first word names. `launcher` starts its workers, if it has one.
+pub fn call(
+    words: Vec<String>,
+    arrays: Vec<Input>,
+    observer: Arc<dyn Observer>,
+    launcher: Option<Arc<dyn Launcher>>,
+) -> Result<Returned> {
+    let entry =
+        words.first().and_then(|name| Entry::named(name)).ok_or_else(|| error!(Usage, "there is no such command"))?;
+    let words =
+        arguments::parser(entry, WithoutOutput::KeepInMemory).try_get_matches_from(words).map_err(first_paragraph)?;
+    let command = (entry.parse)(&words)?;
+    let arrays = Arrays(arrays);
+    let run = |destination: Destination| {
+        let mut settings = command.settings();
+        settings.run.observer = Some(observer);
+        settings.launcher = launcher;
+        let inputs = arguments::inputs(entry, &words);
+        command.run(Call { inputs, arrays: &arrays, destination: destination.shortened(), settings })
+    };
+    let destination = match (arguments::output(&words), entry.signature.product) {
+        (Some(path), _) => Destination::Path(path),
+        (None, Product::Table) => return collect_rows(|rows| run(rows).map(drop)).map(Returned::Table),
+        (None, Product::Image) if !arguments::has_flag_instead_of_output(&words) => Destination::Array(None),
+        (None, Product::Image | Product::Picture | Product::Nothing) => Destination::Unnamed,
+    };
+    let outcome = run(destination)?;
+    Ok(outcome.array.map_or_else(|| Returned::Report(outcome.report.to_string()), Returned::Volume))
+}
+
+/// The rest of the parser's message is about the shell.
+fn first_paragraph(usage: clap::Error) -> segtools_base::Error {
+    let message = usage.to_string();
+    error!(Usage, "{}", message.split("\n\nUsage:").next().unwrap_or_default().replacen("error: ", "", 1).trim())
+}

@@ -1,0 +1,99 @@
+//! Everything that a job reads, and how a change in it is noticed.
+//!
+//! A block's record has the stamp of the chunks that it read. That leaves two things: the inputs' metadata, whose
+//! fingerprints the marker keeps, and a result that is published while its records are being deleted, for which the
+//! marker keeps one stamp of all inputs.
+
+use crate::sources::aligned::Overlay;
+use crate::sources::volume::VolumeSource;
+use crate::sources::voxels::InputSpec;
+use segtools_base::Result;
+use segtools_base::encoding::{checksum, mix};
+use segtools_volume::Volume;
+use segtools_volume::store::Node;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A checksum of all the metadata of one level of an input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    pub path: String,
+    pub level: usize,
+    pub metadata: u64,
+}
+
+impl Fingerprint {
+    pub fn is_of_same_array(&self, other: &Self) -> bool {
+        self.path == other.path && self.level == other.level
+    }
+}
+
+pub(super) enum Watched<'a> {
+    First(Arc<VolumeSource<'a>>),
+    Second(Arc<Overlay<'a>>),
+}
+
+pub(super) struct WatchedVolume<'a> {
+    pub spec: InputSpec,
+    pub held: Watched<'a>,
+}
+
+impl<'a> WatchedVolume<'a> {
+    pub fn volume(&self) -> &Volume<'a> {
+        match &self.held {
+            Watched::First(source) => &source.volume,
+            Watched::Second(overlay) => overlay.volume(),
+        }
+    }
+
+    /// `None` for an array in memory.
+    pub fn fingerprint(&self) -> Option<Fingerprint> {
+        let metadata = checksum(self.volume().metadata().to_string().as_bytes());
+        Some(Fingerprint { path: self.spec.path.clone()?, level: self.spec.selection.level, metadata })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Inputs<'a> {
+    pub volumes: Vec<WatchedVolume<'a>>,
+    /// Tables and lists.
+    pub files: Vec<Node>,
+    /// The places that must not be written: images, the arrays in them, and files.
+    pub protected: Vec<Node>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn watch(&mut self, spec: InputSpec, held: Watched<'a>) {
+        self.volumes.push(WatchedVolume { spec, held });
+    }
+
+    pub fn any_in_memory(&self) -> bool {
+        self.volumes.iter().any(|watched| watched.spec.path.is_none())
+    }
+
+    pub fn any_slow(&self) -> bool {
+        self.volumes.iter().any(|watched| watched.volume().is_slow())
+    }
+
+    /// The number of files that the volumes can have.
+    pub fn most_files(&self) -> u64 {
+        self.volumes.iter().map(|watched| watched.volume().most_files()).fold(0, u64::saturating_add)
+    }
+
+    fn fingerprints(&self) -> Vec<Fingerprint> {
+        self.volumes.iter().filter_map(WatchedVolume::fingerprint).collect()
+    }
+
+    /// A number that changes when any metadata, chunk or file does. `None` where that cannot be told, as for a pipe,
+    /// or a store that allows no listing. What cannot be read fails later, if it is needed at all.
+    pub fn stamp(&self) -> Option<u64> {
+        let metadata = self.fingerprints().into_iter().map(|fingerprint| Ok(Some(fingerprint.metadata)));
+        let chunks = self.volumes.iter().map(|watched| watched.volume().whole_stamp());
+        let files = self.files.iter().map(stamp_of_file);
+        metadata.chain(chunks).chain(files).try_fold(0, |all, stamp| Some(mix([all, stamp.ok()??])))
+    }
+}
+
+fn stamp_of_file(file: &Node) -> Result<Option<u64>> {
+    if file.local_path().is_some_and(|path| path.is_file()) { file.stamp() } else { Ok(None) }
+}

@@ -1,0 +1,136 @@
+//! What may be written, replaced or deleted.
+
+use super::output::Output;
+use segtools_base::{Result, bail, ensure};
+use segtools_system::files::{PARTIAL_SUFFIX, names_in};
+use segtools_volume::array::Document;
+use segtools_volume::image::ome::Multiscale;
+use segtools_volume::store::{Node, absolute};
+use std::path::{Path, PathBuf};
+
+/// The absolute path of a work folder. A link as its last part is kept, so that it can be refused.
+pub(crate) fn work_path(work: &Path) -> Result<PathBuf> {
+    ensure!(!work.to_string_lossy().contains("://"), Usage, "the work folder {} must be a local path", work.display());
+    match (work.parent().filter(|parent| !parent.as_os_str().is_empty()), work.file_name()) {
+        (parent, Some(name)) => Ok(absolute(parent.unwrap_or(".".as_ref()))?.join(name)),
+        (_, None) => absolute(work),
+    }
+}
+
+/// Fails if the work folder, the inputs and the outputs overlap in a way that could lose data.
+pub(crate) fn check_places(work: &Path, inputs: &[Node], outputs: &[Output]) -> Result<()> {
+    let work = Node::local("/".as_ref(), work)?;
+    check_outputs(inputs, outputs)?;
+    let outputs: Vec<&Node> = outputs.iter().filter_map(Output::node).collect();
+    for (role, other) in
+        inputs.iter().map(|input| ("input", input)).chain(outputs.iter().map(|&output| ("output", output)))
+    {
+        ensure!(!work.contains(other), Refused, "the work folder {work} holds the {role} {other}; pass another --work");
+        ensure!(
+            !other.contains(&work),
+            Refused,
+            "the work folder {work} lies in the {role} {other}; pass another --work"
+        );
+    }
+    Ok(())
+}
+
+/// Fails if an output overlaps an input or another output.
+pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
+    let outputs: Vec<&Node> = outputs.iter().filter(|output| !output.is_level()).filter_map(Output::node).collect();
+    for (place, &output) in outputs.iter().enumerate() {
+        for input in inputs {
+            ensure!(
+                !output.contains(input),
+                Refused,
+                "the output {output} is or contains the input {input}; write elsewhere"
+            );
+            let is_labels =
+                output.parent().is_some_and(|parent| parent.to_string() == input.child("labels").to_string());
+            ensure!(
+                !input.contains(output) || is_labels && Multiscale::at(input)?.is_some(),
+                Refused,
+                "the output {output} lies inside the input {input}; write beside it, or to labels/NAME of an image"
+            );
+        }
+        for other in &outputs[..place] {
+            let overlap = output.contains(other) || other.contains(output);
+            ensure!(!overlap, Refused, "the outputs {output} and {other} overlap; write them side by side");
+        }
+    }
+    Ok(())
+}
+
+/// Files that file managers and tools leave about, which nobody would miss.
+fn is_litter(name: &str) -> bool {
+    matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | ".zmetadata")
+        || name.starts_with("._")
+        || name.ends_with(PARTIAL_SUFFIX)
+}
+
+/// Files that NFS and other writers leave beside an array's chunks.
+fn is_writers_leftover(name: &str) -> bool {
+    name.starts_with(".nfs") || name.ends_with(".partial") || name.ends_with(".__lock")
+}
+
+/// Fails unless `node` is one array, or an image that holds nothing but its own levels. `verb` is for the message.
+pub(crate) fn check_replaceable(node: &Node, verb: &str) -> Result<()> {
+    let refuse = |reason: String| -> Result<()> {
+        bail!(
+            Refused,
+            "refusing to {verb} {node}: {reason}. Only one array, or an image with just its own levels, can go"
+        )
+    };
+    let Some(document) = Document::read(node).or_else(|cause| refuse(cause.to_string()).map(|()| None))? else {
+        let is_empty_folder =
+            node.local_path().is_some_and(|path| path.is_dir() && names_in(&path).is_ok_and(|names| names.is_empty()));
+        return if is_empty_folder { Ok(()) } else { refuse("it is not a Zarr array or image".to_owned()) };
+    };
+    let levels = match (&document.array, Multiscale::parse(node, &document)?) {
+        (Some(_), _) => vec![String::new()],
+        (_, Some(image)) => image.levels,
+        _ => return refuse("it is a group, but not an image".to_owned()),
+    };
+    match foreign_entry(node, "", &levels)? {
+        Some(entry) => refuse(format!("it also holds {entry}")),
+        None => Ok(()),
+    }
+}
+
+/// Something under `folder` that is not a part of one of the arrays at `levels`.
+fn foreign_entry(root: &Node, folder: &str, levels: &[String]) -> Result<Option<String>> {
+    let is_array = levels.iter().any(|level| level.trim_matches('/') == folder);
+    ensure!(
+        !is_array
+            || folder.is_empty()
+            || Document::read(&root.child(folder))?.is_none_or(|level| level.array.is_some()),
+        Refused,
+        "{} is a group, where {root} lists an array; move it away first",
+        root.child(folder)
+    );
+    let mut entries = Vec::new();
+    root.child(folder).list(|entry| {
+        let is_chunks = entry.name.split('.').all(|part| part == "c" || part.parse::<u64>().is_ok());
+        if !(is_array && (is_chunks || !entry.is_folder && is_writers_leftover(&entry.name))) {
+            entries.push(entry);
+        }
+        true
+    })?;
+    for entry in
+        entries.iter().filter(|entry| !is_litter(&entry.name) && !Document::FILES.contains(&entry.name.as_str()))
+    {
+        let path = Path::new(folder).join(&entry.name).to_string_lossy().into_owned();
+        let foreign = match is_array {
+            // Deleting a link loses nothing.
+            true => (!root.child(&path).local_path().is_some_and(|local| local.is_symlink())).then_some(path),
+            false if levels.iter().any(|level| Path::new(level).starts_with(&path)) => {
+                foreign_entry(root, &path, levels)?
+            }
+            false => Some(path),
+        };
+        if foreign.is_some() {
+            return Ok(foreign);
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,168 @@
+//! Lists of ids from files and from the caller, sorted within the memory limit however long they are.
+
+use super::Setup;
+use crate::options::IdFile;
+use crate::sources::sorted_rows::{Finder, SortedRows};
+use crate::stages::reduce::{Scratch, Sorter};
+use segtools_base::Result;
+use segtools_grid::DataType;
+use segtools_kernels::foreground::{bits_of, key};
+use segtools_table::objects::ObjectKey;
+use segtools_table::read::{FieldName, ListedId, READER_BYTES, for_each_id};
+use segtools_volume::Volume;
+use segtools_volume::store::{Node, absolute};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Stands for every time point, or every channel.
+const ANY: u64 = u64::MAX;
+/// The pages that a lookup keeps. Ids are looked up in ascending order, so few are needed.
+const PAGES: usize = 8;
+
+/// Ids of one volume's objects. It notes which of them are looked up.
+pub(crate) struct IdList {
+    /// Each row is an id in the form that sorts, its time point and its channel.
+    rows: SortedRows<3>,
+    dtype: DataType,
+    /// A bit for each row.
+    found: Vec<AtomicU64>,
+    /// Those that the volume's type cannot hold.
+    impossible: AbsentIds,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct AbsentIds {
+    pub count: u64,
+    pub smallest: Option<i128>,
+}
+
+impl AbsentIds {
+    fn add(&mut self, id: i128) {
+        self.count += 1;
+        self.smallest = Some(self.smallest.map_or(id, |smallest| smallest.min(id)));
+    }
+}
+
+impl Setup<'_> {
+    /// Reads the ids of `labels` that are in a file or among `more`. On a plate, a table gives this field's.
+    pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &Volume) -> Result<IdList> {
+        let dtype = labels.dtype();
+        let mut sorter = Sorter::new(self.scratch()?);
+        let mut impossible = AbsentIds::default();
+        let mut add = |listed: ListedId| {
+            let bits = dtype.integer_bits(listed.id);
+            match in_selection(&listed, labels) {
+                Some(_) if dtype.integer(bits) != listed.id => impossible.add(listed.id),
+                Some([t, c]) if listed.id != 0 => sorter.push([key(dtype, bits), t, c])?,
+                _ => {}
+            }
+            Ok(())
+        };
+        more.iter().try_for_each(|&id| add(ListedId { id, t: None, c: None }))?;
+        if let Some(file) = file {
+            self.read_id_file(file, &mut add)?;
+        }
+        let rows = sorter.into_rows()?;
+        let found = (0..rows.len().div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        Ok(IdList { rows, dtype, found, impossible })
+    }
+
+    fn read_id_file(&mut self, IdFile(path): &IdFile, add: &mut dyn FnMut(ListedId) -> Result<()>) -> Result<()> {
+        // A pipe's path cannot be resolved.
+        let resolved = absolute(path).unwrap_or_else(|_| path.clone());
+        let node = Node::local(&resolved, &resolved)?;
+        self.protect(node.clone());
+        self.inputs.files.push(node);
+        let field = self.settings.field.as_ref();
+        if field.is_some_and(|field| field.is_trial) {
+            return Ok(());
+        }
+        self.engine.resources.require("reading ids", READER_BYTES, "")?;
+        let name = field.map(|run| FieldName { well: &run.field.well, field: &run.field.name });
+        let mut is_empty = true;
+        for_each_id(path, name, &mut |listed| {
+            is_empty = false;
+            add(listed)
+        })?;
+        if is_empty {
+            self.warn(format!("{} holds no ids", path.display()));
+        }
+        Ok(())
+    }
+
+    /// The work folder may not exist yet, so its files go to the nearest folder that does.
+    fn scratch(&self) -> Result<Scratch> {
+        let mut scratch = Scratch::of(&self.engine);
+        if let Some(work) = self.work_folder()?
+            && let Some(folder) = work.ancestors().find(|folder| folder.is_dir())
+        {
+            scratch.folder = folder.to_owned();
+        }
+        Ok(scratch)
+    }
+}
+
+/// The time point and channel that an id is limited to, counted from the selected part. `None` if it lies in another.
+fn in_selection(listed: &ListedId, volume: &Volume) -> Option<[u64; 2]> {
+    let mut frame = [ANY; 2];
+    for (slot, index) in [listed.t, listed.c].into_iter().enumerate() {
+        // A table's t and c say nothing about a volume that has only one of either.
+        let Some(index) = index.filter(|_| volume.uncropped.frames()[slot] > 1) else { continue };
+        if volume.space.frames()[slot] > 1 {
+            frame[slot] = index.min(ANY - 1);
+        } else if index != volume.offset[slot] {
+            return None;
+        }
+    }
+    Some(frame)
+}
+
+impl IdList {
+    /// One thread's way to look objects up.
+    pub fn lookup(&self) -> Lookup<'_> {
+        Lookup { list: self, finder: self.rows.finder(PAGES) }
+    }
+
+    /// The ids that were never found by a lookup.
+    pub fn absent(&self) -> Result<AbsentIds> {
+        let mut absent = self.impossible;
+        let mut finder = self.rows.finder(1);
+        let mut last = None;
+        for place in
+            (0..self.rows.len()).filter(|place| self.found[*place as usize / 64].load(Relaxed) >> (place % 64) & 1 == 0)
+        {
+            let [key, ..] = finder.row(place)?;
+            if last.replace(key) != Some(key) {
+                absent.add(self.dtype.integer(bits_of(self.dtype, key)));
+            }
+        }
+        Ok(absent)
+    }
+}
+
+pub(crate) struct Lookup<'a> {
+    list: &'a IdList,
+    finder: Finder<'a, 3>,
+}
+
+impl Lookup<'_> {
+    pub fn contains(&mut self, ObjectKey { frame: [t, c], key }: ObjectKey) -> Result<bool> {
+        let Some(first) = self.finder.find(&[key])? else { return Ok(false) };
+        // The row for every frame sorts last, so if it is first, there is no other.
+        if self.finder.row(first)? == [key, ANY, ANY] {
+            self.note_found(first);
+            return Ok(true);
+        }
+        let mut is_listed = false;
+        for row in [[key, t, c], [key, t, ANY], [key, ANY, c], [key, ANY, ANY]] {
+            if let Some(place) = self.finder.find(&row)? {
+                self.note_found(place);
+                is_listed = true;
+            }
+        }
+        Ok(is_listed)
+    }
+
+    fn note_found(&self, place: u64) {
+        self.list.found[place as usize / 64].fetch_or(1 << (place % 64), Relaxed);
+    }
+}

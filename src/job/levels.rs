@@ -1,0 +1,96 @@
+//! The coarser levels of an image.
+
+use crate::sources::downsample::Downsample;
+use crate::sources::voxels::Transform;
+use segtools_base::{Result, ensure, error, text};
+use segtools_grid::{Index, Space};
+use segtools_kernels::downsample::Method;
+use segtools_volume::image::Image;
+use segtools_volume::write::ArraySpec;
+use std::array::from_fn;
+
+/// `auto` adds levels until no axis is longer than this.
+const LONGEST_COARSE_AXIS: u64 = 256;
+const MOST_LEVELS: usize = 64;
+
+/// A coarser level, and how many of the level before each of its voxels stands for.
+#[derive(Clone, Debug, serde::Serialize)]
+pub(crate) struct Level {
+    pub space: Space,
+    pub factors: [f64; 3],
+}
+
+/// The levels to add to `existing` ones, the last of which has `space`. `count` is `--num-levels`.
+pub(crate) fn halvings(space: &Space, existing: usize, count: &str, method: Method) -> Result<Vec<Level>> {
+    let parsed = count
+        .parse()
+        .ok()
+        .filter(|count| (1..=MOST_LEVELS).contains(count))
+        .or((count == "auto").then_some(MOST_LEVELS));
+    let wanted = parsed.ok_or_else(|| error!(Usage, "--num-levels is auto, or a number from 1 to {MOST_LEVELS}"))?;
+    let mut levels = Vec::new();
+    let mut space = space.clone();
+    let longest = if count == "auto" { LONGEST_COARSE_AXIS } else { 1 };
+    while existing + levels.len() < wanted
+        && space.shape().iter().any(|&len| len > longest)
+        && !space.lens().contains(&0)
+    {
+        let shape = space.shape();
+        let size = space.voxel_size();
+        let finest = (0..3).filter(|&axis| shape[axis] > 1).map(|axis| size[axis]).fold(f64::INFINITY, f64::min);
+        let factors =
+            from_fn(|axis| if shape[axis] > 1 && size[axis] < 2.0 * finest * (1.0 - 1e-9) { 2.0 } else { 1.0 });
+        space = Downsample { factors, method }.space(&space);
+        levels.push(Level { space: space.clone(), factors });
+    }
+    Ok(levels)
+}
+
+/// The levels of the image whose `labels/` an output goes under, which viewers expect the labels to share.
+pub(crate) fn levels_of_image(
+    space: &mut Space,
+    image: &segtools_volume::image::ome::Multiscale,
+) -> Result<Vec<Level>> {
+    let spaces = (0..image.levels.len())
+        .map(|level| Space::try_from(Image::open(&image.node, level)?.axes))
+        .collect::<Result<Vec<_>>>()?;
+    let [ours, theirs] =
+        [&*space, &spaces[0]].map(|space| text::join(space.spatial().map(|(_, axis)| axis.len), " x "));
+    ensure!(
+        space.shape() == spaces[0].shape(),
+        Refused,
+        "labels of {ours} cannot go under {}, which has {theirs}; write them elsewhere",
+        image.node
+    );
+    let place = |space: &Space, like: &Space| {
+        let mut space = space.clone();
+        like.spatial().for_each(|(axis, like)| {
+            space.edit(axis + 2, |axis| *axis = segtools_grid::Axis { name: axis.name.clone(), ..like.clone() })
+        });
+        space
+    };
+    if !space.has_coordinates() {
+        *space = place(space, &spaces[0]);
+    }
+    let level = |pair: &[Space]| {
+        let factors = from_fn(|axis| {
+            // A whole factor whose result was rounded either way, or else the ratio of the lengths.
+            let [finer, coarser] = [0, 1].map(|level| pair[level].shape()[axis].max(1) as f64);
+            let whole = [pair[1].voxel_size()[axis] / pair[0].voxel_size()[axis], finer / coarser].map(f64::round);
+            whole.into_iter().find(|factor| (finer / factor - coarser).abs() < 1.0).unwrap_or(finer / coarser)
+        });
+        Level { space: place(space, &pair[1]), factors }
+    };
+    Ok(spaces.windows(2).map(level).collect())
+}
+
+/// A coarser level's array. Its chunks and shards are the finer one's, cut to its shape.
+pub(crate) fn coarser_array(finer: &ArraySpec, space: &Space) -> ArraySpec {
+    let chunks: Index = from_fn(|axis| finer.chunks[axis].min(space.shape()[axis].max(1)));
+    let shards = finer.shards.map(|shards| {
+        from_fn(|axis| {
+            (shards[axis] / finer.chunks[axis]).min(space.shape()[axis].div_ceil(chunks[axis])).max(1) * chunks[axis]
+        })
+    });
+    ArraySpec { space: space.clone(), chunks, shards, ..finer.clone() }
+}

@@ -1,0 +1,90 @@
+//! Runs any operation: opens and fingerprints its inputs, guards its outputs, resumes its work and publishes it.
+//!
+//! An [`Operation`] works in two steps. Its plan gets a [`Setup`], through which alone it can open inputs and name
+//! outputs, and which changes no file. The stages that it returns get a [`Job`], through which alone they can write.
+//! So nothing is read that is not fingerprinted, and nothing is written that was not checked.
+
+pub(crate) mod command;
+mod fingerprint;
+mod format_1;
+pub(crate) mod guards;
+pub(crate) mod id_lists;
+pub(crate) mod image;
+pub(crate) mod levels;
+pub(crate) mod measuring;
+pub(crate) mod output;
+mod plate;
+mod publishing;
+pub(crate) mod removal;
+pub(crate) mod report;
+mod resume;
+mod running;
+pub(crate) mod settings;
+mod setup;
+pub(crate) mod table;
+
+use crate::options::Options;
+use crate::sources::rebuild::Part;
+use command::{Call, Command, Finished, Signature};
+use report::OperationReport;
+use segtools_base::Result;
+use segtools_base::encoding::checksum;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use running::Job;
+pub(crate) use setup::{OpenedInput, Setup};
+
+/// What is left to do once an operation's plan has been checked.
+pub(crate) type Stages<'a, R> = Box<dyn FnOnce(&mut Job) -> Result<R> + 'a>;
+
+/// A command that works block by block. Its options are the type itself.
+pub(crate) trait Operation: Options + Serialize + DeserializeOwned {
+    const SIGNATURE: Signature;
+    /// Whether `--labels-name` alone names what is written on a plate, and not what is read.
+    const WRITES_LABELS_NAME: bool = false;
+
+    type Report: OperationReport;
+
+    /// The sources and stages of its own, for workers to rebuild.
+    fn parts() -> Vec<Part> {
+        Vec::new()
+    }
+
+    /// Opens the inputs, checks the options against them, and names the outputs.
+    fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, Self::Report>>;
+}
+
+impl<O: Operation> Command for O {
+    const SIGNATURE: Signature = <O as Operation>::SIGNATURE;
+
+    type Report = <O as Operation>::Report;
+
+    fn execute(&self, call: Call) -> Result<Finished<Self::Report>> {
+        if plate::is_asked_for::<O>(&call) { plate::run(self, call) } else { run(self, call) }
+    }
+}
+
+/// Everything that workers may have to rebuild for an operation.
+pub(crate) fn parts_of<O: Operation>() -> Vec<Part> {
+    O::parts().into_iter().chain([plate::part::<O>()]).collect()
+}
+
+/// Runs an operation on one volume.
+fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
+    let mut setup = Setup::new(<O as Operation>::SIGNATURE.name, call.shortened())?;
+    let stages = operation.plan(&mut setup)?;
+    let mut job = setup.begin(checksum_of(operation))?;
+    let inputs_stamp = job.stamp_inputs()?;
+    if let Some(finished) = job.finish_published(inputs_stamp)? {
+        return Ok(finished);
+    }
+    job.resume()?;
+    let report = stages(&mut job)?;
+    job.finish(report, inputs_stamp)
+}
+
+/// Tells one request from another by all its options, so that none can be forgotten.
+fn checksum_of(operation: &impl Operation) -> u64 {
+    checksum(&serde_json::to_vec(operation).unwrap_or_default())
+}

@@ -1,0 +1,187 @@
+//! Any operation on an HCS plate. Each field is a task of one stage, so that all share the threads or the workers.
+
+mod format_1;
+mod joined;
+mod stage;
+
+use super::command::{Call, Destination, Finished, Product};
+use super::output::Output;
+use super::publishing::set_field;
+use super::report::OperationReport;
+use super::resume::Request;
+use super::settings::Settings;
+use super::table::TableTarget;
+use super::{Job, Operation, Setup, checksum_of};
+use crate::options::VolumePath;
+use crate::sources::rebuild::{from_json, to_json};
+use crate::stages::blocks::BlockCounts;
+use joined::JoinedTables;
+use segtools_base::{Result, ensure, error};
+use segtools_blockwise::Records;
+use segtools_volume::image::plate::is_plate;
+use segtools_volume::store::Node;
+use serde_json::Value;
+use stage::{Plate, PlateSpec};
+use std::path::{Path, PathBuf};
+
+pub(super) use stage::{FieldRun, part};
+
+/// The options that describe a table beside an image. A resumed run may have others.
+const TABLE_OPTIONS: [&str; 4] = ["table", "properties", "intensity", "intensity_channel"];
+
+/// Whether a call is for a plate's fields. An operation that works in place needs no name for that.
+pub(super) fn is_asked_for<O: Operation>(call: &Call) -> bool {
+    let is_named = call.settings.labels_name.is_some() || call.settings.out_name.is_some();
+    let is_on_plate = || Node::at(&call.inputs[0], &call.settings.access()).is_ok_and(|node| is_plate(&node));
+    is_named || O::SIGNATURE.product == Product::Nothing && is_on_plate()
+}
+
+/// The path of a second volume: in the run on a field, that of the same field if it is a plate.
+pub(super) fn field_of_second(path: &Path, settings: &Settings) -> Result<PathBuf> {
+    match &settings.field {
+        Some(run) if is_plate(&Node::at(path, &settings.access())?) => Ok(path.join(run.field.path())),
+        _ => Ok(path.to_owned()),
+    }
+}
+
+pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
+    let spec = describe::<O>(&call)?;
+    let mut setup = Setup::new(O::SIGNATURE.name, call.shortened())?;
+    let plate = Plate::open(operation, spec, setup.engine.task_resources(), &setup.engine.monitor)?;
+    let table = plan(&plate, &mut setup)?;
+    let work = setup.work_folder()?.ok_or_else(|| error!(Usage, "a plate needs a work folder; pass --work"))?;
+    let request = setup.check_places(&work, checksum_of(operation))?;
+    let outputs = plate.outputs()?;
+    let replaced = check_outputs(&outputs, &work, &request, &setup.settings)?;
+
+    let mut job = setup.claim(&work, request)?;
+    if job.was_published()?
+        && let Some(finished) = job.finish_published(plate.stamp_now(&work)?)?
+    {
+        return Ok(finished);
+    }
+    job.resume()?;
+    for task in replaced {
+        stage::receipt(&work, task as u64).write(outputs[task].stamp()?)?;
+    }
+    let records = plate.run(&work, &job.engine)?;
+    let report = add_up(&plate, &records, &work)?;
+    let stamp = stage::stamp_of_all(&records)?;
+    // Network file systems cannot delete files that are still open.
+    drop(records);
+    finish(job, &plate, table, report, stamp)
+}
+
+fn describe<O: Operation>(call: &Call) -> Result<PlateSpec> {
+    let mut labels_name = call.settings.labels_name.clone();
+    let mut out_name = call.settings.out_name.clone();
+    if O::WRITES_LABELS_NAME && out_name.is_none() {
+        out_name = labels_name.take();
+    }
+    for name in labels_name.iter().chain(&out_name) {
+        let is_plain = !name.is_empty() && !name.contains('/') && !name.starts_with('.');
+        ensure!(is_plain, Usage, "'{name}' cannot name labels; --labels-name and --out-name take a plain name");
+    }
+    if O::SIGNATURE.product == Product::Image {
+        let is_unnamed = matches!(call.destination, Destination::Unnamed);
+        ensure!(
+            out_name.is_some() && is_unnamed,
+            Usage,
+            "on a plate, the result goes to every field's labels/NAME; pass --out-name NAME in place of an output"
+        );
+    }
+    ensure!(call.arrays.0.is_empty(), Usage, "a plate and its second volumes must be stored, not in memory");
+    let access = call.settings.access();
+    let plate = Node::at(&call.inputs[0], &access)?.to_string();
+    let others = call.inputs[1..].iter().cloned().map(VolumePath).collect();
+    Ok(PlateSpec { plate, others, labels_name, out_name, access })
+}
+
+/// Checks the options on the first field, and names the plate's table if it has one.
+fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<TableTarget>> {
+    setup.protect(plate.node.clone());
+    let extra_table =
+        plate.try_field(0, Path::new("."), |first| first.check_outputs().map(|()| first.extra_table.clone()))?;
+    let table = match (O::SIGNATURE.product, extra_table) {
+        (Product::Table, _) => Some(setup.plan_table()?),
+        (_, extra) => extra.map(|path| setup.plan_extra_table(&path)).transpose()?,
+    };
+    let PlateSpec { labels_name, out_name, .. } = &plate.spec;
+    if let Some(TableTarget::Caller) = table {
+        setup.needs_work_folder();
+    } else if table.is_none() && setup.settings.work.work.is_none() {
+        let name = out_name.as_deref().or(labels_name.as_deref()).unwrap_or(O::SIGNATURE.name);
+        setup.settings.work.work = Some(Output::beside_node(&plate.node, &format!(".{name}.work"))?);
+    }
+    setup.blocks_depend_on("input", &plate.spec.plate);
+    setup.blocks_depend_on("labels_name", &labels_name.as_ref().or(out_name.as_ref()));
+    setup.blocks_depend_on("out_name", &labels_name.as_ref().and(out_name.as_ref()));
+    depend_on_options(&to_json(plate.operation), setup);
+    if O::SIGNATURE.product == Product::Image {
+        setup.block_options.retain(|name, _| !TABLE_OPTIONS.contains(&name.as_str()));
+    }
+    Ok(table)
+}
+
+/// A field's task is a whole run, so every option decides its result.
+fn depend_on_options(options: &Value, setup: &mut Setup) {
+    for (name, value) in options.as_object().into_iter().flatten() {
+        if value.is_object() { depend_on_options(value, setup) } else { setup.blocks_depend_on(name, value) }
+    }
+}
+
+/// Fails if any field's output is in the way. Returns the tasks that have one to replace.
+fn check_outputs(outputs: &[Output], work: &Path, request: &Request, settings: &Settings) -> Result<Vec<usize>> {
+    let mut replaced = Vec::new();
+    for (task, output) in outputs.iter().enumerate() {
+        let is_own = stage::receipt(work, task as u64).names(output)? || request.owns(output)?;
+        if output.check_free(settings.overwrite || is_own && !settings.work.restart)? {
+            replaced.push(task);
+        }
+    }
+    Ok(replaced)
+}
+
+/// The first field's report, with the counts of all.
+fn add_up<O: Operation>(plate: &Plate<O>, records: &Records, work: &Path) -> Result<Value> {
+    let mut report = Value::Null;
+    let mut counts = vec![0; O::Report::COUNTS.len()];
+    for record in records.iter() {
+        let mut of_field = stage::stored_report(record)?;
+        if format_1::is_result(&of_field) {
+            of_field = plate
+                .try_field(record.task(), work, |field| Ok(format_1::report(&of_field, stage::first_space(field)?)))?;
+        }
+        for (count, name) in counts.iter_mut().zip(O::Report::COUNTS) {
+            *count += of_field[name].as_u64().unwrap_or(0);
+        }
+        if report.is_null() {
+            report = of_field;
+        }
+    }
+    counts.iter().zip(O::Report::COUNTS).for_each(|(count, name)| set_field(&mut report, name, count));
+    set_field(&mut report, "blocks", &BlockCounts::of(records));
+    let every_field = plate.node.child("*/*/*");
+    let written = plate.spec.out_name.as_ref().or(plate.spec.labels_name.as_ref());
+    let output = written.map_or(every_field.clone(), |name| every_field.child("labels").child(name));
+    set_field(&mut report, "output", &output.to_string());
+    Ok(report)
+}
+
+fn finish<O: Operation>(
+    mut job: Job,
+    plate: &Plate<O>,
+    table: Option<TableTarget>,
+    report: Value,
+    stamp: Option<u64>,
+) -> Result<Finished<O::Report>> {
+    if let Some(target) = table {
+        let tables = JoinedTables::open(&plate.fields, job.folder()?.path())?;
+        job.write_table(&tables, &target)?;
+        let mut report = report;
+        set_field(&mut report, "columns", &tables.column_names());
+        return finish(job, plate, None, report, stamp);
+    }
+    job.placed = plate.outputs()?;
+    job.finish(from_json(&report)?, stamp)
+}

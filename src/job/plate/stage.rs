@@ -1,0 +1,299 @@
+//! The stage whose tasks are a plate's fields. Each runs the whole operation.
+//!
+//! A record is a stamp of the field's inputs and outputs, and then its report as JSON.
+
+use super::format_1;
+use crate::input::Arrays;
+use crate::job::command::{Call, Destination, Product};
+use crate::job::output::{Output, Receipt};
+use crate::job::settings::Settings;
+use crate::job::{Operation, Setup};
+use crate::options::VolumePath;
+use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
+use rayon::prelude::*;
+use segtools_base::encoding::{Put, damaged, mix};
+use segtools_base::{IoContext, Result};
+use segtools_blockwise::{
+    Engine, Monitor, Needs, Observer, Record, Records, Resources, Stage, StageFolder, WorkFolder, Worker,
+};
+use segtools_grid::Space;
+use segtools_system::files::create_parents_below;
+use segtools_volume::image::plate::{Field, fields};
+use segtools_volume::store::{Access, Node};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What a field needs at least. One that needs more is done alone.
+const FIELD_BYTES: u64 = 40 << 20;
+/// The stamp of a field whose inputs have none, and which is therefore never reused.
+const UNKNOWN: u64 = 0;
+
+static NO_ARRAYS: Arrays = Arrays(Vec::new());
+
+/// Which volumes of a plate are read and written.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct PlateSpec {
+    pub plate: String,
+    /// The operation's further inputs.
+    pub others: Vec<VolumePath>,
+    pub labels_name: Option<String>,
+    pub out_name: Option<String>,
+    pub access: Access,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FieldsSpec {
+    plate: PlateSpec,
+    options: Value,
+}
+
+/// How the run on a field differs from any other.
+#[derive(Clone)]
+pub(in crate::job) struct FieldRun {
+    pub field: Field,
+    pub resources: Resources,
+    pub monitor: Monitor,
+    /// Where the field's table goes, if it has one.
+    pub table: PathBuf,
+    /// Where its image is noted before it is published.
+    pub receipt: Receipt,
+    /// Whether it is only planned, to check it or to stamp its inputs.
+    pub is_trial: bool,
+}
+
+/// Names the labels that a field's task may replace: its own, or those that `--overwrite` gave up.
+pub(super) fn receipt(work: &Path, task: u64) -> Receipt {
+    Receipt(work.join(format!("field-{task}.stamp")))
+}
+
+pub(super) fn table_path(work: &Path, task: u64) -> PathBuf {
+    work.join(format!("fields/{task}.parquet"))
+}
+
+fn part_name<O: Operation>() -> String {
+    format!("{} on a plate", O::SIGNATURE.name)
+}
+
+fn stage_name<O: Operation>() -> &'static str {
+    if O::SIGNATURE.product == Product::Table { "measure" } else { "fields" }
+}
+
+pub(in crate::job) fn part<O: Operation>() -> Part {
+    Part::stage(&part_name::<O>(), work::<O>)
+}
+
+fn work<O: Operation>(spec: FieldsSpec, Rebuilder { assignment, .. }: &Rebuilder) -> Result<()> {
+    let operation: O = from_json(&spec.options)?;
+    let plate = Plate::open(&operation, spec.plate, assignment.resources, &assignment.monitor)?;
+    assignment.run(stage_name::<O>(), &FieldsStage { plate: &plate, work: &assignment.work })
+}
+
+/// Passes on a field's warnings and the run's cancellation, but not the field's stages.
+struct FieldObserver {
+    outer: Monitor,
+    field: String,
+}
+
+impl Observer for FieldObserver {
+    fn warning(&self, message: &str) {
+        self.outer.warn(format!("{}: {message}", self.field));
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.outer.check().is_err()
+    }
+}
+
+/// An operation, and the plate that it runs on.
+pub(super) struct Plate<'a, O> {
+    pub operation: &'a O,
+    pub spec: PlateSpec,
+    pub node: Node,
+    pub fields: Vec<Field>,
+    /// What the process that runs the fields may use.
+    resources: Resources,
+    monitor: Monitor,
+}
+
+impl<'a, O: Operation> Plate<'a, O> {
+    pub fn open(operation: &'a O, spec: PlateSpec, resources: Resources, monitor: &Monitor) -> Result<Self> {
+        let node = Node::at(spec.plate.as_ref(), &spec.access)?;
+        Ok(Self { operation, fields: fields(&node)?, node, spec, resources, monitor: monitor.clone() })
+    }
+
+    /// A field's labels of a name, or else its image.
+    fn path(&self, field: &Field, name: Option<&String>) -> PathBuf {
+        let image = self.node.child(&field.path());
+        name.map_or(image.clone(), |name| image.child("labels").child(name)).to_string().into()
+    }
+
+    fn output(&self, field: &Field) -> Result<Option<Output>> {
+        let name = self.spec.out_name.as_ref();
+        name.map(|_| Output::image(&self.path(field, name), false, &self.spec.access)).transpose()
+    }
+
+    /// Every field's image, if the operation writes one.
+    pub fn outputs(&self) -> Result<Vec<Output>> {
+        self.fields.iter().filter_map(|field| self.output(field).transpose()).collect()
+    }
+
+    /// A trial of the operation on one field.
+    fn call(&self, task: u64, work: &Path) -> Result<Call<'static>> {
+        let field = self.fields.get(task as usize).ok_or_else(damaged)?;
+        let mut settings = Settings::of(self.operation);
+        settings.run.anonymous = self.spec.access.anonymous;
+        settings.work.work = Some(work.join(format!("fields/{task}")));
+        settings.work.keep_work = false;
+        settings.work.restart = false;
+        settings.field = Some(FieldRun {
+            field: field.clone(),
+            resources: self.resources,
+            monitor: Monitor::new(None),
+            table: table_path(work, task),
+            receipt: receipt(work, task),
+            is_trial: true,
+        });
+        let destination = match O::SIGNATURE.product {
+            Product::Table => Destination::Path(table_path(work, task)),
+            Product::Image => Destination::Path(self.path(field, self.spec.out_name.as_ref())),
+            Product::Picture | Product::Nothing => Destination::Unnamed,
+        };
+        let first = self.path(field, self.spec.labels_name.as_ref());
+        let inputs = [first].into_iter().chain(self.spec.others.iter().map(|other| other.0.clone())).collect();
+        Ok(Call { inputs, arrays: &NO_ARRAYS, destination, settings })
+    }
+
+    /// Plans a field without running it, and looks at the plan.
+    pub fn try_field<T>(&self, task: u64, work: &Path, look: impl FnOnce(&Setup) -> Result<T>) -> Result<T> {
+        let mut setup = Setup::new(O::SIGNATURE.name, self.call(task, work)?.shortened())?;
+        drop(self.operation.plan(&mut setup)?);
+        look(&setup)
+    }
+
+    fn run_field(&self, task: u64, work: &Path, memory: u64) -> Result<O::Report> {
+        let mut call = self.call(task, work)?;
+        let Settings { field: Some(run), work: options, overwrite, .. } = &mut call.settings else {
+            return Err(damaged());
+        };
+        run.is_trial = false;
+        run.resources = Resources::with_usable(self.resources.threads.div_ceil(self.fields.len()), memory);
+        run.monitor =
+            Monitor::new(Some(Arc::new(FieldObserver { outer: self.monitor.clone(), field: run.field.path() })));
+        if let Some(folder) = &options.work {
+            create_parents_below(work, folder).cannot("create", folder)?;
+            // A twin of this task has to end first, and a killed one's lease to lapse.
+            while WorkFolder::holder(folder)?.is_some() {
+                self.monitor.check()?;
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        }
+        *overwrite = self.output(&run.field)?.map_or(Ok(false), |output| run.receipt.names(&output))?;
+        Ok(crate::job::run(self.operation, call)?.report)
+    }
+
+    /// Runs the fields that have no current record.
+    pub fn run(&self, work: &Path, engine: &Engine) -> Result<Records> {
+        let spec =
+            Named::new(&part_name::<O>(), &FieldsSpec { plate: self.spec.clone(), options: to_json(self.operation) }).0;
+        format_1::adopt_records(work, &StageFolder::of(work, stage_name::<O>(), &spec))?;
+        let tasks = engine.all_tasks(self.fields.len() as u64)?;
+        engine.run(stage_name::<O>(), &spec, &tasks, &FieldsStage { plate: self, work })
+    }
+
+    /// What [`stamp_of_all`] would give for records that were made now.
+    pub fn stamp_now(&self, work: &Path) -> Result<Option<u64>> {
+        let stamp = |task| self.try_field(task, work, |setup| FieldState::of(setup).stamp());
+        let stamps = Resources::pool(self.resources.threads)?
+            .install(|| (0..self.fields.len() as u64).into_par_iter().map(stamp).collect::<Result<Vec<_>>>())?;
+        Ok(combine(stamps))
+    }
+}
+
+/// The space of a planned field's first input.
+pub(super) fn first_space<'s>(field: &'s Setup) -> Result<&'s Space> {
+    Ok(&field.inputs.volumes.first().ok_or_else(damaged)?.volume().space)
+}
+
+/// A field's inputs as they were at one time, and its outputs.
+struct FieldState {
+    inputs: Option<u64>,
+    outputs: Vec<Output>,
+}
+
+impl FieldState {
+    fn of(setup: &Setup) -> Self {
+        Self { inputs: setup.inputs.stamp(), outputs: setup.outputs.clone() }
+    }
+
+    /// Adds what changes when the field's image is written again.
+    fn stamp(&self) -> Result<u64> {
+        let Some(inputs) = self.inputs else { return Ok(UNKNOWN) };
+        Ok(mix([inputs, self.image_stamp()?]))
+    }
+
+    fn image_stamp(&self) -> Result<u64> {
+        let image = self.outputs.iter().find(|output| !output.is_file());
+        Ok(image.map(Output::stamp).transpose()?.flatten().unwrap_or(0))
+    }
+
+    fn has_tables(&self) -> Result<bool> {
+        let mut tables = self.outputs.iter().filter(|output| output.is_file());
+        tables.try_fold(true, |all, table| Ok(all && table.stamp()?.is_some()))
+    }
+}
+
+fn combine(stamps: Vec<u64>) -> Option<u64> {
+    stamps.into_iter().try_fold(0, |all, stamp| (stamp != UNKNOWN).then(|| mix([all, stamp])))
+}
+
+/// One stamp of all fields' inputs and images.
+pub(super) fn stamp_of_all(records: &Records) -> Result<Option<u64>> {
+    Ok(combine(records.iter().map(|record| record.header().map(|[stamp]| stamp)).collect::<Result<_>>()?))
+}
+
+/// What follows a record's stamp.
+pub(super) fn stored_report(record: Record) -> Result<Value> {
+    let mut bytes = Vec::new();
+    record.read(8..record.size(), &mut bytes)?;
+    serde_json::from_slice(&bytes).map_err(|_| damaged())
+}
+
+struct FieldsStage<'a, O> {
+    plate: &'a Plate<'a, O>,
+    work: &'a Path,
+}
+
+impl<O: Operation> Stage for FieldsStage<'_, O> {
+    fn needs(&self) -> Needs {
+        Needs { per_task: FIELD_BYTES, ..Needs::default() }
+    }
+
+    fn worker(&self, memory: u64) -> Result<Worker<'_>> {
+        Ok(Box::new(move |task, outcome| {
+            // Taken before reading, so that a change during the read shows later.
+            let state = self.plate.try_field(task, self.work, |setup| Ok(FieldState::of(setup)))?;
+            let report = self.plate.run_field(task, self.work, memory)?;
+            outcome.record.fixed(state.stamp()?);
+            outcome.record.extend(to_json(&report).to_string().bytes());
+            Ok(())
+        }))
+    }
+
+    fn is_current(&self, record: Record) -> Result<bool> {
+        let (Ok([recorded]), Ok(report)) = (record.header(), stored_report(record)) else { return Ok(false) };
+        self.plate.try_field(record.task(), self.work, |setup| {
+            let state = FieldState::of(setup);
+            if !format_1::is_result(&report) {
+                return Ok(recorded != UNKNOWN && state.stamp()? == recorded && state.has_tables()?);
+            }
+            if format_1::stamp(setup, self.work)? != Some(recorded) {
+                return Ok(false);
+            }
+            format_1::restore_table(&report, first_space(setup)?, self.work, &table_path(self.work, record.task()))?;
+            state.has_tables()
+        })
+    }
+}

@@ -1,0 +1,259 @@
+//! A job that has begun: what an operation's stages may use, and how they write.
+
+use super::command::Destination;
+use super::fingerprint::Inputs;
+use super::image::ImageTarget;
+use super::levels::coarser_array;
+use super::output::{Output, keyed_folder};
+use super::publishing::Staged;
+use super::report::{ImageReport, Seconds};
+use super::resume::Request;
+use super::settings::Settings;
+use super::{Setup, removal};
+use crate::options::check_block_shape;
+use crate::sources::downsample::Downsample;
+use crate::sources::runs::RunSource;
+use crate::sources::volume::{InputVolume, VolumeSource};
+use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource};
+use crate::stages::blocks;
+use crate::stages::paint::{Painted, paint};
+use crate::stages::write::{ArrayPlace, Content, Writing, Written};
+use segtools_base::{Result, bail, error, text};
+use segtools_blockwise::cleanup::remove_partial_files;
+use segtools_blockwise::{Engine, StageFolder, WorkFolder};
+use segtools_grid::{Index, Space};
+use segtools_kernels::downsample::Method;
+use segtools_volume::Selection;
+use segtools_volume::store::Node;
+use segtools_volume::write::{ArraySpec, metadata};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use std::sync::Arc;
+use std::time::Instant;
+
+/// The fields that a [`Setup`] has too are described there.
+pub(crate) struct Job<'a> {
+    pub engine: Engine,
+    pub(super) settings: Settings,
+    pub(super) destination: Destination<'a>,
+    pub(super) inputs: Inputs<'a>,
+    pub(super) outputs: Vec<Output>,
+    pub(super) block_options: Map<String, Value>,
+    pub(super) notes: Map<String, Value>,
+    pub(super) request: Request,
+    pub(super) staged: Vec<Staged>,
+    /// Outputs that the job's tasks have put in place themselves.
+    pub(super) placed: Vec<Output>,
+    /// The product, if it goes to memory.
+    pub(super) array: Option<Painted>,
+    /// Whether a writer may have been killed, and left unfinished files.
+    may_have_litter: bool,
+    started: Instant,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new(setup: Setup<'a>, request: Request) -> Self {
+        let is_resumed = setup.engine.folder.as_ref().is_some_and(|folder| !folder.marker.job.is_null());
+        Self {
+            may_have_litter: is_resumed || setup.engine.cluster.is_some(),
+            engine: setup.engine,
+            settings: setup.settings,
+            destination: setup.destination,
+            inputs: setup.inputs,
+            outputs: setup.outputs,
+            block_options: setup.block_options,
+            notes: setup.notes,
+            request,
+            staged: Vec::new(),
+            placed: Vec::new(),
+            array: None,
+            started: setup.started,
+        }
+    }
+
+    pub fn warn(&self, message: impl AsRef<str>) {
+        self.engine.monitor.warn(message);
+    }
+
+    pub(super) fn destination_is_stored(&self) -> bool {
+        matches!(self.destination, Destination::Unnamed | Destination::Path(_))
+    }
+
+    pub(super) fn folder(&mut self) -> Result<&mut WorkFolder> {
+        self.engine.folder.as_mut().ok_or_else(|| error!(Usage, "this needs a work folder; pass --work"))
+    }
+
+    pub(super) fn seconds(&self) -> Seconds {
+        let total = ("total".to_owned(), self.started.elapsed().as_secs_f64());
+        self.engine.monitor.seconds().into_iter().chain([total]).collect()
+    }
+
+    /// `--block-shape`, cut to a volume.
+    pub fn given_block_shape(&self, space: &Space) -> Result<Option<Index>> {
+        self.settings.work.given_block_shape(space)
+    }
+
+    /// The shape of the blocks: the work folder's if it has one, else the user's, else one from `choose`.
+    pub fn block_shape(&mut self, space: &Space, choose: impl FnOnce(&Engine) -> Result<Index>) -> Result<Index> {
+        let given = self.given_block_shape(space)?;
+        let Some(folder) = &self.engine.folder else { return given.map_or_else(|| choose(&self.engine), Ok) };
+        let noted = Index::deserialize(&folder.marker.job["block_shape"]).ok();
+        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
+        let has_results = StageFolder::any_records(folder.path())?;
+        let shape = match (noted.filter(|_| has_results), given) {
+            (Some(fixed), Some(given)) if fixed != given => bail!(
+                Refused,
+                "{} holds a run with --block-shape {}. Use that to resume it, or pass --restart to discard it",
+                folder.path().display(),
+                text::join(&fixed[3 - space.ndim()..], ",")
+            ),
+            (Some(shape), _) | (_, Some(shape)) => shape,
+            (None, None) => choose(&self.engine)?,
+        };
+        if noted != Some(shape) {
+            let engine = self.engine.detached();
+            let folder = self.folder()?;
+            if noted.is_some() {
+                removal::empty(folder, &engine)?;
+            }
+            folder.marker.job["block_shape"] = json!(shape);
+            folder.save()?;
+        }
+        Ok(shape)
+    }
+
+    /// The same for a source of runs. The blocks hold whole `output_chunks`, where that costs little.
+    pub fn blocks_for_runs(&mut self, source: &dyn RunSource, output_chunks: Option<Index>) -> Result<Index> {
+        self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))
+    }
+
+    /// Writes voxels as the product, in one pass.
+    pub fn write_voxels(&mut self, source: &dyn VoxelSource, target: &ImageTarget) -> Result<WrittenImage> {
+        let chunks = target.stored_chunks().unwrap_or([1; 3]);
+        let block = self.block_shape(source.space(), |engine| Ok(blocks::for_voxels(source, chunks, engine)))?;
+        self.write_image(Content::Voxels(source), block, target)
+    }
+
+    /// Writes the product: its first level, any coarser ones, and last its metadata. It is published when the stages
+    /// have ended. `block` is about the box to read at a time.
+    pub fn write_image(&mut self, content: Content, block: Index, target: &ImageTarget) -> Result<WrittenImage> {
+        let mut array = target.array.clone();
+        let written = match &target.output {
+            Some(output) => {
+                if let Content::Voxels(source) = content {
+                    array.fill = source.fill();
+                }
+                self.stage_image(content, block, array, target, output)?
+            }
+            None => {
+                let (painted, written) = paint(content, block, array.dtype, &self.engine)?;
+                self.array = Some(painted);
+                written
+            }
+        };
+        let report = ImageReport::new(&target.array.space, 1 + target.coarser.len(), written.blocks);
+        Ok(WrittenImage { report, undefined: written.undefined })
+    }
+
+    fn stage_image(
+        &mut self,
+        content: Content,
+        block: Index,
+        array: ArraySpec,
+        target: &ImageTarget,
+        output: &Output,
+    ) -> Result<Written> {
+        let first = Writing::new(content, block, array.clone(), &self.engine)?;
+        let node = self.staging(output, &first.key(&json!(target.coarser)))?;
+        let written = self.run_writing(first, "write", &node, "0")?;
+        let method = if target.kind.is_labels { Method::Mode } else { Method::Mean };
+        let mut arrays = vec![array];
+        for (finer, level) in target.coarser.iter().enumerate() {
+            let source = self.open_written(&node.child(&finer.to_string()), &arrays[finer])?;
+            let source = Transformed::share(source, Downsample { factors: level.factors, method });
+            let array = coarser_array(&arrays[finer], &level.space);
+            let block = blocks::for_voxels(&*source, array.chunks, &self.engine);
+            let writing = Writing::new(Content::Voxels(&*source), block, array.clone(), &self.engine)?;
+            let number = arrays.len().to_string();
+            self.run_writing(writing, &format!("level{number}"), &node, &number)?;
+            arrays.push(array);
+        }
+        metadata::write_image(&node, output.name(), &arrays, &target.kind)?;
+        let staged = self.sweep(output, node)?;
+        self.staged.push(staged);
+        Ok(written)
+    }
+
+    /// Writes a new level of an image, and puts it in place.
+    pub fn write_level(
+        &mut self,
+        name: &str,
+        source: &dyn VoxelSource,
+        array: &ArraySpec,
+        output: &Output,
+    ) -> Result<Written> {
+        let block = self.given_block_shape(&array.space)?;
+        let block = block.unwrap_or_else(|| blocks::for_voxels(source, array.chunks, &self.engine));
+        let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
+        let node = self.staging(output, &writing.key(&Value::Null))?;
+        let written = self.run_writing(writing, name, &node, "")?;
+        metadata::write_array(&node, array, true)?;
+        let staged = self.sweep(output, node)?;
+        self.publish_early(staged)?;
+        Ok(written)
+    }
+
+    /// Opens a level that [`Self::write_level`] has added to an image.
+    pub fn open_own_level(&self, image: &Node, level: usize) -> Result<SharedVoxels<'static>> {
+        let selection = Selection { level, ..Selection::default() };
+        let spec = InputSpec { path: Some(image.to_string()), selection, access: self.settings.access() };
+        Ok(Arc::new(InputVolume::reopen(&spec)?.into_source(self.engine.task_resources())))
+    }
+
+    /// Stores voxels in the work folder, and returns them as a source for a later stage.
+    pub fn write_temporary(
+        &mut self,
+        name: &str,
+        source: &dyn VoxelSource,
+        block: Index,
+        mut array: ArraySpec,
+    ) -> Result<SharedVoxels<'static>> {
+        array.fill = source.fill();
+        let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
+        let work = self.folder()?.path().to_owned();
+        let root = keyed_folder(&work, name, &format!("{}.zarr", writing.key(&Value::Null)), &self.engine)?;
+        metadata::write_array(&root, &array, false)?;
+        self.run_writing(writing, name, &root, "")?;
+        self.open_written(&root, &array)
+    }
+
+    fn run_writing(&self, writing: Writing, name: &str, root: &Node, path: &str) -> Result<Written> {
+        writing.run(name, ArrayPlace { root, path, access: &self.settings.access() }, &self.engine)
+    }
+
+    fn open_written(&self, node: &Node, array: &ArraySpec) -> Result<SharedVoxels<'static>> {
+        Ok(Arc::new(VolumeSource::written(node, array, &self.settings.access(), self.engine.task_resources())?))
+    }
+
+    /// Where an output is written until it is complete. What was staged for it under another key is discarded.
+    pub(super) fn staging(&mut self, output: &Output, key: &str) -> Result<Node> {
+        let engine = self.engine.detached();
+        let is_own = self.request.owns(output)?;
+        output.staging(self.folder()?, key, is_own, &engine)
+    }
+
+    /// Rids a complete output of the files that killed writers left in it.
+    fn sweep(&self, output: &Output, node: Node) -> Result<Staged> {
+        if let Some(path) = node.local_path().filter(|_| self.may_have_litter) {
+            remove_partial_files(&path)?;
+        }
+        Ok(Staged { output: output.clone(), node })
+    }
+}
+
+/// What writing the product did.
+pub(crate) struct WrittenImage {
+    pub report: ImageReport,
+    /// The voxels that had no defined value.
+    pub undefined: u64,
+}

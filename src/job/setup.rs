@@ -1,0 +1,231 @@
+//! A job before it begins: an operation opens its inputs and names its outputs here. No file changes yet.
+
+use super::command::{Call, Destination};
+use super::fingerprint::{Inputs, Watched};
+use super::image::Template;
+use super::output::Output;
+use super::settings::Settings;
+use super::{guards, plate};
+use crate::input::Arrays;
+use crate::sources::aligned::{Alignment, Overlay};
+use crate::sources::rebuild::to_json;
+use crate::sources::threshold::Thresholded;
+use crate::sources::volume::{InputVolume, VolumeSource};
+use crate::sources::voxels::SharedVoxels;
+use segtools_base::{Result, ensure};
+use segtools_blockwise::{Engine, StageFolder};
+use segtools_grid::{DataType, Space};
+use segtools_system::files::random_name;
+use segtools_volume::store::Node;
+use segtools_volume::{Selection, Volume};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) struct Setup<'a> {
+    pub engine: Engine,
+    pub settings: Settings,
+    pub(super) command: &'static str,
+    /// The paths of the signature's inputs.
+    operands: Vec<PathBuf>,
+    arrays: &'a Arrays<'a>,
+    pub(super) destination: Destination<'a>,
+    pub(super) inputs: Inputs<'a>,
+    pub(super) outputs: Vec<Output>,
+    /// The table that an option names beside the product.
+    pub(super) extra_table: Option<PathBuf>,
+    /// What the work folder's marker says of the job, under the flags' names.
+    pub(super) block_options: Map<String, Value>,
+    /// What else the marker keeps for a later command.
+    pub(super) notes: Map<String, Value>,
+    pub(super) needs_folder: bool,
+    pub(super) started: Instant,
+}
+
+/// An operation's first input.
+pub(crate) struct OpenedInput<'a> {
+    source: Arc<VolumeSource<'a>>,
+    /// What an output takes over from it.
+    pub template: Template,
+}
+
+impl<'a> OpenedInput<'a> {
+    pub fn volume(&self) -> &Volume<'a> {
+        &self.source.volume
+    }
+
+    pub fn space(&self) -> &Space {
+        &self.volume().space
+    }
+
+    pub fn dtype(&self) -> DataType {
+        self.volume().dtype()
+    }
+
+    pub fn voxels(&self) -> SharedVoxels<'a> {
+        self.source.clone()
+    }
+
+    /// Its non-zero values, as runs.
+    pub fn labels(&self) -> Thresholded<'a> {
+        Thresholded::labels(self.voxels())
+    }
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(command: &'static str, call: Call<'a>) -> Result<Self> {
+        Ok(Self {
+            engine: call.settings.engine()?,
+            settings: call.settings,
+            command,
+            operands: call.inputs,
+            arrays: call.arrays,
+            destination: call.destination,
+            inputs: Inputs::default(),
+            outputs: Vec::new(),
+            extra_table: None,
+            block_options: Map::from_iter([("command".to_owned(), command.into())]),
+            notes: Map::new(),
+            needs_folder: false,
+            started: Instant::now(),
+        })
+    }
+
+    pub fn warn(&self, message: impl AsRef<str>) {
+        self.engine.monitor.warn(message);
+    }
+
+    /// The path of one of the signature's inputs.
+    pub fn operand(&self, number: usize) -> PathBuf {
+        self.operands[number].clone()
+    }
+
+    /// Opens the selected part of the first input.
+    pub fn open_input(&mut self) -> Result<OpenedInput<'a>> {
+        let selection = self.settings.selection.clone();
+        let input = self.open_volume(&self.operand(0), &selection)?;
+        self.settings.work.given_block_shape(&input.volume.space)?;
+        self.blocks_depend_on("input", &input.spec.path);
+        self.blocks_depend_on_all(&selection);
+        self.blocks_depend_on(
+            "metadata",
+            &StageFolder::key(&json!([input.volume.layout, input.volume.uncropped.lens()])),
+        );
+        Ok(self.watch(input))
+    }
+
+    /// The same for an input that must hold ids.
+    pub fn open_labels(&mut self) -> Result<OpenedInput<'a>> {
+        let input = self.open_input()?;
+        let name = input.volume().name();
+        let dtype = input.dtype();
+        ensure!(
+            !dtype.is_float(),
+            Input,
+            "{name} holds {dtype} values, but labels are integers; make labels with `segtools label`"
+        );
+        Ok(input)
+    }
+
+    /// Opens a whole level of a stored image.
+    pub fn open_level(&mut self, image: &Node, level: usize) -> Result<OpenedInput<'a>> {
+        let input = self.open_volume(image.to_string().as_ref(), &Selection { level, ..Selection::default() })?;
+        Ok(self.watch(input))
+    }
+
+    /// Opens a second volume. Where the first is a plate's field and this is a plate too, that is its same field.
+    pub fn open_overlay(&mut self, path: &Path, alignment: Alignment) -> Result<Arc<Overlay<'a>>> {
+        let path = plate::field_of_second(path, &self.settings)?;
+        let mut input = self.open_volume(&path, &Selection::default())?;
+        let corrections = alignment.first.corrections_for(&input.volume);
+        if corrections != input.spec.selection {
+            input = InputVolume::open(&path, self.arrays, &corrections, &self.settings.access())?;
+        }
+        let spec = input.spec.clone();
+        let overlay = Arc::new(Overlay::new(input, alignment, self.engine.task_resources())?);
+        self.inputs.watch(spec, Watched::Second(overlay.clone()));
+        Ok(overlay)
+    }
+
+    /// Opens a volume, and protects it from being written over.
+    fn open_volume(&mut self, path: &Path, selection: &Selection) -> Result<InputVolume<'a>> {
+        let access = self.settings.access();
+        let input = InputVolume::open(path, self.arrays, selection, &access)?;
+        if let Some(image) = input.volume.image() {
+            image.warnings.iter().for_each(|warning| self.warn(warning));
+            // Opening the array's path anew resolves a level that is a link.
+            self.protect(image.root().clone());
+            self.protect(Node::at(image.node.to_string().as_ref(), &access)?);
+        }
+        Ok(input)
+    }
+
+    fn watch(&mut self, input: InputVolume<'a>) -> OpenedInput<'a> {
+        let spec = input.spec.clone();
+        let template = Template::of(&input.volume, &spec.selection);
+        let source = Arc::new(input.into_source(self.engine.task_resources()));
+        self.inputs.watch(spec, Watched::First(source.clone()));
+        OpenedInput { source, template }
+    }
+
+    /// Keeps outputs and the work folder away from a place.
+    pub fn protect(&mut self, node: Node) {
+        self.inputs.protected.push(node);
+    }
+
+    /// The places that are protected so far.
+    pub fn protected(&self) -> &[Node] {
+        &self.inputs.protected
+    }
+
+    /// Names an option that decides the blocks' results. Resuming with another value is then refused, where it would
+    /// otherwise silently redo the blocks. Nothing stale is reused either way.
+    pub fn blocks_depend_on(&mut self, flag: &str, value: &impl Serialize) {
+        self.block_options.insert(flag.to_owned(), to_json(value));
+    }
+
+    /// The same for each field of a struct.
+    pub fn blocks_depend_on_all(&mut self, options: &impl Serialize) {
+        if let Value::Object(options) = to_json(options) {
+            self.block_options.extend(options);
+        }
+    }
+
+    /// Keeps something in the work folder's marker for a later command.
+    pub fn note(&mut self, name: &str, value: &impl Serialize) {
+        self.notes.insert(name.to_owned(), to_json(value));
+    }
+
+    /// Says that the stages store arrays, so that even a result in memory needs a work folder.
+    pub fn needs_work_folder(&mut self) {
+        self.needs_folder = true;
+    }
+
+    pub fn add_output(&mut self, output: &Output) {
+        self.outputs.push(output.clone());
+    }
+
+    /// Where the product goes, for a command that writes it by itself.
+    pub fn destination(&self) -> Result<&Path> {
+        self.destination.path()
+    }
+
+    /// Fails if an output overlaps an input or another output.
+    pub fn check_outputs(&self) -> Result<()> {
+        guards::check_outputs(&self.inputs.protected, &self.outputs)
+    }
+
+    /// Where the work folder is, if there is one.
+    pub(super) fn work_folder(&self) -> Result<Option<PathBuf>> {
+        let temporary = format!("segtools-{}.work", random_name());
+        match (&self.settings.work.work, self.outputs.first()) {
+            (Some(work), _) => guards::work_path(work).map(Some),
+            (None, Some(output)) => output.beside(".work").map(Some),
+            // Workers can reach the current folder, but not this machine's temporary one.
+            (None, None) if self.engine.cluster.is_some() => guards::work_path(temporary.as_ref()).map(Some),
+            (None, None) => Ok(self.needs_folder.then(|| std::env::temp_dir().join(temporary))),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! An output table: a file, stdout, or batches of rows for the caller.
+
+use super::command::Destination;
+use super::output::Output;
+use super::publishing::Staged;
+use super::{Job, Setup};
+use segtools_base::{Result, ensure};
+use segtools_blockwise::Engine;
+use segtools_system::files;
+use segtools_table::Table;
+use segtools_table::write::{Format, TableEncoder, TableWriter};
+use segtools_volume::store::{Node, Upload};
+use std::io::{self, Write};
+use std::path::Path;
+
+pub(crate) enum TableTarget {
+    File { output: Box<Output>, format: Format },
+    Caller,
+}
+
+/// A table that comes in batches of rows.
+pub(crate) trait Batches {
+    /// The table without rows.
+    fn empty(&self) -> Table;
+
+    /// Has `prepare` work on several batches at once, and hands its results to `consume` in order.
+    fn for_each<T: Send>(
+        &self,
+        engine: &Engine,
+        prepare: impl Fn(Table) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()>;
+}
+
+impl Setup<'_> {
+    /// Names the product: a table, which is stored or goes to memory as the caller asked.
+    pub fn plan_table(&mut self) -> Result<TableTarget> {
+        if let Destination::Rows(_) = self.destination {
+            return Ok(TableTarget::Caller);
+        }
+        let path = self.destination.path()?.to_owned();
+        self.plan_table_file(&path)
+    }
+
+    /// Names a table that is written beside the product.
+    pub fn plan_extra_table(&mut self, path: &Path) -> Result<TableTarget> {
+        let is_in_memory = matches!(self.destination, Destination::Array(_));
+        ensure!(!is_in_memory, Usage, "a table needs an output path; or call measure on the result");
+        self.extra_table = Some(path.to_owned());
+        self.plan_table_file(path)
+    }
+
+    fn plan_table_file(&mut self, path: &Path) -> Result<TableTarget> {
+        // A field's table waits in the work folder to be joined with the others.
+        let field = self.settings.field.as_ref();
+        let path = field.map_or(path, |field| &field.table);
+        let format = Format::of(path)?;
+        let output = Output::file(path, self.settings.overwrite || field.is_some(), &self.settings.access())?;
+        self.add_output(&output);
+        Ok(TableTarget::File { output: Box::new(output), format })
+    }
+}
+
+impl Job<'_> {
+    /// Writes a table, which is published when the stages have ended. Returns the number of its rows.
+    pub fn write_table(&mut self, batches: &impl Batches, target: &TableTarget) -> Result<u64> {
+        let TableTarget::File { output, format } = target else { return self.pass_rows(batches) };
+        let staged = output.node().map(|_| self.staging(output, "table")).transpose()?;
+        let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()? };
+        let encoder = TableEncoder::new(*format, &batches.empty())?;
+        let mut writer = TableWriter::new(&encoder, &mut sink)?;
+        batches.for_each(&self.engine, |batch| encoder.encode(&batch), |encoded| writer.append(encoded))?;
+        let rows = writer.finish()?;
+        if let Some(upload) = sink.upload
+            && let Some(path) = upload.commit()?
+        {
+            files::sync(&path)?;
+        }
+        self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));
+        Ok(rows)
+    }
+
+    fn pass_rows(&mut self, batches: &impl Batches) -> Result<u64> {
+        let mut rows = 0;
+        if let Destination::Rows(visit) = &mut self.destination {
+            visit(batches.empty())?;
+            batches.for_each(&self.engine, Ok, |batch| {
+                rows += batch.len() as u64;
+                visit(batch)
+            })?;
+        }
+        Ok(rows)
+    }
+}
+
+/// A file, or else stdout.
+struct Sink {
+    upload: Option<Box<dyn Upload>>,
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.upload {
+            Some(upload) => upload.write(bytes).map_err(io::Error::other)?,
+            None => match io::stdout().write_all(bytes) {
+                // A reader that has closed its pipe has all that it wants.
+                Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
+                written => written?,
+            },
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! `measure`: one row for each object.
+
+use crate::builder::table_methods;
+use crate::job::command::{Operand, Product, Signature};
+use crate::job::measuring::Measuring;
+use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
+use crate::job::{OpenedInput, Operation, Setup, Stages};
+use crate::options::{JobOptions, OverwriteOptions, SelectOptions, TableOptions};
+use crate::stages::blocks::BlockCounts;
+use segtools_base::Result;
+use segtools_base::text::plural;
+use segtools_macros::options;
+use serde::{Deserialize, Serialize};
+
+/// Measures every object of a label volume in one pass, as `skimage.measure.regionprops` would.
+///
+/// ```
+/// use ndarray::array;
+///
+/// let labels = array![[1_u8, 1, 0], [0, 0, 7]];
+/// let table = segtools::Measure::new().voxel_size([2.0, 0.5]).condition("voxels > 1").to_table(&labels)?;
+/// let row = table.rows().next().unwrap();
+/// assert_eq!((table.len(), row.label(), row.volume(), row.centroid()), (1, 1, Some(2.0), Some(vec![0.0, 0.25])));
+/// # Ok::<(), segtools::Error>(())
+/// ```
+#[options(Measure)]
+pub struct MeasureOptions {
+    /// The columns: any of voxels, volume, bbox, centroid, shape, surface and intensity, separated by commas, or all.
+    /// Default: all but surface.
+    #[arg(long, value_name = "LIST")]
+    properties: Option<String>,
+    #[command(flatten)]
+    measuring: TableOptions,
+    #[command(flatten)]
+    select: SelectOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    overwrite: OverwriteOptions,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+table_methods!(MeasureOptions => MeasureReport, labels);
+
+/// What [`Measure`] did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MeasureReport {
+    /// The number of rows.
+    pub objects: u64,
+    /// The columns' names.
+    pub columns: Vec<String>,
+    /// How many blocks there were.
+    pub blocks: BlockCounts,
+    /// The time that each stage took.
+    pub seconds: Seconds,
+    /// The absolute path or URL of the table, or `-`.
+    pub table: String,
+    /// The voxel size along each spatial axis, in `unit`; `None` if the input has no coordinates.
+    pub voxel_size: Option<Vec<f64>>,
+    /// The unit of length.
+    pub unit: Option<String>,
+}
+
+impl Report for MeasureReport {
+    fn summary(&self) -> String {
+        let objects = plural(self.objects, "object");
+        let columns = plural(self.columns.len() as u64, "column");
+        let coordinates = coordinates(self.voxel_size.as_deref(), self.unit.as_deref());
+        format!("{objects} and {columns} in {}\n{coordinates}\n{}", self.table, effort(self.blocks, &self.seconds))
+    }
+}
+
+impl OperationReport for MeasureReport {
+    const COUNTS: &[&str] = &["objects"];
+}
+
+impl Operation for MeasureOptions {
+    const SIGNATURE: Signature = Signature {
+        name: "measure",
+        about: "Write a table with one row for each object",
+        examples: &[
+            "mito.zarr mito.parquet",
+            "nuclei.zarr nuclei.csv --intensity cells.zarr --properties all",
+            "mito.zarr - --properties volume --where 'volume >= 0.05um3 and not touches_border'",
+            "plate.zarr nuclei.parquet --labels-name nuclei --intensity plate.zarr",
+        ],
+        inputs: &[Operand::LABELS],
+        product: Product::Table,
+    };
+
+    type Report = MeasureReport;
+
+    fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, MeasureReport>> {
+        let target = setup.plan_table()?;
+        let input = setup.open_labels()?;
+        let measuring = self.measuring(&input, setup)?;
+        measuring.decides_blocks(setup);
+        Ok(Box::new(move |job| {
+            let labels = input.labels();
+            let block = job.blocks_for_runs(&labels, None)?;
+            let table = measuring.measure(&labels, block, &job.engine)?;
+            Ok(MeasureReport {
+                objects: job.write_table(&table, &target)?,
+                columns: measuring.columns.empty().columns().map(|(name, _)| name.to_owned()).collect(),
+                blocks: table.measured.blocks(),
+                voxel_size: input.space().stated_voxel_size(),
+                unit: unit_of(input.space()),
+                ..MeasureReport::default()
+            })
+        }))
+    }
+}
+
+impl MeasureOptions {
+    pub(super) fn measuring<'a>(&self, input: &OpenedInput, setup: &mut Setup<'a>) -> Result<Measuring<'a>> {
+        Measuring::plan(setup, &self.measuring, self.properties.as_deref(), &input.template, input.dtype())
+    }
+
+    pub(super) fn has_condition(&self) -> bool {
+        self.measuring.condition.is_some()
+    }
+}

@@ -1,0 +1,77 @@
+//! The types of options' values. Each tells the builder and the Python package what the option takes.
+
+use crate::input::Arrays;
+use serde::{Deserialize, Serialize, Serializer};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setting(pub(crate) String);
+
+macro_rules! settings_from {
+    ($format:literal: $($type:ty),+) => {$(
+        impl From<$type> for Setting {
+            fn from(value: $type) -> Self {
+                Self(format!($format, value))
+            }
+        }
+    )+};
+}
+
+settings_from!("{}": &str, String, u8, u16, u32, u64, usize, i32, i64);
+settings_from!("{:?}": f32, f64);
+
+/// One value for each spatial axis.
+impl<T: Into<Setting>, const N: usize> From<[T; N]> for Setting {
+    fn from(values: [T; N]) -> Self {
+        Self(values.map(|value| value.into().0).join(","))
+    }
+}
+
+/// A second volume: a path, a URL, or the stand-in for one of the [`Arrays`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct VolumePath(#[serde(serialize_with = "absolute")] pub PathBuf);
+
+/// A list of ids, or a table with a `label` column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct IdFile(#[serde(serialize_with = "absolute")] pub PathBuf);
+
+impl From<PathBuf> for VolumePath {
+    fn from(path: PathBuf) -> Self {
+        Self(path)
+    }
+}
+
+impl From<OsString> for VolumePath {
+    fn from(path: OsString) -> Self {
+        Self(path.into())
+    }
+}
+
+impl From<OsString> for IdFile {
+    fn from(path: OsString) -> Self {
+        Self(path.into())
+    }
+}
+
+/// Workers and later runs may start in other folders.
+fn absolute<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    let is_local = !path.to_string_lossy().contains("://") && Arrays::number(path).is_none();
+    let absolute = std::path::absolute(path).ok().filter(|_| is_local);
+    absolute.as_deref().unwrap_or(path).to_string_lossy().serialize(serializer)
+}
+
+/// JSON has no 128-bit integers.
+pub(crate) mod ids_as_text {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(ids: &[i128], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(ids.iter().map(i128::to_string))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i128>, D::Error> {
+        let texts = Vec::<String>::deserialize(deserializer)?;
+        texts.iter().map(|id| id.parse().map_err(serde::de::Error::custom)).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Every command. The command line, the help, the workers, the Python package and the library's exports follow from
+//! this list.
+
+use crate::job::command::{Call, Command, Signature};
+use crate::job::report::Report;
+use crate::job::settings::Settings;
+use crate::job::{Operation, parts_of};
+use crate::sources::rebuild::{Part, to_json};
+use crate::stages::paint::Painted;
+use segtools_base::{Result, error};
+use serde_json::Value;
+
+/// Each line names a module, the options that are its command, and what else the library exports of it.
+macro_rules! registry {
+    (
+        operations { $($operations:ident::{$operation:ident $(, $operation_export:ident)*},)+ }
+        tools { $($tools:ident::{$tool:ident $(, $tool_export:ident)*},)+ }
+    ) => {
+        $(pub use crate::operations::$operations::{$operation $(, $operation_export)*};)+
+        $(pub use crate::tools::$tools::{$tool $(, $tool_export)*};)+
+
+        /// In the order of the help.
+        pub(crate) const COMMANDS: &[Entry] = &[$(Entry::operation::<$operation>(),)+ $(Entry::tool::<$tool>(),)+];
+    };
+}
+
+registry! {
+    operations {
+        label::{LabelOptions, Label},
+        merge::{MergeOptions, Merge, LabelReport},
+        measure::{MeasureOptions, Measure, MeasureReport},
+        filter::{FilterOptions, Filter, FilterReport},
+        fill_holes::{FillHolesOptions, FillHoles, FillHolesReport},
+        stitch::{StitchOptions, Stitch, StitchReport},
+        smooth::{SmoothOptions, Smooth},
+        distance::{DistanceOptions, Distance},
+        apply_field::{ApplyFieldOptions, ApplyField},
+        convert::{ConvertOptions, Convert},
+        pyramid::{PyramidOptions, Pyramid},
+    }
+    tools {
+        preview::{PreviewOptions, Preview, PreviewReport},
+        cleanup::{CleanupOptions, Cleanup, CleanupReport, Estimate},
+        status::{StatusOptions, Status, StatusReport, StageStatus},
+        info::{InfoOptions, Info, InfoReport, Statistics},
+        demo::{DemoOptions, Demo},
+    }
+}
+
+/// A command, without its types.
+pub(crate) struct Entry {
+    pub signature: Signature,
+    pub is_operation: bool,
+    pub add_flags: fn(clap::Command) -> clap::Command,
+    pub parse: fn(&clap::ArgMatches) -> Result<Box<dyn Parsed>>,
+    /// What workers may have to rebuild for it.
+    pub parts: fn() -> Vec<Part>,
+}
+
+impl Entry {
+    const fn tool<C: Command>() -> Self {
+        Self {
+            signature: C::SIGNATURE,
+            is_operation: false,
+            add_flags: C::augment_args,
+            parse: parse::<C>,
+            parts: Vec::new,
+        }
+    }
+
+    const fn operation<O: Operation>() -> Self {
+        Self { is_operation: true, parts: parts_of::<O>, ..Self::tool::<O>() }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        COMMANDS.iter().find(|entry| entry.signature.name == name)
+    }
+}
+
+fn parse<C: Command>(flags: &clap::ArgMatches) -> Result<Box<dyn Parsed>> {
+    Ok(Box::new(C::from_arg_matches(flags).map_err(|usage| error!(Usage, "{usage}"))?))
+}
+
+/// Any command's options.
+pub(crate) trait Parsed {
+    fn settings(&self) -> Settings;
+
+    fn run(&self, call: Call) -> Result<Outcome>;
+}
+
+/// What any command gave.
+pub(crate) struct Outcome {
+    pub report: Value,
+    pub summary: String,
+    /// See [`Report::IS_ANSWER`].
+    pub is_answer: bool,
+    pub array: Option<Painted>,
+}
+
+impl<C: Command> Parsed for C {
+    fn settings(&self) -> Settings {
+        Settings::of(self)
+    }
+
+    fn run(&self, call: Call) -> Result<Outcome> {
+        let finished = self.execute(call)?;
+        Ok(Outcome {
+            report: to_json(&finished.report),
+            summary: finished.report.summary(),
+            is_answer: C::Report::IS_ANSWER,
+            array: finished.array,
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! Second volumes, such as masks and intensity images, laid over a first.
+
+use super::rebuild::Rebuilder;
+use super::volume::{InputVolume, share_chunks};
+use super::voxels::InputSpec;
+use segtools_base::{Result, error};
+use segtools_blockwise::{Needs, Resources};
+use segtools_grid::Index;
+use segtools_volume::{Align, Aligned, Placement, Volume};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// How a second volume lies over the first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Alignment {
+    pub first: Placement,
+    pub align: Align,
+    /// Whether each channel goes with the same one of the first. Otherwise the reader picks them.
+    pub match_channels: bool,
+    /// It may share one part in this many of the memory between threads.
+    pub memory_part: u64,
+}
+
+impl Alignment {
+    /// For the only second volume of a stage, whose channels match the first's. `align` is the option.
+    pub fn new(first: &Placement, align: Option<&str>) -> Result<Self> {
+        let name = align.unwrap_or("physical");
+        let align = serde_json::from_value(name.into());
+        let align = align.map_err(|_| error!(Usage, "--align is physical or extent, not {name}"))?;
+        Ok(Self { first: first.clone(), align, match_channels: true, memory_part: 4 })
+    }
+
+    /// The same for one of `count` second volumes.
+    pub fn one_of(self, count: usize) -> Self {
+        Self { memory_part: self.memory_part * count as u64, ..self }
+    }
+
+    /// The same for a volume with channels of its own.
+    pub fn with_own_channels(self) -> Self {
+        Self { match_channels: false, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OverlaySpec {
+    pub source: InputSpec,
+    #[serde(flatten)]
+    pub alignment: Alignment,
+}
+
+/// A second volume that is read by the first's boxes.
+pub(crate) struct Overlay<'a> {
+    pub spec: OverlaySpec,
+    pub aligned: Aligned<'a>,
+    shared_bytes: u64,
+}
+
+impl<'a> Overlay<'a> {
+    pub fn new(input: InputVolume<'a>, alignment: Alignment, resources: Resources) -> Result<Self> {
+        let InputVolume { mut volume, spec: source } = input;
+        let shared_bytes = share_chunks(&mut volume, resources, alignment.memory_part);
+        let aligned = Aligned::new(volume, &alignment.first, alignment.align, alignment.match_channels)?;
+        Ok(Self { spec: OverlaySpec { source, alignment }, aligned, shared_bytes })
+    }
+
+    pub fn rebuild(spec: &OverlaySpec, rebuilder: &Rebuilder) -> Result<Arc<Self>> {
+        let input = InputVolume::reopen(&spec.source)?;
+        Self::new(input, spec.alignment.clone(), rebuilder.assignment.resources).map(Arc::new)
+    }
+
+    pub fn volume(&self) -> &Volume<'a> {
+        &self.aligned.volume
+    }
+
+    /// What reading it over blocks of this shape takes.
+    pub fn needs(&self, block: Index) -> Needs {
+        let volume = self.volume();
+        Needs {
+            per_task: volume.decode_memory() + block.iter().product::<u64>() * volume.dtype().size() as u64,
+            shared: if self.aligned.reads_whole_chunks(block) { 0 } else { self.shared_bytes },
+            is_slow: volume.is_slow(),
+        }
+    }
+}

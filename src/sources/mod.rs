@@ -1,0 +1,41 @@
+//! Volumes that can be read a box at a time, as voxels or as runs of labels.
+//!
+//! Sources compose: one reads from another, with nothing stored between. Each has a *spec*, from which a worker
+//! rebuilds it. Specs are stored in work folders and name their stages, so their JSON must never change.
+
+pub(crate) mod aligned;
+pub(crate) mod correction;
+pub(crate) mod distance;
+pub(crate) mod downsample;
+pub(crate) mod halo;
+pub(crate) mod id_map;
+pub(crate) mod mask;
+pub(crate) mod rebuild;
+pub(crate) mod runs;
+pub(crate) mod shapes;
+pub(crate) mod sorted_rows;
+pub(crate) mod threshold;
+pub(crate) mod volume;
+pub(crate) mod voxels;
+
+use segtools_grid::Index;
+
+/// How a source's data lies together, which decides the shape and order of blocks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Locality {
+    /// The smallest box worth reading.
+    pub unit: Index,
+    /// The time points and channels that are stored together.
+    pub frames: [u64; 2],
+    /// Blocks within one cell of this shape share data, and so are best done one after another.
+    pub group: Index,
+    /// How many units stay in memory for other blocks.
+    pub shared_units: u64,
+}
+
+impl Locality {
+    /// Units that have nothing to do with one another.
+    pub fn of_units(unit: Index) -> Self {
+        Self { unit, frames: [1, 1], group: unit, shared_units: 0 }
+    }
+}

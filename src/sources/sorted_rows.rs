@@ -1,0 +1,179 @@
+//! A sorted list of rows of numbers that stays in a file, for lists of ids of any length.
+
+use segtools_base::Result;
+use segtools_base::encoding::{checksum, damaged, mix};
+use segtools_blockwise::RandomAccess;
+
+/// The rows that are read at a time.
+const PAGE_ROWS: usize = 256;
+
+/// Ascending rows of `N` numbers, which are found by their first.
+pub(crate) struct SortedRows<const N: usize> {
+    contents: RandomAccess,
+    len: u64,
+    /// The first number of each page's last row.
+    page_ends: Vec<u64>,
+    checksum: u64,
+}
+
+impl<const N: usize> SortedRows<N> {
+    const ROW_BYTES: u64 = 8 * N as u64;
+
+    fn empty(contents: RandomAccess) -> Self {
+        Self { contents, len: 0, page_ends: Vec::new(), checksum: 0 }
+    }
+
+    /// Opens what a [`RowWriter`] wrote. Fails unless it has the checksum.
+    pub fn open(contents: RandomAccess, expected: u64) -> Result<Self> {
+        let len = contents.size()? / Self::ROW_BYTES;
+        let mut rows = Self::empty(contents);
+        let mut page = Vec::new();
+        while rows.len < len {
+            page.resize((len - rows.len).min(PAGE_ROWS as u64) as usize, [0; N]);
+            rows.contents.read(rows.len * Self::ROW_BYTES, bytemuck::cast_slice_mut(&mut page))?;
+            rows.count_page(&page);
+        }
+        if rows.checksum == expected { Ok(rows) } else { Err(damaged()) }
+    }
+
+    fn count_page(&mut self, page: &[[u64; N]]) {
+        self.len += page.len() as u64;
+        self.page_ends.extend(page.last().map(|row| row[0]));
+        self.checksum = mix([self.checksum, checksum(bytemuck::cast_slice(page))]);
+    }
+
+    /// Lets other machines see the rows.
+    pub fn sync(&self) -> Result<()> {
+        self.contents.sync()
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn checksum(&self) -> u64 {
+        self.checksum
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> u64 {
+        16 * self.page_ends.len() as u64
+    }
+
+    /// One thread's way to the rows, which keeps up to `pages` pages.
+    pub fn finder(&self, pages: usize) -> Finder<'_, N> {
+        Finder { rows: self, pages: vec![Page::default(); pages] }
+    }
+
+    /// The memory of a finder.
+    pub const fn finder_bytes(pages: usize) -> u64 {
+        (pages * PAGE_ROWS) as u64 * Self::ROW_BYTES
+    }
+}
+
+#[derive(Clone, Default)]
+struct Page<const N: usize> {
+    number: Option<usize>,
+    rows: Vec<[u64; N]>,
+}
+
+pub(crate) struct Finder<'a, const N: usize> {
+    rows: &'a SortedRows<N>,
+    /// A page can only be in the slot of its number, modulo their count.
+    pages: Vec<Page<N>>,
+}
+
+impl<const N: usize> Finder<'_, N> {
+    fn page(&mut self, number: usize) -> Result<&[[u64; N]]> {
+        let slot = number % self.pages.len();
+        let page = &mut self.pages[slot];
+        if page.number != Some(number) {
+            let first = (number * PAGE_ROWS) as u64;
+            page.rows.resize((self.rows.len - first).min(PAGE_ROWS as u64) as usize, [0; N]);
+            self.rows.contents.read(first * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice_mut(&mut page.rows))?;
+            page.number = Some(number);
+        }
+        Ok(&page.rows)
+    }
+
+    /// The row at a place.
+    pub fn row(&mut self, place: u64) -> Result<[u64; N]> {
+        Ok(self.page(place as usize / PAGE_ROWS)?[place as usize % PAGE_ROWS])
+    }
+
+    /// The place of the first row that starts with `start`, which is not empty.
+    pub fn find(&mut self, start: &[u64]) -> Result<Option<u64>> {
+        let is_before = |row: &[u64; N]| row[..start.len()] < *start;
+        let ends = &self.rows.page_ends;
+        // Rows with the same first number may fill several pages.
+        let mut low = ends.partition_point(|&end| end < start[0]);
+        let mut high = low + ends[low..].iter().take_while(|&&end| end == start[0]).count();
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.page(middle)?.last().is_some_and(is_before) { low = middle + 1 } else { high = middle }
+        }
+        if low == ends.len() {
+            return Ok(None);
+        }
+        let page = self.page(low)?;
+        let place = page.partition_point(is_before);
+        let is_found = page.get(place).is_some_and(|row| row.starts_with(start));
+        Ok(is_found.then_some((low * PAGE_ROWS + place) as u64))
+    }
+}
+
+/// Stores rows that come in ascending order.
+pub(crate) struct RowWriter<const N: usize> {
+    rows: SortedRows<N>,
+    page: Vec<[u64; N]>,
+}
+
+impl<const N: usize> RowWriter<N> {
+    pub fn new(contents: RandomAccess) -> Self {
+        Self { rows: SortedRows::empty(contents), page: Vec::new() }
+    }
+
+    pub fn push(&mut self, row: [u64; N]) -> Result<()> {
+        self.page.push(row);
+        if self.page.len() == PAGE_ROWS { self.write_page() } else { Ok(()) }
+    }
+
+    fn write_page(&mut self) -> Result<()> {
+        self.rows.contents.write(self.rows.len * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice(&self.page))?;
+        self.rows.count_page(&self.page);
+        self.page.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<SortedRows<N>> {
+        if !self.page.is_empty() {
+            self.write_page()?;
+        }
+        Ok(self.rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn rows_are_found_as_a_scan_finds_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (count, firsts) in [(0, 5), (1, 5), (256, 1000), (3000, 4), (3000, 5000)] {
+            let all = BTreeSet::from_iter((0..count).map(|_| [random.u64(1..firsts), random.u64(0..2000)]));
+            let mut writer = RowWriter::new(RandomAccess::in_memory());
+            all.iter().for_each(|&row| writer.push(row).unwrap());
+            let written = writer.finish().unwrap();
+            let rows = SortedRows::<2>::open(written.contents, written.checksum).unwrap();
+            let mut finder = rows.finder(2);
+            for _ in 0..500 {
+                let wanted = [random.u64(0..=firsts), random.u64(0..2000)];
+                let start = &wanted[..random.usize(1..=2)];
+                let expected = all.iter().position(|row| row.starts_with(start));
+                assert_eq!(finder.find(start).unwrap(), expected.map(|place| place as u64));
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A stored volume, or one in memory, as a source of voxels.
+
+use super::Locality;
+use super::voxels::{BoxedReader, InputSpec, LayerVisitor, Reading, VoxelReader, VoxelSource, VoxelSpec, WrittenSpec};
+use crate::input::{Arrays, Input, Place};
+use segtools_base::{Result, error};
+use segtools_blockwise::{Needs, Resources};
+use segtools_grid::{DataType, Grid, Region, Space, Voxels};
+use segtools_volume::image::Image;
+use segtools_volume::store::{Access, Node};
+use segtools_volume::write::ArraySpec;
+use segtools_volume::{ReadBuffers, Selection, Volume};
+use std::path::Path;
+
+/// The most memory that shared chunks take, however much there is.
+const MOST_SHARED_BYTES: u64 = 2 << 30;
+/// A stage's first volume may share one part in this many of the memory between threads.
+const MEMORY_PART: u64 = 4;
+
+/// Lets threads share the chunks that several blocks need. Returns the memory that this may take.
+pub(crate) fn share_chunks(volume: &mut Volume, resources: Resources, part: u64) -> u64 {
+    volume.share_chunks((resources.usable() / part).min(MOST_SHARED_BYTES))
+}
+
+/// An opened input, and what another process needs to open the same.
+pub(crate) struct InputVolume<'a> {
+    pub volume: Volume<'a>,
+    pub spec: InputSpec,
+}
+
+impl<'a> InputVolume<'a> {
+    /// Opens a part of what a path stands for.
+    pub fn open(path: &Path, arrays: &'a Arrays, selection: &Selection, access: &Access) -> Result<Self> {
+        let mut spec = InputSpec { path: None, selection: selection.clone(), access: access.clone() };
+        if let Some(Input(Place::Memory { bytes, dtype, shape })) = arrays.find(path) {
+            return Ok(Self { volume: Volume::in_memory(bytes, *dtype, shape, selection)?, spec });
+        }
+        let node = Node::at(path, access)?;
+        spec.path = Some(node.to_string());
+        Ok(Self { volume: Volume::new(Image::open(&node, selection.level)?, selection)?, spec })
+    }
+
+    pub fn reopen(spec: &InputSpec) -> Result<Self> {
+        static NO_ARRAYS: Arrays = Arrays(Vec::new());
+        let in_memory = || error!(Usage, "workers cannot read an array in memory; save it as Zarr");
+        Self::open(spec.path.as_ref().ok_or_else(in_memory)?.as_ref(), &NO_ARRAYS, &spec.selection, &spec.access)
+    }
+
+    pub fn into_source(self, resources: Resources) -> VolumeSource<'a> {
+        VolumeSource::new(self.volume, VoxelSpec::Input(self.spec), resources)
+    }
+}
+
+pub(crate) struct VolumeSource<'a> {
+    pub volume: Volume<'a>,
+    spec: VoxelSpec,
+    shared_bytes: u64,
+}
+
+impl<'a> VolumeSource<'a> {
+    fn new(mut volume: Volume<'a>, spec: VoxelSpec, resources: Resources) -> Self {
+        let shared_bytes = share_chunks(&mut volume, resources, MEMORY_PART);
+        Self { volume, spec, shared_bytes }
+    }
+
+    /// An array that an earlier stage wrote.
+    pub fn written(node: &Node, array: &ArraySpec, access: &Access, resources: Resources) -> Result<Self> {
+        let spec = WrittenSpec { location: node.to_string(), array: array.clone(), access: access.clone() };
+        Ok(Self::new(array.open(node)?, VoxelSpec::Written(spec), resources))
+    }
+}
+
+impl VoxelSource for VolumeSource<'_> {
+    fn spec(&self) -> VoxelSpec {
+        self.spec.clone()
+    }
+
+    fn space(&self) -> &Space {
+        &self.volume.space
+    }
+
+    fn dtype(&self) -> DataType {
+        self.volume.dtype()
+    }
+
+    fn locality(&self) -> Locality {
+        Locality {
+            frames: self.volume.frames_in_chunk(),
+            shared_units: self.volume.shared_chunks(),
+            ..Locality::of_units(self.volume.read_unit())
+        }
+    }
+
+    fn needs(&self, reading: Reading) -> Needs {
+        let has_halo = reading.halo != [0; 3];
+        let per_task = match reading.in_layers && !has_halo {
+            true => self.volume.layer_memory(reading.cell),
+            false => self.volume.decode_memory() + reading.bytes(self.space(), self.dtype()),
+        };
+        let shares_chunks = has_halo || !self.volume.is_aligned(reading.cell);
+        Needs { per_task, shared: if shares_chunks { self.shared_bytes } else { 0 }, is_slow: self.volume.is_slow() }
+    }
+
+    fn reader(&self, reading: Reading) -> BoxedReader<'_> {
+        Box::new(VolumeReader { volume: &self.volume, reading, buffers: ReadBuffers::default() })
+    }
+
+    fn stamp(&self, region: &Region) -> Result<u64> {
+        self.volume.stamp(region)
+    }
+
+    fn fill(&self) -> u64 {
+        self.volume.layout.fill
+    }
+
+    fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
+        self.volume.stored_cells(grid, most)
+    }
+}
+
+struct VolumeReader<'a> {
+    volume: &'a Volume<'a>,
+    reading: Reading,
+    buffers: ReadBuffers,
+}
+
+impl VoxelReader for VolumeReader<'_> {
+    fn read(&mut self, region: &Region) -> Result<Voxels<'_>> {
+        self.volume.read_padded(region, self.reading.cell, self.reading.halo, &mut self.buffers)
+    }
+
+    fn read_layers(&mut self, region: &Region, visit: &mut LayerVisitor) -> Result<()> {
+        self.volume.layers(region).try_for_each(|layer| visit(&layer, self.read(&layer)?))
+    }
+}

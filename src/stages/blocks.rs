@@ -1,0 +1,119 @@
+//! Choosing the shape of the blocks, which of them need work, and their order.
+
+use crate::sources::Locality;
+use crate::sources::runs::RunSource;
+use crate::sources::shapes::{grow, voxels};
+use crate::sources::voxels::VoxelSource;
+use segtools_base::Result;
+use segtools_blockwise::{Engine, Records, Resources};
+use segtools_grid::{Grid, Index};
+use serde::{Deserialize, Serialize};
+use std::array::from_fn;
+
+/// A block of this many voxels keeps its runs in the CPU's cache.
+const USUAL_VOXELS: u64 = 1 << 21;
+/// The most voxels in a block that is chosen.
+const MOST_CHOSEN_VOXELS: u64 = 1 << 25;
+/// The memory for each voxel of a block that has a run at about every fourth voxel.
+const BYTES_PER_VOXEL: u64 = 12;
+/// Beyond this many, blocks grow.
+const MANY_BLOCKS: usize = 1 << 19;
+/// Listing slow storage is mostly waiting, so this many threads do it.
+const SLOW_LISTING_THREADS: usize = 32;
+
+/// How many blocks a run had, and how many an earlier run had finished.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlockCounts {
+    /// The blocks that needed work. Those known to be background from the stored chunks alone are not counted.
+    pub total: u64,
+    /// Those that this run did.
+    pub computed: u64,
+    /// Those that an earlier run did.
+    pub reused: u64,
+}
+
+impl BlockCounts {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            computed: self.computed + other.computed,
+            reused: self.reused + other.reused,
+        }
+    }
+
+    pub(crate) fn of(records: &Records) -> Self {
+        let total = records.count() as u64;
+        Self { total, computed: total - records.reused, reused: records.reused }
+    }
+}
+
+/// The shape for the blocks of a source of runs. They hold whole `output_chunks` too, where that costs little.
+pub(crate) fn for_runs(source: &dyn RunSource, output_chunks: Option<Index>, engine: &Engine) -> Result<Index> {
+    let space = source.space();
+    let read = source.locality().unit;
+    let resources = engine.task_resources();
+    let share = resources.usable() / resources.threads as u64;
+    let least = (resources.usable() / 32).min(USUAL_VOXELS);
+    let most = (share / BYTES_PER_VOXEL).max(least).clamp(4096, MOST_CHOSEN_VOXELS);
+    let both = output_chunks
+        .map(|chunks| from_fn(|axis| chunks[axis].min(space.shape()[axis]).max(1).next_multiple_of(read[axis])));
+    let unit = both.filter(|&both| voxels(both) <= most).unwrap_or(read);
+
+    let block = grow(unit, space.shape(), USUAL_VOXELS, most);
+    let many = MANY_BLOCKS.min(engine.most_tasks()).max(1);
+    let count = space.grid(block).count();
+    if count <= many as u64 || source.occupied(&space.grid(block), many)?.is_some() {
+        return Ok(block);
+    }
+    let factor = count.div_ceil(many as u64).next_power_of_two();
+    Ok(grow(unit, space.shape(), voxels(block).saturating_mul(factor), most))
+}
+
+/// The box that voxels are read in at a time: whole units of the source and whole output `chunks`, where those fit.
+pub(crate) fn for_voxels(source: &dyn VoxelSource, chunks: Index, engine: &Engine) -> Index {
+    let space = source.space();
+    let read = source.locality().unit;
+    let resources = engine.task_resources();
+    let most = resources.usable() / resources.threads.min(4) as u64 / 3 / source.dtype().size() as u64;
+    let both = from_fn(|axis| read[axis].min(space.shape()[axis]).max(1).next_multiple_of(chunks[axis]));
+    let both_voxels = space.grid(both).cell_voxels();
+    let unit = if both_voxels <= most { both } else { chunks };
+    grow(unit, space.shape(), USUAL_VOXELS / 2, most.min(USUAL_VOXELS.max(both_voxels)))
+}
+
+/// The cells of a grid that may hold runs.
+pub(crate) fn tasks(source: &dyn RunSource, grid: &Grid, engine: &Engine) -> Result<Vec<u64>> {
+    list(grid, source.needs(grid.cell).is_slow, engine, |most| source.occupied(grid, most))
+}
+
+/// The cells that `occupied` finds, given the most that may be, or else all.
+pub(crate) fn list(
+    grid: &Grid,
+    is_slow: bool,
+    engine: &Engine,
+    occupied: impl FnOnce(usize) -> Result<Option<Vec<u64>>> + Send,
+) -> Result<Vec<u64>> {
+    let most = engine.most_tasks();
+    let found = listing(is_slow, engine, || occupied(most))?;
+    found.map_or_else(|| engine.all_tasks(grid.count()), Ok)
+}
+
+/// Looks at what is stored, on as many threads as suit the storage.
+pub(crate) fn listing<T: Send>(is_slow: bool, engine: &Engine, look: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let _progress = engine.monitor.stage("list", None);
+    Resources::pool(if is_slow { SLOW_LISTING_THREADS } else { engine.resources.threads })?.install(look)
+}
+
+/// Puts the cells that share data next to each other: those of different frames, and those within a group.
+pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) {
+    if locality.frames == [1, 1] && (0..3).all(|axis| locality.group[axis] <= grid.cell[axis]) {
+        return;
+    }
+    let group = from_fn(|axis| locality.group[axis].max(grid.cell[axis]));
+    tasks.sort_by_cached_key(|&task| {
+        let region = grid.region(task);
+        let frames = from_fn(|slot| region.frame[slot] / locality.frames[slot]);
+        Grid { cell: group, ..*grid }.number(frames, region.cells(group).start)
+    });
+}

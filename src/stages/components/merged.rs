@@ -1,0 +1,225 @@
+//! The merged labels as a source of runs: the temporary array seen through the table.
+
+use super::block_labels::{BlockLabels, Grouping, Pass};
+use super::final_ids::FinalIds;
+use super::merge::{self, MergeResult, MergeSpec};
+use super::temporary::{Chunks, Temporary};
+use crate::options::SizeRange;
+use crate::sources::Locality;
+use crate::sources::rebuild::{Named, Part, Rebuilder};
+use crate::sources::runs::{ChunkReader, RunLimit, RunReader, RunSource, SharedRuns};
+use segtools_base::Result;
+use segtools_base::encoding::damaged;
+use segtools_blockwise::RandomAccess;
+use segtools_blockwise::{Engine, Needs};
+use segtools_grid::DataType;
+use segtools_grid::{Grid, Index, Region, Runs, Space};
+use segtools_volume::store::is_network_folder;
+use segtools_volume::write::{ArraySpec, Codec};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+const NAME: &str = "relabelled";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct MergedLabelsSpec {
+    merge: MergeSpec,
+    /// Its digest keys whatever is made from these labels, so that a resumed run never mixes two numberings.
+    merged: MergeResult,
+}
+
+pub(crate) struct MergedLabels {
+    spec: MergedLabelsSpec,
+    temporary: Temporary,
+    final_ids: FinalIds,
+    is_slow: bool,
+}
+
+pub(super) fn part() -> Part {
+    Part::runs(NAME, rebuild)
+}
+
+fn rebuild(spec: MergedLabelsSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static>> {
+    let work = &rebuilder.assignment.work;
+    let final_ids = FinalIds { shape: spec.merged.shape, contents: RandomAccess::open(&spec.merge.ids_path(work))? };
+    let temporary = Temporary::open(work, &spec.merge.blocks)?;
+    Ok(Arc::new(MergedLabels { spec, temporary, final_ids, is_slow: is_network_folder(work) }))
+}
+
+impl MergedLabels {
+    /// Merges the blocks' objects, and keeps those of some sizes.
+    pub fn merge(labels: BlockLabels, sizes: SizeRange, engine: &Engine) -> Result<Self> {
+        let merge = MergeSpec { blocks: labels.spec.clone(), records_digest: labels.records.digest(), sizes };
+        let (merged, final_ids) = merge::merge(&merge, &labels, engine)?;
+        let is_slow = engine.work().is_some_and(is_network_folder);
+        Ok(Self { spec: MergedLabelsSpec { merge, merged }, temporary: labels.temporary, final_ids, is_slow })
+    }
+
+    /// The same labels, which must fit in `dtype`, with their holes filled.
+    pub fn with_holes_filled(self, dtype: DataType, engine: &Engine) -> Result<Self> {
+        let blocks = BlockLabels::compute(Pass::Holes, &self, Grouping::Holes([dtype; 2]), self.block_shape(), engine)?;
+        Self::merge(blocks, SizeRange::ALL, engine)
+    }
+
+    /// The number of objects, unless holes were filled.
+    pub fn objects(&self) -> u64 {
+        self.spec.merged.objects
+    }
+
+    /// The number of joins across tiles, or of holes filled.
+    pub fn changes(&self) -> u64 {
+        self.spec.merged.changes
+    }
+
+    pub fn block_shape(&self) -> Index {
+        self.grid().cell
+    }
+
+    fn grid(&self) -> Grid {
+        self.spec.merge.blocks.grid()
+    }
+}
+
+struct Reader<'a> {
+    source: &'a MergedLabels,
+    chunks: Chunks<'a>,
+    limit: RunLimit,
+    bytes: Vec<u8>,
+    ids: Vec<u64>,
+    whole: Runs,
+    /// The parts of a box that lie in each of its blocks.
+    parts: Vec<Runs>,
+}
+
+impl Reader<'_> {
+    fn read_block(&mut self, block: u64, runs: &mut Runs) -> Result<()> {
+        let Some(entry) = self.source.final_ids.find(block)? else {
+            runs.reset_empty(self.source.grid().region(block).dims());
+            return Ok(());
+        };
+        self.source.final_ids.read(&entry, &mut self.bytes, &mut self.ids)?;
+        self.chunks.load(block, entry.chunk, self.limit, runs)?;
+        if runs.values.iter().fold(0, |largest, &id| largest.max(id)) > self.ids.len() as u64 {
+            return Err(damaged());
+        }
+        runs.map_values(|id| self.ids[id as usize - 1]);
+        Ok(())
+    }
+
+    fn read(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
+        let grid = self.source.grid();
+        let cells = region.cells(grid.cell);
+        let first = grid.number(region.frame, cells.start);
+        if grid.region(first) == *region {
+            return self.read_block(first, runs);
+        }
+        let mut whole = std::mem::take(&mut self.whole);
+        let mut parts = std::mem::take(&mut self.parts);
+        let [_, down, across] = cells.dims();
+        parts.resize_with(down * across, Runs::default);
+        runs.reset(region.dims());
+        for layer in region.tiles([grid.cell[0], u64::MAX, u64::MAX]) {
+            let mut held = runs.len();
+            for (part, block) in parts.iter_mut().zip(grid.touching(&layer)) {
+                self.read_block(block, &mut whole)?;
+                let inside = grid.region(block).intersect(region);
+                part.copy_box(&whole, inside.offset_in(&grid.region(block)), inside.dims());
+                held += part.len();
+                if held > self.limit.runs() {
+                    return Err(self.limit.exceeded(region, 2 * held as u64));
+                }
+            }
+            append_parts(&parts, across, layer.dims()[0], runs);
+        }
+        self.whole = whole;
+        self.parts = parts;
+        Ok(())
+    }
+}
+
+/// Appends the rows of boxes that lie side by side, `across` in a strip, and are all `depth` deep.
+fn append_parts(parts: &[Runs], across: usize, depth: usize, runs: &mut Runs) {
+    for z in 0..depth {
+        for strip in parts.chunks(across) {
+            for y in 0..strip[0].dims[1] {
+                let mut x = 0;
+                for part in strip {
+                    part.slice(part.row(z, y)).for_each(|(start, end, id)| runs.push_joined(x + start, x + end, id));
+                    x += part.dims[2] as u32;
+                }
+                runs.end_row();
+            }
+        }
+    }
+}
+
+impl RunSource for MergedLabels {
+    fn spec(&self) -> Named {
+        Named::new(NAME, &self.spec)
+    }
+
+    fn space(&self) -> &Space {
+        &self.spec.merge.blocks.space
+    }
+
+    fn locality(&self) -> Locality {
+        Locality::of_units(self.block_shape())
+    }
+
+    fn needs(&self, shape: Index) -> Needs {
+        let rows = |[depth, height, _]: Index| depth * height;
+        let across = shape[2].div_ceil(self.grid().cell[2]) + 1;
+        let per_task = Temporary::WORKING_BYTES + 4 * (rows(self.grid().cell) + across * rows(shape));
+        Needs { per_task, shared: 0, is_slow: self.is_slow }
+    }
+
+    fn reader(&self, _: Index, limit: RunLimit) -> RunReader<'_> {
+        // A block's runs and its part of the box, its chunk, and its ids.
+        let limit = limit.with_more_per_run(2 * Runs::BYTES_PER_RUN + 8);
+        let mut reader = Reader {
+            source: self,
+            chunks: self.temporary.chunks(),
+            limit,
+            bytes: Vec::new(),
+            ids: Vec::new(),
+            whole: Runs::default(),
+            parts: Vec::new(),
+        };
+        Box::new(move |region, runs| reader.read(region, runs))
+    }
+
+    fn chunk_reader(&self, array: &ArraySpec) -> Option<ChunkReader<'_>> {
+        if array.chunks != self.block_shape() || array.codec != Codec::Zstd || array.dtype.size() != 4 {
+            return None;
+        }
+        let mut chunks = self.temporary.chunks();
+        let mut bytes = Vec::new();
+        let mut ids = Vec::new();
+        Some(Box::new(move |region, frame| {
+            let block = self.grid().number(region.frame, region.cells(self.grid().cell).start);
+            let Some(entry) = self.final_ids.find(block)? else { return Ok(false) };
+            self.final_ids.read(&entry, &mut bytes, &mut ids)?;
+            chunks.translate(block, entry.chunk, &ids, frame)?;
+            Ok(ids.iter().any(|&id| id != 0))
+        }))
+    }
+
+    fn stamp(&self, _: &Region) -> Result<u64> {
+        Ok(self.spec.merged.digest)
+    }
+
+    fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
+        let mut cells = BTreeSet::new();
+        for place in 0..self.final_ids.shape.blocks {
+            let block = Some(self.final_ids.entry(place)?.block)
+                .filter(|&block| block < self.grid().count())
+                .ok_or_else(damaged)?;
+            cells.extend(grid.touching(&self.grid().region(block)));
+            if cells.len() > most {
+                return Ok(None);
+            }
+        }
+        Ok(Some(cells.into_iter().collect()))
+    }
+}

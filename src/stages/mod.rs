@@ -1,0 +1,20 @@
+//! The stages that operations are made of. Each takes sources and an engine, and knows no command.
+
+pub(crate) mod blocks;
+pub(crate) mod components;
+pub(crate) mod measure;
+pub(crate) mod paint;
+pub(crate) mod reduce;
+pub(crate) mod write;
+
+use crate::sources::downsample::Downsample;
+use crate::sources::id_map::Mapped;
+use crate::sources::rebuild::Part;
+use crate::sources::threshold::Thresholded;
+
+/// The stages and sources that any operation may use.
+pub(crate) fn parts() -> Vec<Part> {
+    let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), write::part(), measure::part()];
+    parts.extend(components::parts());
+    parts
+}

@@ -1,0 +1,193 @@
+//! How sorted lists of pieces are stored.
+//!
+//! A piece is its key, its length and its bytes. Of the key, the first word is stored as its distance from that of the
+//! piece before it in the page. A page's *entry* is its first key, its last key, where it ends, and its number of pieces.
+//!
+//! In a block's record the pages come first, and then a directory of their entries. In a scratch file each page follows
+//! its frame and its entry.
+
+use super::Key;
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take, damaged};
+use segtools_blockwise::{RandomAccess, Record};
+use segtools_grid::{Frame, Index, Region};
+use std::ops::Range;
+
+/// The pieces in a page, which is the least that is read of a list.
+pub(super) const PAGE_PIECES: usize = 256;
+
+/// The bytes of an entry, for keys of `words` words.
+const fn entry_bytes(words: usize) -> u64 {
+    16 * (words as u64 + 1)
+}
+
+fn put_entry<const N: usize>(into: &mut Vec<u8>, [first, last]: [[u64; N]; 2], end: u64, pieces: usize) {
+    first.into_iter().chain(last).chain([end, pieces as u64]).for_each(|word| into.fixed(word));
+}
+
+#[inline]
+fn put_piece<const N: usize>(into: &mut Vec<u8>, before: [u64; N], key: [u64; N], encode: impl FnOnce(&mut Vec<u8>)) {
+    into.varint(key[0] - before[0]);
+    key[1..].iter().for_each(|&word| into.varint(word));
+    into.with_length(encode);
+}
+
+/// Appends a block's pieces to its record, and then their directory. Returns where that starts.
+///
+/// `sorted` has each piece's key, and the number by which `encode` knows it.
+pub(crate) fn write_pieces<const N: usize>(
+    sorted: &[([u64; N], u32)],
+    encode: impl Fn(usize, &mut Vec<u8>),
+    record: &mut Vec<u8>,
+) -> u64 {
+    let mut directory = Vec::new();
+    for page in sorted.chunks(PAGE_PIECES) {
+        let (first, _) = page[0];
+        let mut last = first;
+        for &(key, number) in page {
+            put_piece(record, last, key, |record| encode(number as usize, record));
+            last = key;
+        }
+        put_entry(&mut directory, [first, last], record.len() as u64, page.len());
+    }
+    let start = record.len() as u64;
+    record.extend(directory);
+    start
+}
+
+/// Where a list's bytes are.
+#[derive(Clone, Copy)]
+pub(super) enum Holder<'a> {
+    /// Its pieces are those of the block that starts at `corner`.
+    Record { record: Record<'a>, frame: Frame, corner: Index },
+    /// Its pieces are encoded states.
+    Scratch(&'a RandomAccess),
+}
+
+impl Holder<'_> {
+    pub fn read(&self, bytes: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Record { record, .. } => record.read(bytes, into),
+            Self::Scratch(file) => {
+                into.resize((bytes.end - bytes.start) as usize, 0);
+                file.read(bytes.start, into)
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Page<'a, const N: usize> {
+    pub holder: Holder<'a>,
+    pub first: Key<N>,
+    pub last: Key<N>,
+    pub bytes: Range<u64>,
+    pub pieces: u32,
+}
+
+/// The pages of a list that have not been taken yet.
+pub(crate) struct List<'a> {
+    holder: Holder<'a>,
+    /// From the next entry to the end of the directory, or of the list in a scratch file.
+    entries: Range<u64>,
+    /// Where the next page starts in a record.
+    next_byte: u64,
+}
+
+impl<'a> List<'a> {
+    /// What [`write_pieces`] wrote to a block's record from the byte `start` on.
+    pub fn recorded(record: Record<'a>, block: &Region, start: u64, directory: Range<u64>) -> Self {
+        let holder = Holder::Record { record, frame: block.frame, corner: block.start };
+        Self { holder, entries: directory, next_byte: start }
+    }
+
+    pub(super) fn spilled(file: &'a RandomAccess, bytes: Range<u64>) -> Self {
+        Self { holder: Holder::Scratch(file), entries: bytes, next_byte: 0 }
+    }
+
+    /// Takes the next page. `buffer` is for its entry.
+    pub(super) fn next_page<const N: usize>(&mut self, buffer: &mut Vec<u8>) -> Result<Option<Page<'a, N>>> {
+        if self.entries.is_empty() {
+            return Ok(None);
+        }
+        let is_spilled = matches!(self.holder, Holder::Scratch(_));
+        let entry_end = self.entries.start + entry_bytes(N + usize::from(is_spilled));
+        self.holder.read(self.entries.start..entry_end, buffer)?;
+        let mut entry = Take(buffer);
+        let frame = match self.holder {
+            Holder::Record { frame, .. } => frame,
+            Holder::Scratch(_) => take_words(&mut entry)?,
+        };
+        let first = Key { frame, words: take_words(&mut entry)? };
+        let last = Key { frame, words: take_words(&mut entry)? };
+        let [end, pieces] = take_words(&mut entry)?;
+        let start = if is_spilled { entry_end } else { self.next_byte };
+        self.entries.start = if is_spilled { end } else { entry_end };
+        self.next_byte = end;
+        Ok(Some(Page { holder: self.holder, first, last, bytes: start..end, pieces: pieces as u32 }))
+    }
+}
+
+fn take_words<const N: usize>(take: &mut Take) -> Result<[u64; N]> {
+    let mut words = [0; N];
+    for word in &mut words {
+        *word = take.fixed()?;
+    }
+    Ok(words)
+}
+
+/// Takes the next piece of a page, and turns `key` from that of the piece before into its own.
+#[inline]
+pub(super) fn take_piece<'a, const N: usize>(page: &mut Take<'a>, key: &mut [u64; N]) -> Result<&'a [u8]> {
+    key[0] = key[0].checked_add(page.varint()?).ok_or_else(damaged)?;
+    for word in &mut key[1..] {
+        *word = page.varint()?;
+    }
+    let len = page.below(1 << 32)?;
+    page.bytes(len as usize)
+}
+
+/// Writes lists to a scratch file, one after another.
+#[derive(Default)]
+pub(super) struct ListWriter<const N: usize> {
+    /// The first and the last key of the page being filled.
+    keys: Option<[Key<N>; 2]>,
+    page: Vec<u8>,
+    pieces: usize,
+    /// The bytes of the list so far.
+    written: Range<u64>,
+}
+
+impl<const N: usize> ListWriter<N> {
+    /// Adds a piece, whose key must be higher than the last.
+    pub fn push(&mut self, file: &RandomAccess, key: Key<N>, encode: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        if self.pieces == PAGE_PIECES || self.keys.is_some_and(|[first, _]| first.frame != key.frame) {
+            self.end_page(file)?;
+        }
+        let [_, last] = self.keys.get_or_insert([key; 2]);
+        put_piece(&mut self.page, last.words, key.words, encode);
+        *last = key;
+        self.pieces += 1;
+        Ok(())
+    }
+
+    fn end_page(&mut self, file: &RandomAccess) -> Result<()> {
+        let Some([first, last]) = self.keys.take() else { return Ok(()) };
+        let end = self.written.end + entry_bytes(N + 1) + self.page.len() as u64;
+        let mut bytes = Vec::with_capacity((end - self.written.end) as usize);
+        first.frame.into_iter().for_each(|word| bytes.fixed(word));
+        put_entry(&mut bytes, [first.words, last.words], end, self.pieces);
+        bytes.append(&mut self.page);
+        file.write(self.written.end, &bytes)?;
+        self.written.end = end;
+        self.pieces = 0;
+        Ok(())
+    }
+
+    /// Ends a list, and returns where it lies.
+    pub fn end_list(&mut self, file: &RandomAccess) -> Result<Range<u64>> {
+        self.end_page(file)?;
+        let next = self.written.end..self.written.end;
+        Ok(std::mem::replace(&mut self.written, next))
+    }
+}

@@ -1,0 +1,126 @@
+//! Sorting any number of rows within the memory limit: the reduction, for keys that have no state.
+
+use super::lists::ListWriter;
+use super::{Batch, Key, Reducer, Reduction, Scratch, Spilled, SpilledList};
+use crate::sources::sorted_rows::{RowWriter, SortedRows};
+use segtools_base::Result;
+use segtools_base::encoding::Take;
+use segtools_blockwise::RandomAccess;
+use segtools_grid::Index;
+
+/// The most memory for rows that wait to be sorted, however much there is.
+const MOST_WAITING_BYTES: u64 = 32 << 20;
+
+struct KeysOnly;
+
+impl Reduction for KeysOnly {
+    type State = ();
+
+    fn encoded_bytes(&self) -> u64 {
+        32
+    }
+
+    fn reset(&self, (): &mut ()) {}
+
+    fn add_piece(&self, (): &mut (), _: Take, _: Index) -> Result<()> {
+        Ok(())
+    }
+
+    fn encode(&self, (): &(), _: &mut Vec<u8>) {}
+
+    fn add_encoded(&self, (): &mut (), _: Take) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Takes rows of `N` numbers in any order, and gives them back ascending, each once.
+pub(crate) struct Sorter<const N: usize> {
+    scratch: Scratch,
+    waiting: Vec<[u64; N]>,
+    most_waiting: usize,
+    spilled: Spilled,
+    writer: ListWriter<N>,
+}
+
+impl<const N: usize> Sorter<N> {
+    pub fn new(scratch: Scratch) -> Self {
+        let bytes = (scratch.resources.usable() / 16).clamp(1 << 16, MOST_WAITING_BYTES);
+        let most_waiting = bytes as usize / size_of::<[u64; N]>();
+        Self { scratch, waiting: Vec::new(), most_waiting, spilled: Spilled::default(), writer: ListWriter::default() }
+    }
+
+    pub fn push(&mut self, row: [u64; N]) -> Result<()> {
+        self.waiting.push(row);
+        if self.waiting.len() == self.most_waiting { self.spill() } else { Ok(()) }
+    }
+
+    fn sort_waiting(&mut self) {
+        self.waiting.sort_unstable();
+        self.waiting.dedup();
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.scratch.monitor.check()?;
+        self.sort_waiting();
+        if self.spilled.files.is_empty() {
+            self.spilled.files.push(self.scratch.file()?);
+        }
+        let file = &self.spilled.files[0];
+        for words in self.waiting.drain(..) {
+            self.writer.push(file, Key { frame: [0, 0], words }, |_| ())?;
+        }
+        self.spilled.lists.push(SpilledList { file: 0, bytes: self.writer.end_list(file)? });
+        Ok(())
+    }
+
+    /// A place for as many rows again: in memory if they are few.
+    pub fn storage(&self) -> Result<RandomAccess> {
+        if self.spilled.files.is_empty() { Ok(RandomAccess::in_memory()) } else { self.scratch.file() }
+    }
+
+    pub fn for_each(mut self, mut visit: impl FnMut([u64; N]) -> Result<()>) -> Result<()> {
+        if self.spilled.files.is_empty() {
+            self.sort_waiting();
+            return self.waiting.into_iter().try_for_each(visit);
+        }
+        self.spill()?;
+        drop(self.waiting);
+        let rows_of = |batch: Batch<KeysOnly, N>| {
+            let mut rows = Vec::new();
+            batch.for_each(|key, ()| {
+                rows.push(key.words);
+                Ok(())
+            })?;
+            Ok(rows)
+        };
+        let bytes_per_key = 2 * size_of::<[u64; N]>() as u64;
+        let reducer = Reducer { reduction: &KeysOnly, scratch: &self.scratch, name: "sort", bytes_per_key };
+        reducer.run(&self.spilled, rows_of, |rows| rows.into_iter().try_for_each(&mut visit))
+    }
+
+    pub fn into_rows(self) -> Result<SortedRows<N>> {
+        let mut writer = RowWriter::new(self.storage()?);
+        self.for_each(|row| writer.push(row))?;
+        writer.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn rows_come_back_sorted_and_once_each() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for count in [0, 100, 150_000] {
+            let rows = Vec::from_iter((0..count).map(|_| [random.u64(0..30_000) << 40, random.u64(0..4)]));
+            let mut sorter = Sorter::new(super::super::tests::scratch(16 << 20));
+            rows.iter().for_each(|&row| sorter.push(row).unwrap());
+            assert_eq!(sorter.spilled.lists.len() > 10, count > 100);
+            let sorted = sorter.into_rows().unwrap();
+            let mut finder = sorted.finder(1);
+            assert!((0..sorted.len()).map(|place| finder.row(place).unwrap()).eq(BTreeSet::from_iter(rows)));
+        }
+    }
+}

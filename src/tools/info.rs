@@ -1,0 +1,221 @@
+//! `info`: what an array or image holds.
+
+use crate::builder::{self, Builder, Operands};
+use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
+use crate::job::report::Report;
+use crate::options::{RunOptions, SelectOptions};
+use rayon::prelude::*;
+use segtools_base::text::{count, join};
+use segtools_base::{Result, ensure};
+use segtools_blockwise::{Engine, Needs, Resources};
+use segtools_grid::{AxisKind, DataType};
+use segtools_kernels::summary::Summary;
+use segtools_macros::options;
+use segtools_volume::array::Array;
+use segtools_volume::image::Image;
+use segtools_volume::store::Node;
+use segtools_volume::{ChunkWalk, Volume};
+use serde::Serialize;
+use serde_json::{Number, Value};
+use std::ops::Range;
+use std::path::Path;
+
+/// Describes an array or image of any rank.
+#[options(Info)]
+pub struct InfoOptions {
+    /// Also read every voxel, for the minimum, maximum, mean and the count that are not 0.
+    #[arg(long)]
+    stats: bool,
+    #[command(flatten)]
+    select: SelectOptions,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+impl Builder<'_, InfoOptions> {
+    /// Describes the array or image at a path or URL.
+    ///
+    /// # Errors
+    /// If there is none, or it cannot be read.
+    pub fn run(&self, path: impl AsRef<Path>) -> Result<InfoReport> {
+        builder::report(self, Operands::only(path))
+    }
+}
+
+/// What [`Info`] found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InfoReport {
+    /// The absolute path or URL of the array.
+    pub path: String,
+    /// How it is stored, such as `zarr3`.
+    pub format: String,
+    /// The length of each axis.
+    pub shape: Vec<u64>,
+    /// The element type, such as `uint8`.
+    pub dtype: String,
+    /// The shape of a chunk.
+    pub chunks: Vec<u64>,
+    /// The shape of a shard, if chunks are stored in shards.
+    pub shards: Option<Vec<u64>>,
+    /// The codecs' names.
+    pub codecs: Vec<String>,
+    /// The name of each axis.
+    pub axes: Vec<String>,
+    /// The voxel size along each spatial axis.
+    pub voxel_size: Vec<f64>,
+    /// The first voxel's centre along each spatial axis.
+    pub origin: Vec<f64>,
+    /// The unit of each spatial axis.
+    pub unit: Vec<Option<String>>,
+    /// The number of levels in the image.
+    pub levels: usize,
+    /// The channels' names.
+    pub channels: Vec<String>,
+    /// The voxels' statistics, if they were asked for.
+    #[serde(flatten)]
+    pub statistics: Option<Statistics>,
+}
+
+/// Statistics of all voxels. NaN counts as not 0, and is left out of the rest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The smallest value, exact for integers; `None` if there is no finite one.
+    pub min: Option<Number>,
+    /// The largest value, likewise.
+    pub max: Option<Number>,
+    /// The mean.
+    pub mean: f64,
+    /// The number of voxels that are not 0.
+    pub nonzero: u64,
+}
+
+impl Report for InfoReport {
+    const IS_ANSWER: bool = true;
+
+    fn summary(&self) -> String {
+        let mut lines = Vec::new();
+        let mut show = |name: &str, value: &str| lines.push(format!("{name:<11} {value}"));
+        show("path", &self.path);
+        show("format", &self.format);
+        show("axes", &self.axes.join(", "));
+        show("shape", &join(&self.shape, " x "));
+        show("type", &self.dtype);
+        show("chunks", &join(&self.chunks, " x "));
+        if let Some(shards) = &self.shards {
+            show("shards", &join(shards, " x "));
+        }
+        show("codecs", &self.codecs.join(", "));
+        if self.has_coordinates() {
+            show("voxel size", &format!("{} {}", join(&self.voxel_size, " x "), self.units()));
+            show("origin", &join(&self.origin, ", "));
+        } else {
+            show("voxel size", "none: sizes are in voxels");
+        }
+        show("levels", &self.levels.to_string());
+        if !self.channels.is_empty() {
+            show("channels", &self.channels.join(", "));
+        }
+        if let Some(statistics) = &self.statistics {
+            let text = |end: &Option<Number>| end.as_ref().map_or("not finite".to_owned(), Number::to_string);
+            show("min", &text(&statistics.min));
+            show("max", &text(&statistics.max));
+            show("mean", &statistics.mean.to_string());
+            show("nonzero", &count(statistics.nonzero));
+        }
+        lines.join("\n")
+    }
+}
+
+impl InfoReport {
+    fn has_coordinates(&self) -> bool {
+        self.voxel_size.iter().any(|&size| size != 1.0)
+            || self.origin.iter().any(|&origin| origin != 0.0)
+            || self.unit.iter().any(Option::is_some)
+    }
+
+    /// The axes' unit, or each one's if they differ.
+    fn units(&self) -> String {
+        let mut units: Vec<_> = self.unit.iter().map(|unit| unit.as_deref().unwrap_or("(no unit)")).collect();
+        if units.windows(2).all(|pair| pair[0] == pair[1]) {
+            units.truncate(1);
+        }
+        units.join(", ")
+    }
+}
+
+impl Command for InfoOptions {
+    const SIGNATURE: Signature = Signature {
+        name: "info",
+        about: "Show the shape, type, chunks, axes and coordinates of an array or image",
+        examples: &["cells.zarr", "cells.zarr --level 2 --stats --json"],
+        inputs: &[Operand::new("path", "PATH", Operand::VOLUME.help)],
+        product: Product::Nothing,
+    };
+
+    type Report = InfoReport;
+
+    fn execute(&self, call: Call) -> Result<Finished<InfoReport>> {
+        let engine = call.settings.engine()?;
+        let selection = &call.settings.selection;
+        let image = Image::open(&Node::at(call.stored_input()?, &call.settings.access())?, selection.level)?;
+        image.warnings.iter().for_each(|warning| engine.monitor.warn(warning));
+        let layout = image.array.layout();
+        let mut axes = image.axes.clone();
+        selection.correct(&mut axes)?;
+        let mut starts = vec![0; axes.len()];
+        if selection.roi.is_some() || selection.channel.is_some() {
+            let Volume { space, offset: [t, c, z, y, x], .. } = Volume::new(image.clone(), selection)?;
+            axes = space.axes().to_vec();
+            starts = space.to_axes([t, c], [z, y, x]);
+        }
+        let bounds: Vec<_> = starts.iter().zip(&axes).map(|(start, axis)| *start..start + axis.len).collect();
+        let spatial = || axes.iter().filter(|axis| axis.kind == AxisKind::Space);
+        let report = InfoReport {
+            path: image.node.to_string(),
+            format: format!("{:?}", layout.format).to_lowercase(),
+            shape: axes.iter().map(|axis| axis.len).collect(),
+            dtype: layout.dtype.to_string(),
+            chunks: layout.chunks.clone(),
+            shards: layout.shards.clone(),
+            codecs: layout.codecs.clone(),
+            axes: axes.iter().map(|axis| axis.name.clone()).collect(),
+            voxel_size: spatial().map(|axis| axis.scale).collect(),
+            origin: spatial().map(|axis| axis.origin).collect(),
+            unit: spatial().map(|axis| axis.unit.clone()).collect(),
+            levels: image.multiscale.as_ref().map_or(1, |multiscale| multiscale.levels.len()),
+            channels: image.channel_names(),
+            statistics: self.stats.then(|| statistics(&*image.array, &bounds, &engine)).transpose()?,
+        };
+        Ok(report.into())
+    }
+}
+
+fn statistics(array: &dyn Array, bounds: &[Range<u64>], engine: &Engine) -> Result<Statistics> {
+    let dtype = array.layout().dtype;
+    let needs = Needs { per_task: ChunkWalk::memory(array), shared: 0, is_slow: array.is_slow() };
+    let pool = Resources::pool(engine.resources.share("statistics", needs, usize::MAX)?.0)?;
+    let walk = pool.install(|| ChunkWalk::new(array, bounds))?;
+    ensure!(walk.parts() < 1 << 40, Usage, "the array has too many chunks for --stats; pass a --roi");
+    let progress = engine.monitor.stage("statistics", Some(walk.parts()));
+    let parts = (0..walk.parts()).into_par_iter().map_init(Default::default, |buffers, part| {
+        let mut summary = Summary::default();
+        walk.visit(part, buffers, |voxels| summary.add(dtype, voxels))?;
+        progress.advance(1).map(|()| summary)
+    });
+    let mut summary = pool.install(|| parts.try_reduce(Summary::default, |a, b| Ok(a.combined(&b))))?;
+    let voxels: u64 = bounds.iter().map(|bounds| bounds.end - bounds.start).product();
+    summary.add_repeated(dtype, array.layout().fill, voxels - summary.voxels);
+    let [min, max] = summary.range(dtype).map_or([None, None], |range| range.map(|bits| number(dtype, bits)));
+    Ok(Statistics { min, max, mean: summary.mean(), nonzero: summary.nonzero })
+}
+
+fn number(dtype: DataType, bits: u64) -> Option<Number> {
+    let value = match dtype.kind() {
+        'f' => Value::from(dtype.float(bits)),
+        'i' => Value::from(dtype.integer(bits) as i64),
+        _ => Value::from(bits),
+    };
+    value.as_number().cloned()
+}
