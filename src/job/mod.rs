@@ -4,6 +4,7 @@
 //! outputs, and which changes no file. The stages that it returns get a [`Job`], through which alone they can write.
 //! So nothing is read that is not fingerprinted, and nothing is written that was not checked.
 
+mod block_shape;
 pub(crate) mod command;
 mod fingerprint;
 mod format_1;
@@ -32,6 +33,7 @@ use segtools_base::encoding::checksum;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use block_shape::InBlocks;
 pub(crate) use running::Job;
 pub(crate) use setup::{OpenedInput, Setup};
 

@@ -1,5 +1,6 @@
 //! A job that has begun: what an operation's stages may use, and how they write.
 
+use super::Setup;
 use super::command::Destination;
 use super::fingerprint::Inputs;
 use super::image::ImageTarget;
@@ -9,24 +10,20 @@ use super::publishing::Staged;
 use super::report::{ImageReport, Seconds};
 use super::resume::Request;
 use super::settings::Settings;
-use super::{Setup, removal};
-use crate::options::check_block_shape;
 use crate::sources::downsample::Downsample;
-use crate::sources::runs::RunSource;
 use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource};
 use crate::stages::blocks;
 use crate::stages::paint::{Painted, paint};
 use crate::stages::write::{ArrayPlace, Content, Writing, Written};
-use segtools_base::{Result, bail, error, text};
+use segtools_base::{Result, error};
 use segtools_blockwise::cleanup::remove_partial_files;
-use segtools_blockwise::{Engine, StageFolder, WorkFolder};
-use segtools_grid::{Index, Space};
+use segtools_blockwise::{Engine, WorkFolder};
+use segtools_grid::Index;
 use segtools_kernels::downsample::Method;
 use segtools_volume::Selection;
 use segtools_volume::store::Node;
 use segtools_volume::write::{ArraySpec, metadata};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 use std::time::Instant;
@@ -86,45 +83,6 @@ impl<'a> Job<'a> {
     pub(super) fn seconds(&self) -> Seconds {
         let total = ("total".to_owned(), self.started.elapsed().as_secs_f64());
         self.engine.monitor.seconds().into_iter().chain([total]).collect()
-    }
-
-    /// `--block-shape`, cut to a volume.
-    pub fn given_block_shape(&self, space: &Space) -> Result<Option<Index>> {
-        self.settings.work.given_block_shape(space)
-    }
-
-    /// The shape of the blocks: the work folder's if it has one, else the user's, else one from `choose`.
-    pub fn block_shape(&mut self, space: &Space, choose: impl FnOnce(&Engine) -> Result<Index>) -> Result<Index> {
-        let given = self.given_block_shape(space)?;
-        let Some(folder) = &self.engine.folder else { return given.map_or_else(|| choose(&self.engine), Ok) };
-        let noted = Index::deserialize(&folder.marker.job["block_shape"]).ok();
-        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
-        let has_results = StageFolder::any_records(folder.path())?;
-        let shape = match (noted.filter(|_| has_results), given) {
-            (Some(fixed), Some(given)) if fixed != given => bail!(
-                Refused,
-                "{} holds a run with --block-shape {}. Use that to resume it, or pass --restart to discard it",
-                folder.path().display(),
-                text::join(&fixed[3 - space.ndim()..], ",")
-            ),
-            (Some(shape), _) | (_, Some(shape)) => shape,
-            (None, None) => choose(&self.engine)?,
-        };
-        if noted != Some(shape) {
-            let engine = self.engine.detached();
-            let folder = self.folder()?;
-            if noted.is_some() {
-                removal::empty(folder, &engine)?;
-            }
-            folder.marker.job["block_shape"] = json!(shape);
-            folder.save()?;
-        }
-        Ok(shape)
-    }
-
-    /// The same for a source of runs. The blocks hold whole `output_chunks`, where that costs little.
-    pub fn blocks_for_runs(&mut self, source: &dyn RunSource, output_chunks: Option<Index>) -> Result<Index> {
-        self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))
     }
 
     /// Writes voxels as the product, in one pass.

@@ -7,7 +7,7 @@ use crate::job::report::{OperationReport, Report, Seconds, effort};
 use crate::job::{Operation, Setup, Stages};
 use crate::options::{ImageOptions, SizeRange};
 use crate::stages::blocks::BlockCounts;
-use crate::stages::components::{BlockLabels, Grouping, MergedLabels, Pass};
+use crate::stages::components::{Grouping, MergedLabels};
 use crate::stages::write::Content;
 use segtools_base::Result;
 use segtools_base::text::plural;
@@ -67,8 +67,7 @@ impl Operation for FillHolesOptions {
         let grouping = Grouping::Holes([input.dtype(), target.array.dtype]);
         Ok(Box::new(move |job| {
             let labels = input.labels();
-            let block = job.blocks_for_runs(&labels, target.stored_chunks())?;
-            let pieces = BlockLabels::compute(Pass::First, &labels, grouping, block, &job.engine)?;
+            let pieces = job.label_blocks(&labels, grouping, target.stored_chunks())?;
             let blocks = pieces.counts();
             let filled = MergedLabels::merge(pieces, SizeRange::ALL, &job.engine)?;
             job.write_image(Content::Runs(&filled), filled.block_shape(), &target)?;

@@ -6,7 +6,7 @@ use crate::job::id_lists::IdList;
 use crate::job::image::Contents;
 use crate::job::measuring::Measuring;
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
-use crate::job::{Job, OpenedInput, Operation, Setup, Stages};
+use crate::job::{InBlocks, Job, OpenedInput, Operation, Setup, Stages};
 use crate::options::{IdFile, ImageOptions, SizeOptions, SizeRange, TableOptions};
 use crate::sources::id_map::{self, IdMap, Mapped};
 use crate::sources::sorted_rows::RowWriter;
@@ -139,8 +139,8 @@ impl Operation for FilterOptions {
         };
         Ok(Box::new(move |job| {
             let labels = Arc::new(input.labels());
-            let block = job.blocks_for_runs(&*labels, target.stored_chunks())?;
-            let measured = tests.measuring.measure(&*labels, block, &job.engine)?.measured;
+            let measure = |block, engine: &Engine| Ok(tests.measuring.measure(&*labels, block, engine)?.measured);
+            let InBlocks { block, result: measured } = job.in_blocks(&*labels, target.stored_chunks(), measure)?;
             let mut report = FilterReport {
                 blocks: measured.blocks(),
                 voxel_size: input.space().stated_voxel_size(),

@@ -14,7 +14,7 @@ use crate::sources::mask::{Mask, MaskRule};
 use crate::sources::rebuild::to_json;
 use crate::sources::threshold::Thresholded;
 use crate::sources::voxels::SharedVoxels;
-use crate::stages::components::{BlockLabels, Grouping, Pass};
+use crate::stages::components::Grouping;
 use segtools_base::{Result, bail, ensure, text};
 use segtools_grid::{Connectivity, Space};
 use segtools_macros::options;
@@ -137,9 +137,7 @@ impl Operation for LabelOptions {
 
         Ok(Box::new(move |job| {
             let chunks = finishing.as_ref().map_or(Some(input.template.chunks), Finishing::stored_chunks);
-            let block = job.blocks_for_runs(&foreground, chunks)?;
-            let blocks =
-                BlockLabels::compute(Pass::First, &foreground, Grouping::Connected(connectivity), block, &job.engine)?;
+            let blocks = job.label_blocks(&foreground, Grouping::Connected(connectivity), chunks)?;
             match finishing {
                 Some(finishing) => finishing.run(blocks, job),
                 None => Ok(LabelReport::of_blocks(&blocks)),

@@ -98,8 +98,7 @@ impl Operation for MeasureOptions {
         measuring.decides_blocks(setup);
         Ok(Box::new(move |job| {
             let labels = input.labels();
-            let block = job.blocks_for_runs(&labels, None)?;
-            let table = measuring.measure(&labels, block, &job.engine)?;
+            let table = job.in_blocks(&labels, None, |block, engine| measuring.measure(&labels, block, engine))?.result;
             Ok(MeasureReport {
                 objects: job.write_table(&table, &target)?,
                 columns: measuring.columns.empty().columns().map(|(name, _)| name.to_owned()).collect(),

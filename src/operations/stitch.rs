@@ -7,7 +7,7 @@ use crate::job::report::{OperationReport, Report, Seconds, effort};
 use crate::job::{Operation, Setup, Stages};
 use crate::options::{ImageOptions, SizeRange};
 use crate::stages::blocks::BlockCounts;
-use crate::stages::components::{BlockLabels, Grouping, MergedLabels, Pass};
+use crate::stages::components::{Grouping, MergedLabels};
 use crate::stages::write::Content;
 use clap::ArgAction;
 use segtools_base::text::plural;
@@ -87,9 +87,7 @@ impl Operation for StitchOptions {
         let mut target = setup.plan_image(&input.template, Contents::NewIds)?;
         Ok(Box::new(move |job| {
             let labels = input.labels();
-            let block = job.blocks_for_runs(&labels, target.stored_chunks())?;
-            let pieces =
-                BlockLabels::compute(Pass::First, &labels, Grouping::Tiles { tile, min_iou }, block, &job.engine)?;
+            let pieces = job.label_blocks(&labels, Grouping::Tiles { tile, min_iou }, target.stored_chunks())?;
             let blocks = pieces.counts();
             let stitched = MergedLabels::merge(pieces, SizeRange::ALL, &job.engine)?;
             target.make_room_for(stitched.objects())?;

@@ -3,11 +3,13 @@
 use super::Locality;
 use super::rebuild::{Named, Part, Rebuilder};
 use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
+use super::shapes::voxels;
 use super::sorted_rows::{Finder, SortedRows};
+use rustc_hash::FxHashMap;
 use segtools_base::Result;
 use segtools_blockwise::{Needs, RandomAccess};
 use segtools_grid::{DataType, Frame, Grid, Index, Region, Space};
-use segtools_kernels::foreground::key;
+use segtools_kernels::foreground::{bits_of, key};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -16,8 +18,10 @@ const NAME: &str = "id_map";
 pub(crate) const FILE: &str = "id-map";
 /// The pages of the map that a thread keeps.
 const PAGES: usize = 128;
-/// The ids whose new values a thread remembers. An object's runs come row after row, so few are needed.
-const RECENT_IDS: usize = 1 << 12;
+/// The most ids that a thread looks up together.
+const MOST_IDS_AT_ONCE: u64 = 1 << 17;
+/// What each of them takes, in a hash table and in a sorted list.
+const BYTES_PER_ID: u64 = 48;
 
 /// Each row is an id in the form that sorts, its time point, its channel, and the bits of its new value.
 pub(crate) type IdMap = SortedRows<4>;
@@ -40,12 +44,6 @@ impl Mapped<'_> {
     pub fn part() -> Part {
         Part::runs(NAME, rebuild)
     }
-
-    fn look_up(&self, finder: &mut Finder<4>, [t, c]: Frame, id: u64) -> Result<u64> {
-        let Some(place) = finder.find(&[key(self.dtype, id), t, c])? else { return Ok(0) };
-        let [.., value] = finder.row(place)?;
-        Ok(value)
-    }
 }
 
 fn rebuild(spec: MappedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static>> {
@@ -53,10 +51,51 @@ fn rebuild(spec: MappedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static
     Ok(Arc::new(Mapped { source: rebuilder.runs(&spec.source)?, dtype: spec.dtype, map }))
 }
 
-#[derive(Clone, Copy, Default)]
-struct Recent {
-    id: u64,
-    value: u64,
+/// One thread's way to the map. It looks a box's ids up in ascending order, so that each page is read once however
+/// they are shuffled.
+struct Translator<'a> {
+    finder: Finder<'a, 4>,
+    dtype: DataType,
+    new_values: FxHashMap<u64, u64>,
+    keys: Vec<u64>,
+}
+
+impl Translator<'_> {
+    fn translate(&mut self, frame: Frame, mut ids: &mut [u64]) -> Result<()> {
+        while !ids.is_empty() {
+            let (gathered, rest) = ids.split_at_mut(self.gather(ids));
+            self.look_up(frame)?;
+            gathered.iter_mut().for_each(|id| *id = self.new_values[id]);
+            ids = rest;
+        }
+        Ok(())
+    }
+
+    /// Notes the first ids, as many as there is room for. Returns their number.
+    fn gather(&mut self, ids: &[u64]) -> usize {
+        self.new_values.clear();
+        let has_room = |id: &&u64| {
+            let is_full = self.new_values.len() as u64 == MOST_IDS_AT_ONCE;
+            if !is_full {
+                self.new_values.insert(**id, 0);
+            }
+            !is_full
+        };
+        ids.iter().take_while(has_room).count()
+    }
+
+    fn look_up(&mut self, [t, c]: Frame) -> Result<()> {
+        self.keys.clear();
+        self.keys.extend(self.new_values.keys().map(|&id| key(self.dtype, id)));
+        self.keys.sort_unstable();
+        for &key in &self.keys {
+            if let Some(place) = self.finder.find(&[key, t, c])? {
+                let [.., value] = self.finder.row(place)?;
+                self.new_values.insert(bits_of(self.dtype, key), value);
+            }
+        }
+        Ok(())
+    }
 }
 
 impl RunSource for Mapped<'_> {
@@ -73,27 +112,21 @@ impl RunSource for Mapped<'_> {
     }
 
     fn needs(&self, cell: Index) -> Needs {
-        let per_task = IdMap::finder_bytes(PAGES) + (RECENT_IDS * size_of::<Recent>()) as u64;
+        let per_task = IdMap::finder_bytes(PAGES) + voxels(cell).min(MOST_IDS_AT_ONCE) * BYTES_PER_ID;
         self.source.needs(cell) + Needs { per_task, shared: self.map.bytes(), is_slow: false }
     }
 
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
         let mut read = self.source.reader(cell, limit);
-        let mut finder = self.map.finder(PAGES);
-        let mut recent = vec![Recent::default(); RECENT_IDS];
+        let finder = self.map.finder(PAGES);
+        let mut translator =
+            Translator { finder, dtype: self.dtype, new_values: FxHashMap::default(), keys: Vec::new() };
         Box::new(move |region, runs| {
             read(region, runs)?;
-            recent.fill(Recent::default());
-            let mut failure = None;
-            runs.map_values(|id| {
-                let known = &mut recent[id as usize % RECENT_IDS];
-                if known.id != id {
-                    let value = self.look_up(&mut finder, region.frame, id);
-                    *known = Recent { id, value: value.map_err(|cause| failure = Some(cause)).unwrap_or(0) };
-                }
-                known.value
-            });
-            failure.map_or(Ok(()), Err)
+            translator.translate(region.frame, &mut runs.values)?;
+            // This drops the runs that are background now.
+            runs.map_values(|value| value);
+            Ok(())
         })
     }
 

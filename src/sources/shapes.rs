@@ -30,7 +30,7 @@ pub(crate) fn grow(unit: Index, shape: Index, target: u64, most: u64) -> Index {
 }
 
 /// Whole rows and planes come out of a large chunk in order, so those are cut last.
-fn shrink(mut block: Index, most: u64) -> Index {
+pub(crate) fn shrink(mut block: Index, most: u64) -> Index {
     while voxels(block) > most {
         let longest = (0..3).max_by_key(|&axis| block[axis]).unwrap_or(0);
         let axis = (0..2).find(|&axis| block[axis] > LEAST_DEPTH).unwrap_or(longest);

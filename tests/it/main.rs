@@ -1,13 +1,16 @@
 //! Drives the real command and the public library, against plain in-memory oracles.
 
+mod bounded;
 mod cleanup;
 mod command_line;
 mod components;
+mod conformance;
 mod filter;
 mod guards;
 mod images;
 mod label_cases;
 mod label_properties;
+mod layers;
 mod masks;
 mod measure;
 mod merge;
@@ -16,5 +19,8 @@ mod plates;
 mod postprocess;
 mod release;
 mod resume;
+mod smooth;
+mod stubs;
 mod support;
+mod typed;
 mod workers;

@@ -1,22 +1,13 @@
-//! Resuming a run on a plate. The Python suite tries a real one.
+//! Plates: resuming, and tables as lists of ids. The Python suite tries a real one.
 
 use crate::support::*;
-use serde_json::{Value, json};
 
 const LABEL: &str = "label plate --labels-name cells --threads 1";
-
-fn group(ome: Value) -> String {
-    json!({"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}}).to_string()
-}
 
 /// A plate of three fields with one object each, whose run has failed on the second. That is repaired.
 fn interrupted() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("plate/zarr.json", group(json!({"plate": {"wells": [{"path": "A/1"}]}})));
-    sandbox.write(
-        "plate/A/1/zarr.json",
-        group(json!({"well": {"images": [{"path": "0"}, {"path": "1"}, {"path": "2"}]}})),
-    );
+    sandbox.save_plate("plate", 3);
     for field in 0..3 {
         let voxels = array(&[1, 3], &[1, 0, 0]);
         let stored = Stored::v3(&[1, 3]);
@@ -49,4 +40,29 @@ fn a_resume_replaces_only_its_own_labels() {
     sandbox.refuses(LABEL, 1, "A/1/2/labels/cells already exists");
     assert_eq!(sandbox.ok(&format!("{LABEL} --overwrite"))["blocks"]["reused"], 1);
     assert_eq!(sandbox.load("plate/A/1/2/labels/cells/0"), array(&[1, 3], &[1, 0, 0]));
+}
+
+#[test]
+fn a_finished_field_whose_metadata_changed_is_redone() {
+    let sandbox = interrupted();
+    let metadata = std::fs::read_to_string(sandbox.path("plate/A/1/0/zarr.json")).unwrap();
+    sandbox.write("plate/A/1/0/zarr.json", metadata.replace("[1.0,1.0]", "[1.0,5.0]"));
+    assert_eq!(sandbox.ok(LABEL)["blocks"]["reused"], 0);
+    assert_eq!(sandbox.ok("info plate/A/1/0/labels/cells")["voxel_size"][1], 5.0);
+}
+
+#[test]
+fn a_plate_s_table_names_the_objects_of_each_field() {
+    let sandbox = interrupted();
+    sandbox.write("plate/A/1/2/s0/c/0/0", [1, 0, 1]);
+    sandbox.ok(LABEL);
+    for table in ["right.csv", "right.parquet"] {
+        sandbox.ok(&format!("measure plate {table} --labels-name cells --where centroid_x>1"));
+        let report =
+            sandbox.ok(&format!("filter plate --labels-name cells --out-name left --drop-ids {table} --overwrite"));
+        assert_eq!([&report["objects"], &report["dropped"]], [3, 1]);
+        assert_eq!(sandbox.load("plate/A/1/2/labels/left/0"), array(&[1, 3], &[1, 0, 0]));
+    }
+    sandbox.refuses("filter plate out.zarr --labels-name cells", 2, "--out-name");
+    sandbox.refuses("filter plate --labels-name cells --out-name cells --overwrite", 1, "input");
 }

@@ -92,6 +92,19 @@ fn a_published_output_is_replaced_only_by_the_same_request() {
 }
 
 #[test]
+fn a_published_output_is_redone_when_its_file_of_ids_changed() {
+    let sandbox = Sandbox::with(&array(&[1, 3], &[1, 2, 3]), &Stored::v3(&[1, 3]));
+    sandbox.write("ids.txt", "1");
+    let observer = Arc::new(CancelAt("cleanup", Mutex::default()));
+    let filter = segtools::Filter::new().keep_ids(sandbox.path("ids.txt")).observer(observer);
+    filter.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 3], &[1, 0, 0]));
+    sandbox.write("ids.txt", "2 3");
+    sandbox.ok("filter in.zarr out.zarr --keep-ids ids.txt");
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 3], &[0, 2, 3]));
+}
+
+#[test]
 fn an_array_in_memory_discards_no_other_job() {
     let (sandbox, voxels) = sample();
     sandbox.ok(BLOCKS);

@@ -5,8 +5,12 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
+
+/// How much more of the program's own code is in memory, on the smallest input, when it is not optimised.
+const UNOPTIMISED_MEBIBYTES: u64 = if cfg!(debug_assertions) { 16 } else { 0 };
 
 pub type Labels = ArrayD<u64>;
 
@@ -173,6 +177,25 @@ impl Sandbox {
         );
     }
 
+    /// Gives an image of [`Self::save_image`] another origin, and leaves its chunks alone.
+    pub fn move_image(&self, name: &str, origin: [f64; 3]) {
+        let file = format!("{name}/zarr.json");
+        let mut metadata = self.json(&file);
+        let transforms =
+            &mut metadata["attributes"]["ome"]["multiscales"][0]["datasets"][0]["coordinateTransformations"];
+        transforms[1]["translation"] = json!(origin);
+        self.write(&file, metadata.to_string());
+    }
+
+    /// Saves the groups of a plate with one well. Its fields are to be saved as `A/1/0` and so on.
+    pub fn save_plate(&self, name: &str, fields: u64) {
+        let group =
+            |ome: Value| json!({"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}}).to_string();
+        let images = Vec::from_iter((0..fields).map(|field| json!({"path": field.to_string()})));
+        self.write(&format!("{name}/zarr.json"), group(json!({"plate": {"wells": [{"path": "A/1"}]}})));
+        self.write(&format!("{name}/A/1/zarr.json"), group(json!({"well": {"images": images}})));
+    }
+
     /// Reads an array's bits with zarrs alone.
     pub fn load(&self, name: &str) -> Labels {
         let store = Arc::new(zarrs_filesystem::FilesystemStore::new(self.path(name)).unwrap());
@@ -218,6 +241,27 @@ impl Sandbox {
         serde_json::from_str(&outcome.stdout).unwrap()
     }
 
+    /// Likewise with a `--memory` in MiB, which its peak must not pass. Only Linux shows that.
+    #[track_caller]
+    pub fn ok_within(&self, arguments: &str, mebibytes: u64) -> Value {
+        let mut command = self.command(&format!("{arguments} --memory {mebibytes}M --json --quiet"));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut peak = 0;
+        while child.try_wait().unwrap().is_none() {
+            peak = peak_kibibytes(child.id()).unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(peak > 0, cfg!(target_os = "linux"));
+        assert!(
+            peak <= (mebibytes + UNOPTIMISED_MEBIBYTES) << 10,
+            "{arguments} took {} MiB of {mebibytes}",
+            peak >> 10
+        );
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
     /// Runs a command that must fail with a status and a message.
     #[track_caller]
     pub fn fails(&self, arguments: &str, status: i32, message: &str) {
@@ -256,6 +300,12 @@ impl Sandbox {
         let is_top = |path: &PathBuf| path.parent() == Some(self.0.path());
         self.snapshot().into_keys().filter(is_top).map(|path| name_of(&path)).collect()
     }
+}
+
+/// The most memory that a live process has had so far.
+fn peak_kibibytes(process: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
 }
 
 pub fn name_of(path: &Path) -> String {

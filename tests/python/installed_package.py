@@ -50,6 +50,7 @@ def test_arrays_in_and_arrays_out():
     np.testing.assert_array_equal(segtools.distance(mask), ndimage.distance_transform_edt(mask).astype("float32"))
     np.testing.assert_array_equal(segtools.apply_field(VOXELS, VOXELS, op="add"), 2 * VOXELS)
     np.testing.assert_array_equal(segtools.stitch(EXPECTED, tile_shape=EXPECTED.shape), EXPECTED)
+    np.testing.assert_array_equal(segtools.smooth(VOXELS, sigma=(1, 0, 2)), ndimage.gaussian_filter(VOXELS, (1, 0, 2)))
     offsets, members = segtools.connected_ids([10, 2**64 - 1, 30], [(10, 2**64 - 1)])
     assert (offsets.tolist(), members.tolist()) == ([0, 2, 3], [10, 2**64 - 1, 30])
 

@@ -1,4 +1,4 @@
-"""`fill-holes`, `distance`, `apply-field` and `stitch` against SciPy, on random and real volumes."""
+"""`smooth`, `fill-holes`, `distance`, `apply-field` and `stitch` against SciPy, on random and real volumes."""
 
 import numpy as np
 import pytest
@@ -39,6 +39,25 @@ def test_signed_distance(mask):
     segtools("distance", "in.zarr", "out.zarr", "--signed", "--voxel-size", ",".join(map(str, size)), *blocks(mask))
     expected = ndimage.distance_transform_edt(~mask, size) - ndimage.distance_transform_edt(mask, size)
     np.testing.assert_array_equal(result(), expected.astype("float32"))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "uint32", "float16", "float32", "float64"])
+@pytest.mark.parametrize("sigma", [(2, 2, 2), (0, 0.6, 3.3), (20, 1, 0.1)])
+def test_smooth_gives_scipy_s_bits(dtype, sigma):
+    voxels = (np.random.default_rng(1).random((21, 40, 50)) ** 4 * 300 - 20).clip(0, 250)
+    zarr.create_array("in.zarr", data=voxels.astype(dtype), chunks=(8, 16, 16))
+    segtools("smooth", "in.zarr", "out.zarr", "--sigma", ",".join(map(str, sigma)), "--block-shape", "8,16,32")
+    expected = ndimage.gaussian_filter(voxels.astype(dtype).astype("float32"), sigma)
+    np.testing.assert_array_equal(result(), expected, strict=True)
+
+
+def test_real_nuclei_smoothed_and_labelled():
+    size = np.array(segtools("info", NUCLEI)["voxel_size"])
+    image = zarr.open_array(NUCLEI / "2", mode="r")[1].astype("float32")
+    segtools("label", NUCLEI, "out.zarr", "--channel", 1, "--smooth", "0.8um", "--threshold", 300)
+    expected = measure.label(ndimage.gaussian_filter(image, 0.8 / size) >= 300)
+    assert expected.max() > 10
+    np.testing.assert_array_equal(result().reshape(image.shape), expected)
 
 
 def test_a_field_on_real_nuclei():

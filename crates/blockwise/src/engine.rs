@@ -138,6 +138,7 @@ pub struct Engine {
 impl Engine {
     /// An engine that runs on this process's threads, and has no work folder yet.
     pub fn new(resources: Resources, monitor: Monitor) -> Self {
+        resources.adopt();
         Self { resources, monitor, folder: None, cluster: None, merge_memory: None }
     }
 

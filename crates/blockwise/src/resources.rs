@@ -2,6 +2,7 @@
 
 use crate::Needs;
 use segtools_base::{Error, Result, error, text};
+use segtools_system::heap;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::Path;
@@ -10,6 +11,8 @@ use std::path::Path;
 const BASE_BYTES: u64 = 14 << 20;
 /// What a thread's stack and allocator arena take.
 const THREAD_BYTES: u64 = 256 << 10;
+/// With less, what the allocator keeps for each thread could pass the limit.
+const TIGHT_BYTES_PER_THREAD: u64 = 128 << 20;
 /// How many tasks run for each thread, where they mostly wait for storage.
 const TASKS_FOR_SLOW_STORAGE: usize = 4;
 
@@ -35,6 +38,13 @@ impl Resources {
     /// The resources of a part of this process, whose planned buffers may take `bytes`.
     pub fn with_usable(threads: usize, bytes: u64) -> Self {
         Self { threads, memory: bytes / 9 * 10 + BASE_BYTES, taken: 0 }
+    }
+
+    /// Makes this process's allocator thrifty if the limit calls for that.
+    pub(crate) fn adopt(&self) {
+        if self.memory / (self.threads as u64) < TIGHT_BYTES_PER_THREAD {
+            heap::return_freed_memory();
+        }
     }
 
     /// What is left once `bytes` more are taken.
@@ -99,7 +109,8 @@ impl Resources {
         mut consume: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let map = &map;
-        Self::pool(self.threads)?.in_place_scope_fifo(|scope| {
+        // Every thread that has had an item keeps some of its memory.
+        Self::pool(self.threads.min(at_once))?.in_place_scope_fifo(|scope| {
             let mut started = items.map(|item| {
                 let (sender, receiver) = std::sync::mpsc::channel();
                 scope.spawn_fifo(move |_| drop(sender.send(map(item))));

@@ -27,7 +27,7 @@ pub(crate) struct FinalIdsShape {
 pub(crate) struct Entry {
     pub block: u64,
     offset: u64,
-    count: u64,
+    pub count: u64,
     pub chunk: StoredChunk,
     checksum: u64,
 }

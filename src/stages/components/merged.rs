@@ -98,6 +98,10 @@ impl Reader<'_> {
             runs.reset_empty(self.source.grid().region(block).dims());
             return Ok(());
         };
+        // A run takes from 4 to 16 bytes of a chunk. One that is sure not to fit is not even read.
+        if entry.count.max(entry.chunk.len / 16) > self.limit.runs() as u64 {
+            return Err(self.limit.exceeded(&self.source.grid().region(block), entry.count.max(entry.chunk.len / 4)));
+        }
         self.source.final_ids.read(&entry, &mut self.bytes, &mut self.ids)?;
         self.chunks.load(block, entry.chunk, self.limit, runs)?;
         if runs.values.iter().fold(0, |largest, &id| largest.max(id)) > self.ids.len() as u64 {

@@ -119,6 +119,7 @@ impl Assignment {
 
     /// Runs this worker's tasks.
     pub fn run(&self, name: &str, stage: &dyn Stage) -> Result<()> {
+        self.resources.adopt();
         let writer = RecordWriter::new(Some(self.stage.records_folder()), self.generation);
         let progress = self.monitor.stage(name, None);
         if let Err(failure) = threads::run(name, stage, &self.tasks, self.resources, &writer, &progress) {

@@ -1,0 +1,111 @@
+//! The shape of a job's blocks, which its work folder keeps so that a rerun has the same.
+
+use super::{Job, removal};
+use crate::options::check_block_shape;
+use crate::sources::runs::RunSource;
+use crate::sources::shapes;
+use crate::stages::blocks;
+use crate::stages::components::{BlockLabels, Grouping, Pass};
+use segtools_base::{ErrorKind, Result, bail, text};
+use segtools_blockwise::{Engine, StageFolder};
+use segtools_grid::{Index, Space};
+use serde::Deserialize;
+use serde_json::json;
+
+/// Blocks this small are not made smaller still.
+const LEAST_SHRUNK_VOXELS: u64 = 1 << 14;
+/// With more blocks done, it is for the user to choose between more memory and beginning again.
+const MOST_BLOCKS_REDONE: usize = 256;
+
+/// What a stage gave, and the shape of its blocks.
+pub(crate) struct InBlocks<T> {
+    pub block: Index,
+    pub result: T,
+}
+
+impl Job<'_> {
+    /// `--block-shape`, cut to a volume.
+    pub fn given_block_shape(&self, space: &Space) -> Result<Option<Index>> {
+        self.settings.work.given_block_shape(space)
+    }
+
+    /// The shape of the blocks: the work folder's if it has one, else the user's, else one from `choose`.
+    pub fn block_shape(&mut self, space: &Space, choose: impl FnOnce(&Engine) -> Result<Index>) -> Result<Index> {
+        let given = self.given_block_shape(space)?;
+        let Some(folder) = &self.engine.folder else { return given.map_or_else(|| choose(&self.engine), Ok) };
+        let noted = Index::deserialize(&folder.marker.job["block_shape"]).ok();
+        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
+        let has_results = StageFolder::any_records(folder.path())?;
+        let shape = match (noted.filter(|_| has_results), given) {
+            (Some(fixed), Some(given)) if fixed != given => bail!(
+                Refused,
+                "{} holds a run with --block-shape {}. Use that to resume it, or pass --restart to discard it",
+                folder.path().display(),
+                text::join(&fixed[3 - space.ndim()..], ",")
+            ),
+            (Some(shape), _) | (_, Some(shape)) => shape,
+            (None, None) => choose(&self.engine)?,
+        };
+        if noted != Some(shape) {
+            self.note_block_shape(shape, noted.is_some())?;
+        }
+        Ok(shape)
+    }
+
+    /// Runs the first stage over a source of runs, in blocks that hold whole `output_chunks` where that costs little.
+    ///
+    /// How much a block needs shows only once it is read. If one does not fit, and little work is lost by it, the
+    /// stage begins again with smaller blocks.
+    pub fn in_blocks<T>(
+        &mut self,
+        source: &dyn RunSource,
+        output_chunks: Option<Index>,
+        stage: impl Fn(Index, &Engine) -> Result<T>,
+    ) -> Result<InBlocks<T>> {
+        let mut block = self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))?;
+        let mut first_shortfall = None;
+        loop {
+            let shortfall = match stage(block, &self.engine) {
+                Err(cause) if cause.kind() == ErrorKind::Memory => first_shortfall.take().unwrap_or(cause),
+                finished => return Ok(InBlocks { block, result: finished? }),
+            };
+            if !self.may_shrink(block)? {
+                return Err(shortfall);
+            }
+            first_shortfall = Some(shortfall);
+            block = shapes::shrink(block, shapes::voxels(block) / 4);
+            self.note_block_shape(block, true)?;
+        }
+    }
+
+    /// The same for the stage that groups each block's runs.
+    pub fn label_blocks(
+        &mut self,
+        source: &dyn RunSource,
+        grouping: Grouping,
+        output_chunks: Option<Index>,
+    ) -> Result<BlockLabels> {
+        let stage = |block, engine: &Engine| BlockLabels::compute(Pass::First, source, grouping, block, engine);
+        Ok(self.in_blocks(source, output_chunks, stage)?.result)
+    }
+
+    fn may_shrink(&self, block: Index) -> Result<bool> {
+        let mut done = 0;
+        for stage in self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default() {
+            done += stage.load()?.map_or(0, |stored| stored.records.count());
+        }
+        let is_ours_to_choose = self.settings.work.block_shape.is_empty();
+        Ok(is_ours_to_choose && shapes::voxels(block) > LEAST_SHRUNK_VOXELS && done <= MOST_BLOCKS_REDONE)
+    }
+
+    /// Keeps the shape in the marker. The work that was done under an earlier one is discarded.
+    fn note_block_shape(&mut self, shape: Index, had_another: bool) -> Result<()> {
+        let engine = self.engine.detached();
+        let Some(folder) = &mut self.engine.folder else { return Ok(()) };
+        if had_another {
+            removal::empty(folder, &engine)?;
+        }
+        folder.marker.job["block_shape"] = json!(shape);
+        folder.save()
+    }
+}

@@ -1,0 +1,190 @@
+//! Each check compares with a plain run. Whether that is right is for each operation's own tests.
+
+use super::inputs::{self, SHAPE, sample};
+use super::trial::{Made, Product, Trial, call, read_csv};
+use crate::support::*;
+use segtools::{ErrorKind, Observer};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+const SMALL_BLOCKS: &str = "--block-shape 4,6,8";
+const WORKERS: &str = "--submit {} --workers 2";
+
+fn plain(trial: &Trial, seed: u64) -> Made {
+    trial.run(&sample(seed), "", "")
+}
+
+pub fn other_blocks_and_threads_give_the_same(trial: &Trial) {
+    let expected = plain(trial, 0);
+    assert_ne!(expected, plain(trial, 1), "the result must depend on the input");
+    for (blocks, threads) in [("4,6,8", 1), ("5,7,3", 3), ("1,18,20", 2)] {
+        let made = trial.run(&sample(0), &format!("--block-shape {blocks}"), &format!("--threads {threads}"));
+        assert_eq!(made, expected, "blocks of {blocks}");
+    }
+}
+
+pub fn workers_give_the_same(trial: &Trial) {
+    assert_eq!(trial.run(&sample(0), SMALL_BLOCKS, WORKERS), plain(trial, 0));
+}
+
+struct Silent;
+
+impl Observer for Silent {}
+
+pub fn memory_gives_the_same(trial: &Trial) {
+    let sandbox = sample(0);
+    trial.prepare(&sandbox, SMALL_BLOCKS);
+    let names = sandbox.names();
+    let array = inputs::voxels(0, SHAPE).mapv(|value| value as u8);
+    let placed = if trial.before.is_some() { "" } else { "--voxel-size 2,1,1 --unit nm --block-shape 5,7,3" };
+    if trial.product == Product::InPlace {
+        let refusal = call(&sandbox, &trial.reading("memory:0"), vec![(&array).into()], Arc::new(Silent)).unwrap_err();
+        return assert!(refusal.to_string().contains("stored image"), "{refusal}");
+    }
+    let expected = Some(plain(trial, 0));
+    for command in [trial.reading("./in.zarr"), format!("{} {placed}", trial.reading("memory:0"))] {
+        assert_eq!(call(&sandbox, &command, vec![(&array).into()], Arc::new(Silent)).unwrap(), expected, "{command}");
+        assert_eq!(sandbox.names(), names);
+    }
+}
+
+pub fn each_field_of_a_plate_gives_the_same(trial: &Trial) {
+    if trial.before.is_some() {
+        // What comes before is told of the plate, and does this part too.
+        return inputs::plate(2).refuses(&format!("{} --out-name made", trial.reading("")), 2, "--out-name");
+    }
+    for flags in ["", WORKERS] {
+        let sandbox = inputs::plate(2);
+        let naming = match trial.product {
+            Product::Image => "--labels-name copy --out-name made",
+            Product::Table => "--labels-name copy ./out.csv",
+            Product::InPlace => "",
+        };
+        if !naming.is_empty() {
+            sandbox.ok("convert ./in.zarr --out-name copy");
+        }
+        sandbox.ok(&format!("{} {naming} {flags}", trial.reading("./in.zarr")));
+        for field in 0..2 {
+            assert_eq!(load_field(trial, &sandbox, field), plain(trial, field), "field {field} {flags}");
+        }
+        assert!(!sandbox.names().iter().any(|name| name.ends_with(".work")));
+    }
+}
+
+fn load_field(trial: &Trial, sandbox: &Sandbox, field: u64) -> Made {
+    match trial.product {
+        Product::Image => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/labels/made/0"))),
+        Product::InPlace => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/s1"))),
+        Product::Table => {
+            let mut rows = read_csv(sandbox, "out.csv");
+            assert_eq!(rows[0][..3], ["label", "well", "field"]);
+            rows.retain(|row| row[2] == "field" || row[2] == field.to_string());
+            Made::Rows(rows.iter().map(|row| [&row[..1], &row[3..]].concat()).collect())
+        }
+    }
+}
+
+pub fn a_killed_run_resumes_to_the_same(trial: &Trial) {
+    let whole = sample(0);
+    let command = trial.prepare(&whole, SMALL_BLOCKS);
+    let started = Instant::now();
+    whole.ok(&command);
+    let duration = started.elapsed();
+    let expected = trial.load(&whole);
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..std::env::var("SEGTOOLS_KILLS").map_or(6, |count| count.parse().unwrap()) {
+        let sandbox = sample(0);
+        trial.prepare(&sandbox, SMALL_BLOCKS);
+        let mut child = sandbox.command(&command).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(duration.mul_f64(random.f64()));
+        child.kill().and(child.wait()).unwrap();
+
+        let is_published = sandbox.path(trial.result()).exists();
+        assert!(!is_published || trial.load(&sandbox) == expected);
+        // A run that left nothing behind had ended, and would refuse to replace its result.
+        if !is_published || sandbox.names() != whole.names() {
+            sandbox.ok(&command);
+        }
+        assert_eq!(trial.load(&sandbox), expected);
+        assert_eq!(sandbox.names(), whole.names());
+        let is_litter = |file: &PathBuf| name_of(file).ends_with("-part") && !file.starts_with(sandbox.path("blocks"));
+        assert_eq!(sandbox.files("").into_iter().find(is_litter), None);
+    }
+}
+
+/// Cancels a run once a stage has done its first step.
+struct CancelInStage {
+    stages_left: AtomicUsize,
+    is_cancelled: AtomicBool,
+}
+
+impl Observer for CancelInStage {
+    fn stage_started(&self, _: &str, total: Option<u64>) {
+        if total.is_some_and(|total| total > 0) {
+            let _ = self.stages_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        }
+    }
+
+    fn advanced(&self, _: u64) {
+        self.is_cancelled.store(self.stages_left.load(Relaxed) == 0, Relaxed);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
+    }
+}
+
+/// A sample whose run has stopped in a stage, counted from 1. `None` if there are fewer.
+fn stopped_in(trial: &Trial, stage: usize) -> Option<Sandbox> {
+    let sandbox = sample(0);
+    let observer = CancelInStage { stages_left: stage.into(), is_cancelled: false.into() };
+    let command = format!("{} --threads 1", trial.prepare(&sandbox, SMALL_BLOCKS));
+    let error = call(&sandbox, &command, Vec::new(), Arc::new(observer)).err()?;
+    assert_eq!(error.kind(), ErrorKind::Interrupted, "{error}");
+    // A published level is a part of its image, and no longer this run's to redo.
+    let is_over = trial.product == Product::InPlace && sandbox.path(trial.result()).exists();
+    (!is_over).then_some(sandbox)
+}
+
+pub fn a_changed_input_is_never_reused(trial: &Trial) {
+    let changes: [fn(&Sandbox); 3] = [
+        |sandbox| inputs::save(sandbox, "in.zarr", 1),
+        |sandbox| inputs::save(sandbox, "second.zarr", 2),
+        |sandbox| sandbox.move_image("second.zarr", [2.0, 3.0, 0.0]),
+    ];
+    let reads_second = trial.reading("").contains("second.zarr");
+    for (number, change) in changes.into_iter().take(if reads_second { 3 } else { 1 }).enumerate() {
+        let fresh = sample(0);
+        change(&fresh);
+        let expected = trial.run(&fresh, "", "");
+        assert_ne!(expected, plain(trial, 0), "change {number} must matter");
+        let mut stage = 1;
+        while let Some(sandbox) = stopped_in(trial, stage) {
+            change(&sandbox);
+            assert_eq!(trial.run(&sandbox, SMALL_BLOCKS, ""), expected, "change {number} in stage {stage}");
+            assert_eq!(sandbox.names(), fresh.names());
+            stage += 1;
+        }
+        assert!(stage > 1, "the run never stopped");
+    }
+}
+
+pub fn peak_memory_is_within_the_limit(trial: &Trial) {
+    let sandbox = inputs::large();
+    if trial.has_second_operand {
+        // A field is coarse.
+        sandbox.save_image(
+            "second.zarr",
+            &inputs::voxels(1, SHAPE),
+            &Stored::v3(&SHAPE),
+            "zyx",
+            &[16.0, 29.0, 26.0],
+            &[0.0; 3],
+        );
+    }
+    let command = trial.prepare(&sandbox, "");
+    sandbox.ok_within(&format!("{command} --threads 8"), 48);
+}

@@ -1,0 +1,56 @@
+//! What every operation must do. Each that is in the registry needs a line here.
+
+mod checks;
+mod inputs;
+mod trial;
+
+use std::collections::BTreeSet;
+use trial::Trial;
+
+/// Runs every check on each trial.
+macro_rules! trials {
+    ($($name:ident: $trial:expr,)+) => {
+        const TRIALS: &[Trial] = &[$($trial),+];
+
+        $(mod $name {
+            use super::*;
+
+            trials!(@checks $trial,
+                other_blocks_and_threads_give_the_same,
+                workers_give_the_same,
+                memory_gives_the_same,
+                each_field_of_a_plate_gives_the_same,
+                a_killed_run_resumes_to_the_same,
+                a_changed_input_is_never_reused,
+                peak_memory_is_within_the_limit,
+            );
+        })+
+    };
+    (@checks $trial:expr, $($check:ident,)+) => {$(
+        #[test]
+        fn $check() {
+            checks::$check(&$trial);
+        }
+    )+};
+}
+
+trials! {
+    label: Trial::image("label", "--threshold 128 --mask ./second.zarr --min-size 2 --fill-holes"),
+    label_smoothed: Trial::image("label", "--smooth 1nm --threshold 100"),
+    merge: Trial::image("merge", "--min-size 2").after("label", "--threshold 128 --no-merge"),
+    measure: Trial::table("measure", "--properties all --intensity ./second.zarr"),
+    filter: Trial::image("filter", "--where surface_area>9 --renumber"),
+    fill_holes: Trial::image("fill-holes", ""),
+    stitch: Trial::image("stitch", "--tile-shape 8,8,8"),
+    smooth: Trial::image("smooth", "--sigma 1,2,0.5"),
+    distance: Trial::image("distance", "--threshold 128 --signed"),
+    apply_field: Trial::image("apply-field", "--op subtract").with_second_operand(),
+    convert: Trial::image("convert", "--chunks 8,16,16"),
+    pyramid: Trial::in_place("pyramid", "--num-levels 2"),
+}
+
+#[test]
+fn every_registered_operation_has_a_trial() {
+    let tried = BTreeSet::from_iter(TRIALS.iter().map(|trial| trial.operation));
+    assert_eq!(tried, BTreeSet::from_iter(segtools::embedded::operations()));
+}
