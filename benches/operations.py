@@ -43,6 +43,14 @@ def convert() -> None:
         holds_memory("planes to cubes", segtools("convert", f"{folder}/planes", OUT, "--chunks", "128,128,128"))
 
 
+def smooth() -> None:
+    options = [OUT, "--smooth", 2, *rule("")]
+    theirs, ours = side_by_side(peer("smooth", image("blobs")), segtools("label", image("blobs"), *options))
+    check("label --smooth, times as fast", theirs.seconds / ours.seconds, 2.5, detail=f"{ours} against {theirs}")
+    check("label --smooth, share of the memory", ours.mebibytes / theirs.mebibytes, most=0.1)
+    holds_memory("label --smooth", segtools("label", tiled(image("blobs"), TENFOLD), *options))
+
+
 def fill_holes() -> None:
     mask = cached("mask", lambda path: create(path, data=(workloads.voxels("blobs") < 128).astype(np.uint8)))
     theirs, ours = side_by_side(peer("fill_holes", mask), segtools("fill-holes", mask, OUT))
@@ -83,4 +91,4 @@ def python() -> None:
         check(f"NumPy {name}, times as fast", theirs / ours, 2, detail=f"{ours:.3f} s against {theirs:.3f} s")
 
 
-SECTIONS = [pyramid, convert, fill_holes, distance, apply_field, python]
+SECTIONS = [pyramid, convert, smooth, fill_holes, distance, apply_field, python]

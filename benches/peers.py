@@ -38,6 +38,16 @@ def label(source: str, out: str) -> None:
     write(out, found, str(found.dtype))
 
 
+def smooth(source: str, out: str) -> None:
+    import bioimage_cpp
+    import cc3d
+
+    voxels = opened(source).read().result().astype("float32")
+    foreground = bioimage_cpp.filters.gaussian_smoothing(voxels, 2.0, window_size=4) >= 128
+    found = cc3d.connected_components(foreground, connectivity=26, binary_image=True)
+    write(out, found, str(found.dtype))
+
+
 def measure(source: str, out: str) -> None:
     import cc3d
     import numpy

@@ -163,7 +163,8 @@ fn connected_ids<'py>(
     nodes: PyReadonlyArray1<'py, u64>,
     edges: PyReadonlyArray1<'py, u64>,
 ) -> PyResult<[Bound<'py, PyAny>; 2]> {
-    let (nodes, edges) = (nodes.as_slice()?, edges.as_slice()?.as_chunks().0);
+    let nodes = nodes.as_slice()?;
+    let (edges, _) = edges.as_slice()?.as_chunks();
     let found = py.detach(|| segtools::connected_ids(nodes, edges.iter().map(|&[a, b]| (a, b))));
     let (offsets, members) = found.map_err(|error| raise(py, error))?.into_parts();
     Ok([offsets.into_pyarray(py).into_any(), members.into_pyarray(py).into_any()])
