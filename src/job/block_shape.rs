@@ -4,6 +4,7 @@ use super::{Job, removal};
 use crate::options::check_block_shape;
 use crate::sources::runs::RunSource;
 use crate::sources::shapes;
+use crate::sources::voxels::Reading;
 use crate::stages::blocks;
 use crate::stages::components::{BlockLabels, Grouping, Pass};
 use segtools_base::{ErrorKind, Result, bail, text};
@@ -12,8 +13,10 @@ use segtools_grid::{Index, Space};
 use serde::Deserialize;
 use serde_json::json;
 
-/// Blocks this small are not made smaller still.
-const LEAST_SHRUNK_VOXELS: u64 = 1 << 14;
+/// Blocks are not shrunk below this many voxels,
+const LEAST_SHRUNK_VOXELS: u64 = 1 << 12;
+/// or so far that their halo makes them this many times as large.
+const MOST_HALO_FACTOR: u64 = 8;
 /// With more blocks done, it is for the user to choose between more memory and beginning again.
 const MOST_BLOCKS_REDONE: usize = 256;
 
@@ -21,6 +24,12 @@ const MOST_BLOCKS_REDONE: usize = 256;
 pub(crate) struct InBlocks<T> {
     pub block: Index,
     pub result: T,
+}
+
+fn is_worth_a_task(block: Index, source: &dyn RunSource) -> bool {
+    let padded = Reading { halo: source.locality().halo, ..Reading::whole(block) }.shape(source.space());
+    let voxels = shapes::voxels(block);
+    voxels >= LEAST_SHRUNK_VOXELS && shapes::voxels(padded) <= MOST_HALO_FACTOR * voxels
 }
 
 impl Job<'_> {
@@ -69,11 +78,12 @@ impl Job<'_> {
                 Err(cause) if cause.kind() == ErrorKind::Memory => first_shortfall.take().unwrap_or(cause),
                 finished => return Ok(InBlocks { block, result: finished? }),
             };
-            if !self.may_shrink(block)? {
+            let smaller = shapes::shrink(block, (shapes::voxels(block) / 4).max(1));
+            if !is_worth_a_task(smaller, source) || !self.may_begin_again()? {
                 return Err(shortfall);
             }
             first_shortfall = Some(shortfall);
-            block = shapes::shrink(block, shapes::voxels(block) / 4);
+            block = smaller;
             self.note_block_shape(block, true)?;
         }
     }
@@ -89,13 +99,13 @@ impl Job<'_> {
         Ok(self.in_blocks(source, output_chunks, stage)?.result)
     }
 
-    fn may_shrink(&self, block: Index) -> Result<bool> {
+    fn may_begin_again(&self) -> Result<bool> {
         let mut done = 0;
         for stage in self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default() {
             done += stage.load()?.map_or(0, |stored| stored.records.count());
         }
         let is_ours_to_choose = self.settings.work.block_shape.is_empty();
-        Ok(is_ours_to_choose && shapes::voxels(block) > LEAST_SHRUNK_VOXELS && done <= MOST_BLOCKS_REDONE)
+        Ok(is_ours_to_choose && done <= MOST_BLOCKS_REDONE)
     }
 
     /// Keeps the shape in the marker. The work that was done under an earlier one is discarded.

@@ -10,8 +10,9 @@ use crate::sources::voxels::InputSpec;
 use segtools_base::Result;
 use segtools_base::encoding::{checksum, mix};
 use segtools_volume::Volume;
-use segtools_volume::store::Node;
+use segtools_volume::store::{Node, absolute};
 use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A checksum of all the metadata of one level of an input.
@@ -56,8 +57,8 @@ impl<'a> WatchedVolume<'a> {
 #[derive(Default)]
 pub(super) struct Inputs<'a> {
     pub volumes: Vec<WatchedVolume<'a>>,
-    /// Tables and lists.
-    pub files: Vec<Node>,
+    /// Tables and lists, as they were named.
+    pub id_files: Vec<PathBuf>,
     /// The places that must not be written: images, the arrays in them, and files.
     pub protected: Vec<Node>,
 }
@@ -89,11 +90,12 @@ impl<'a> Inputs<'a> {
     pub fn stamp(&self) -> Option<u64> {
         let metadata = self.fingerprints().into_iter().map(|fingerprint| Ok(Some(fingerprint.metadata)));
         let chunks = self.volumes.iter().map(|watched| watched.volume().whole_stamp());
-        let files = self.files.iter().map(stamp_of_file);
+        let files = self.id_files.iter().map(|file| stamp_of_file(file));
         metadata.chain(chunks).chain(files).try_fold(0, |all, stamp| Some(mix([all, stamp.ok()??])))
     }
 }
 
-fn stamp_of_file(file: &Node) -> Result<Option<u64>> {
-    if file.local_path().is_some_and(|path| path.is_file()) { file.stamp() } else { Ok(None) }
+fn stamp_of_file(file: &Path) -> Result<Option<u64>> {
+    let file = absolute(file)?;
+    if file.is_file() { Node::local(&file, &file)?.stamp() } else { Ok(None) }
 }

@@ -69,9 +69,8 @@ impl Setup<'_> {
     fn read_id_file(&mut self, IdFile(path): &IdFile, add: &mut dyn FnMut(ListedId) -> Result<()>) -> Result<()> {
         // A pipe's path cannot be resolved.
         let resolved = absolute(path).unwrap_or_else(|_| path.clone());
-        let node = Node::local(&resolved, &resolved)?;
-        self.protect(node.clone());
-        self.inputs.files.push(node);
+        self.protect(Node::local(&resolved, &resolved)?);
+        self.inputs.id_files.push(path.clone());
         let field = self.settings.field.as_ref();
         if field.is_some_and(|field| field.is_trial) {
             return Ok(());
@@ -83,7 +82,7 @@ impl Setup<'_> {
             is_empty = false;
             add(listed)
         })?;
-        if is_empty {
+        if is_empty && field.is_none() {
             self.warn(format!("{} holds no ids", path.display()));
         }
         Ok(())

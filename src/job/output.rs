@@ -264,7 +264,10 @@ impl Output {
         if let Kind::Level { image, dataset } = &self.kind {
             return edit(&image.node, image, &|ome| {
                 if let Some(Value::Array(datasets)) = ome.pointer_mut("/multiscales/0/datasets") {
-                    datasets.push(dataset.clone());
+                    match datasets.iter_mut().find(|listed| listed["path"] == dataset["path"]) {
+                        Some(redone) => *redone = dataset.clone(),
+                        None => datasets.push(dataset.clone()),
+                    }
                 }
             });
         }

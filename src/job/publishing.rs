@@ -109,6 +109,11 @@ impl Job<'_> {
         self.engine.monitor.check()?;
         let staged = std::mem::take(&mut self.staged);
         let mut stamps = BTreeMap::new();
+        // Levels are published one by one, and the earlier ones stay this run's own.
+        if staged.iter().any(|staged| staged.output.is_level()) {
+            stamps =
+                Publishing::deserialize(&self.folder()?.marker.publishing).map(|note| note.stamps).unwrap_or_default();
+        }
         for output in &self.placed {
             stamps.insert(output.location(), output.stamp()?);
         }

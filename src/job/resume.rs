@@ -104,7 +104,7 @@ impl Job<'_> {
         ensure!(
             differences.is_empty() || is_new || restart || !StageFolder::any_records(folder.path())?,
             Refused,
-            "{} holds a run with other options: {}. Use those to resume it, or pass --restart to discard it",
+            "{} holds a run that differs from this one: {}. Undo that to resume it, or pass --restart to discard it",
             folder.path().display(),
             differences.join("; ")
         );
@@ -177,6 +177,7 @@ fn differences(earlier: &Value, now: &Map<String, Value>) -> Vec<String> {
         match name.as_str() {
             "metadata" => "the input's metadata has changed".to_owned(),
             "command" | "input" => format!("the {name} {change}"),
+            "condition" => format!("--where {change}"),
             _ => format!("--{} {change}", name.replace('_', "-")),
         }
     });

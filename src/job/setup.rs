@@ -13,12 +13,13 @@ use crate::sources::threshold::Thresholded;
 use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::SharedVoxels;
 use segtools_base::{Result, ensure};
-use segtools_blockwise::{Engine, StageFolder};
+use segtools_blockwise::{Engine, Marker, StageFolder};
 use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
 use segtools_volume::store::Node;
 use segtools_volume::{Selection, Volume};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -196,6 +197,14 @@ impl<'a> Setup<'a> {
     /// Keeps something in the work folder's marker for a later command.
     pub fn note(&mut self, name: &str, value: &impl Serialize) {
         self.notes.insert(name.to_owned(), to_json(value));
+    }
+
+    /// What a run of the same command and input noted, if it was interrupted after it had published something.
+    pub fn note_of_interrupted_run<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let Some(Ok(Some(marker))) = self.work_folder()?.map(|work| Marker::read(&work)) else { return Ok(None) };
+        let is_same =
+            ["command", "input"].iter().all(|key| marker.job["options"].get(key) == self.block_options.get(*key));
+        Ok(T::deserialize(&marker.job[name]).ok().filter(|_| is_same && !marker.publishing.is_null()))
     }
 
     /// Says that the stages store arrays, so that even a result in memory needs a work folder.

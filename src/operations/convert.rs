@@ -57,6 +57,7 @@ impl Operation for ConvertOptions {
             return Ok(Box::new(move |job| Ok(job.write_voxels(&*input.voxels(), &target)?.report)));
         };
         if let Some(labels) = input.volume().image().map(|image| image.root().child("labels"))
+            && setup.settings.out_name.is_none()
             && Document::read(&labels).is_ok_and(|found| found.is_some())
         {
             setup.warn(format!("{labels} is not copied; convert each of its images as well"));

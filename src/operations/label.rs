@@ -184,7 +184,7 @@ impl LabelOptions {
     ) -> Result<SharedVoxels<'a>> {
         let smoothing =
             self.smooth.as_ref().map(|sigma| Smoothing::parse("--smooth", sigma, input.space())).transpose()?;
-        setup.blocks_depend_on("smooth", &smoothing.map(|smoothing| smoothing.sigma));
+        setup.blocks_depend_on("smooth", &self.smooth);
         let Some(smoothing) = smoothing else { return Ok(input.voxels()) };
         ensure!(
             !self.multilabel,

@@ -142,6 +142,12 @@ fn take_over(work: &Path, setup: &mut Setup) -> Result<Template> {
     ensure!(work.exists(), Input, "the work folder {shown} does not exist; make it with `segtools label --no-merge`");
     let marker = Marker::read(work)?.filter(|marker| marker.job["options"]["command"] == "label");
     let job = marker.ok_or_else(|| error!(Input, "{shown} is not the work folder of a `segtools label` run"))?.job;
+    let is_plate = !job["options"]["labels_name"].is_null();
+    ensure!(
+        !is_plate,
+        Input,
+        "{shown} is of a run on a plate, which merges each field itself; run that `segtools label` again"
+    );
     if job["inputs"].is_null() {
         return Err(unfinished(work));
     }

@@ -10,11 +10,13 @@ use crate::options::{JobOptions, Setting};
 use crate::sources::downsample::Downsample;
 use crate::sources::voxels::{Transform, Transformed};
 use crate::stages::blocks::BlockCounts;
+use segtools_base::encoding::{checksum, mix};
 use segtools_base::{Result, ensure, error};
 use segtools_kernels::downsample::Method;
 use segtools_macros::options;
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::write::{ArraySpec, Codec, metadata};
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// Adds coarser levels to an OME-Zarr image, each from the one before. Existing levels stay.
@@ -53,7 +55,7 @@ impl Operation for PyramidOptions {
 
     fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, ImageReport>> {
         let first = setup.open_input()?;
-        let image = multiscale_of(&first)?;
+        let mut image = multiscale_of(&first)?;
         let usual = if first.volume().kind().is_labels { Method::Mode } else { Method::Mean };
         let method = self.method.as_deref().map_or(Ok(usual), |name| serde_json::from_value(name.into()));
         let method = method.map_err(|_| error!(Usage, "--method is mode, mean or nearest"))?;
@@ -62,9 +64,17 @@ impl Operation for PyramidOptions {
         if setup.settings.work.work.is_none() {
             setup.settings.work.work = Some(Output::beside_node(&image.node, ".pyramid.work")?);
         }
+        let listed = image.levels.len();
+        image.levels.truncate(count_current_levels(&image, setup)?);
         let last = setup.open_level(&image.node, image.levels.len() - 1)?;
         let count = self.num_levels.as_ref().map_or("auto", |count| &count.0);
         let levels = plan_levels(&image, &last, halvings(last.space(), image.levels.len(), count, method)?, method)?;
+        let covers_stale = image.levels.len() + levels.len() >= listed;
+        ensure!(
+            covers_stale,
+            Refused,
+            "the image has changed since an interrupted run added levels; pass --num-levels {listed} to redo them"
+        );
         levels.iter().for_each(|level| setup.add_output(&level.output));
         Ok(Box::new(move |job| {
             let blocks = add_levels(&image, &last, &levels, job)?;
@@ -87,6 +97,26 @@ fn multiscale_of(first: &OpenedInput) -> Result<Multiscale> {
         image.node
     );
     Ok(image)
+}
+
+/// The image as it was when the run first began. The work folder keeps this.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Base {
+    levels: usize,
+    /// Of the last of those levels, from which the new ones follow.
+    stamp: Option<u64>,
+}
+
+/// All the levels, unless an interrupted run added some from voxels that have changed since.
+fn count_current_levels(image: &Multiscale, setup: &mut Setup) -> Result<usize> {
+    let listed = image.levels.len();
+    let noted = setup.note_of_interrupted_run::<Base>("base")?.filter(|base| (1..listed).contains(&base.levels));
+    let levels = noted.map_or(listed, |base| base.levels);
+    let last = setup.open_level(&image.node, levels - 1)?;
+    let metadata = checksum(last.volume().metadata().to_string().as_bytes());
+    let now = Base { levels, stamp: last.volume().whole_stamp()?.map(|chunks| mix([metadata, chunks])) };
+    setup.note("base", &noted.unwrap_or(now));
+    Ok(if noted == Some(now) { listed } else { levels })
 }
 
 struct NewLevel {

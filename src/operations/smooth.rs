@@ -56,7 +56,7 @@ impl Operation for SmoothOptions {
         let sigma = self.sigma.as_ref().ok_or_else(|| error!(Usage, "smoothing needs --sigma, such as 16nm"))?;
         let input = setup.open_input()?;
         let smoothing = Smoothing::parse("--sigma", sigma, input.space())?;
-        setup.blocks_depend_on("sigma", &smoothing.sigma);
+        setup.blocks_depend_on("sigma", sigma);
         let target = setup.plan_image(&input.template, Contents::Floats(input.volume().kind()))?;
         let smoothed = smoothing.over(input.voxels());
         Ok(Box::new(move |job| Ok(job.write_voxels(&*smoothed, &target)?.report)))
@@ -66,7 +66,7 @@ impl Operation for SmoothOptions {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Smoothing {
     /// In voxels.
-    pub sigma: [f64; 3],
+    sigma: [f64; 3],
 }
 
 impl Smoothing {

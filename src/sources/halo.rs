@@ -115,7 +115,12 @@ impl<S: Stencil> Transform for Halo<S> {
         let side = (inner.shared_units / (2 * reach[0] + 1)).isqrt();
         let across =
             |axis: usize| (side.saturating_sub(2 * reach[axis]) * inner.unit[axis]).max(1).next_multiple_of(unit[axis]);
-        Locality { unit, group: [u64::MAX, across(1), across(2)], ..inner }
+        Locality {
+            unit,
+            group: [u64::MAX, across(1), across(2)],
+            halo: from_fn(|axis| inner.halo[axis] + halo[axis]),
+            ..inner
+        }
     }
 
     fn stamp(&self, input: &dyn VoxelSource, region: &Region) -> Result<u64> {

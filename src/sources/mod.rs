@@ -31,11 +31,13 @@ pub(crate) struct Locality {
     pub group: Index,
     /// How many units stay in memory for other blocks.
     pub shared_units: u64,
+    /// How far beyond a box is read to compute it.
+    pub halo: Index,
 }
 
 impl Locality {
     /// Units that have nothing to do with one another.
     pub fn of_units(unit: Index) -> Self {
-        Self { unit, frames: [1, 1], group: unit, shared_units: 0 }
+        Self { unit, frames: [1, 1], group: unit, shared_units: 0, halo: [0; 3] }
     }
 }

@@ -3,7 +3,7 @@
 use crate::sources::Locality;
 use crate::sources::runs::RunSource;
 use crate::sources::shapes::{grow, voxels};
-use crate::sources::voxels::VoxelSource;
+use crate::sources::voxels::{Reading, VoxelSource};
 use segtools_base::Result;
 use segtools_blockwise::{Engine, Records, Resources};
 use segtools_grid::{Grid, Index};
@@ -12,6 +12,8 @@ use std::array::from_fn;
 
 /// A block of this many voxels keeps its runs in the CPU's cache.
 const USUAL_VOXELS: u64 = 1 << 21;
+/// Smaller boxes are not worth a task each.
+const LEAST_VOXELS: u64 = 1 << 15;
 /// The most voxels in a block that is chosen.
 const MOST_CHOSEN_VOXELS: u64 = 1 << 25;
 /// The memory for each voxel of a block that has a run at about every fourth voxel.
@@ -79,7 +81,12 @@ pub(crate) fn for_voxels(source: &dyn VoxelSource, chunks: Index, engine: &Engin
     let both = from_fn(|axis| read[axis].min(space.shape()[axis]).max(1).next_multiple_of(chunks[axis]));
     let both_voxels = space.grid(both).cell_voxels();
     let unit = if both_voxels <= most { both } else { chunks };
-    grow(unit, space.shape(), USUAL_VOXELS / 2, most.min(USUAL_VOXELS.max(both_voxels)))
+    let piece = grow(unit, space.shape(), USUAL_VOXELS / 2, most.min(USUAL_VOXELS.max(both_voxels)));
+    // A halo can take far more memory than the box itself.
+    let needs = source.needs(Reading::whole(piece));
+    let fits =
+        source.locality().halo == [0; 3] || needs.shared.saturating_add(needs.per_task) <= resources.usable() / 4 * 3;
+    if fits { piece } else { grow(chunks, space.shape(), LEAST_VOXELS, voxels(chunks).max(LEAST_VOXELS)) }
 }
 
 /// The cells of a grid that may hold runs.

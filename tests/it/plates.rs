@@ -63,6 +63,15 @@ fn a_plate_s_table_names_the_objects_of_each_field() {
         assert_eq!([&report["objects"], &report["dropped"]], [3, 1]);
         assert_eq!(sandbox.load("plate/A/1/2/labels/left/0"), array(&[1, 3], &[1, 0, 0]));
     }
+    sandbox.write("typo.csv", "well,field,label\nA/1,0,1\nA1,1,1\n");
+    let filter = "filter plate --labels-name cells --out-name kept --keep-ids";
+    sandbox.refuses(&format!("{filter} /dev/stdin"), 2, "save the ids to a file");
+    sandbox.fails(&format!("{filter} typo.csv"), 0, "line 3: the plate has no such well or field");
     sandbox.refuses("filter plate out.zarr --labels-name cells", 2, "--out-name");
     sandbox.refuses("filter plate --labels-name cells --out-name cells --overwrite", 1, "input");
+}
+
+#[test]
+fn no_field_is_begun_unless_all_can_be_opened() {
+    interrupted().refuses("fill-holes plate --labels-name cells --out-name filled", 1, "labels/cells");
 }

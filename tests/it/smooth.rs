@@ -97,3 +97,14 @@ fn another_sigma_is_not_resumed() {
     sandbox.refuses("label in.zarr out.zarr --work job --smooth 2", 1, "--smooth was");
     sandbox.refuses("label in.zarr out.zarr --work job", 1, "--smooth was");
 }
+
+#[test]
+fn the_memory_that_a_wide_halo_asks_for_is_enough() {
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(2), &[2, 600, 600], 0.5, 255);
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[2, 300, 300]).dtype("<u8"));
+    for command in ["smooth in.zarr a.zarr --sigma 0,0,30", "label in.zarr b.zarr --threshold 60 --smooth 0,0,30"] {
+        let refusal = sandbox.run(&format!("{command} --memory 17M")).stderr;
+        let (_, remedy) = refusal.split_once("pass --memory ").expect(&refusal);
+        sandbox.ok(&format!("{command} --memory {}", remedy.split(',').next().unwrap()));
+    }
+}

@@ -13,6 +13,8 @@ const BASE_BYTES: u64 = 14 << 20;
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.
 const TIGHT_BYTES_PER_THREAD: u64 = 128 << 20;
+/// Caches take a quarter of the memory for the first volume, and as much for the others.
+const MOST_SHARED_PART: f64 = 0.5;
 /// How many tasks run for each thread, where they mostly wait for storage.
 const TASKS_FOR_SLOW_STORAGE: usize = 4;
 
@@ -93,7 +95,17 @@ impl Resources {
     /// How many of a stage's tasks run at once, and the bytes that each may take. Fails if not even one fits.
     pub fn share(&self, stage: &str, needs: Needs, tasks: usize) -> Result<(usize, u64)> {
         let what = format!("one task of the stage '{stage}'");
-        self.require(&what, needs.shared.saturating_add(needs.per_task), "use smaller chunks or blocks")?;
+        let remedy = "use smaller chunks or blocks";
+        if self.require(&what, needs.shared.saturating_add(needs.per_task), remedy).is_err() {
+            // What is shared is a part of the memory, and so grows with it.
+            let shared_part = (needs.shared as f64 / self.usable().max(1) as f64).min(MOST_SHARED_PART);
+            let bytes = needs.per_task.saturating_add(THREAD_BYTES) as f64 / (1.0 - shared_part);
+            return Err(self.too_little(
+                &what,
+                (bytes as u64).max(needs.shared.saturating_add(needs.per_task)),
+                remedy,
+            ));
+        }
         let available = self.usable() - needs.shared;
         let wanted = if needs.is_slow { (self.threads * TASKS_FOR_SLOW_STORAGE).max(16) } else { self.threads };
         let count = wanted.min((available / (needs.per_task + THREAD_BYTES)) as usize).min(tasks).max(1);

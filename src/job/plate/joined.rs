@@ -18,15 +18,17 @@ const USUAL_ROWS: u64 = 1 << 16;
 pub(super) struct JoinedTables<'a> {
     fields: &'a [Field],
     work: PathBuf,
+    /// What the progress and the report call the joining.
+    stage: &'static str,
     /// The first field's table, without rows.
     layout: Table,
     empty: Table,
 }
 
 impl<'a> JoinedTables<'a> {
-    pub fn open(fields: &'a [Field], work: &Path) -> Result<Self> {
+    pub fn open(fields: &'a [Field], work: &Path, stage: &'static str) -> Result<Self> {
         let layout = StoredTable::open(&table_path(work, 0))?.empty();
-        Ok(Self { fields, work: work.to_owned(), empty: layout.with_field("", "")?, layout })
+        Ok(Self { fields, work: work.to_owned(), stage, empty: layout.with_field("", "")?, layout })
     }
 
     pub fn column_names(&self) -> Vec<&str> {
@@ -62,7 +64,7 @@ impl Batches for JoinedTables<'_> {
         // Freed buffers of the fields may still be resident, so only half of the memory is planned for.
         let row_bytes = BYTES_PER_CELL * self.empty.columns().len() as u64;
         let rows = (engine.resources.usable() / 2 / BATCHES_AT_ONCE / row_bytes).clamp(16, USUAL_ROWS);
-        let progress = engine.monitor.stage("table", Some(self.fields.len() as u64));
+        let progress = engine.monitor.stage(self.stage, Some(self.fields.len() as u64));
         let batches = (0..self.fields.len()).flat_map(|task| {
             let opened = progress.advance(1).and_then(|()| self.batches(task, rows as usize));
             let failure = opened.as_ref().err().cloned().map(Err);

@@ -17,8 +17,9 @@ use crate::sources::rebuild::{from_json, to_json};
 use crate::stages::blocks::BlockCounts;
 use joined::JoinedTables;
 use segtools_base::{Result, ensure, error};
-use segtools_blockwise::Records;
-use segtools_volume::image::plate::is_plate;
+use segtools_blockwise::{Monitor, Records};
+use segtools_table::read::{FieldName, first_unknown_field};
+use segtools_volume::image::plate::{Field, is_plate};
 use segtools_volume::store::Node;
 use serde_json::Value;
 use stage::{Plate, PlateSpec};
@@ -97,11 +98,16 @@ fn describe<O: Operation>(call: &Call) -> Result<PlateSpec> {
     Ok(PlateSpec { plate, others, labels_name, out_name, access })
 }
 
-/// Checks the options on the first field, and names the plate's table if it has one.
+/// Checks the options on every field, and names the plate's table if it has one.
 fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<TableTarget>> {
     setup.protect(plate.node.clone());
-    let extra_table =
-        plate.try_field(0, Path::new("."), |first| first.check_outputs().map(|()| first.extra_table.clone()))?;
+    plate.map_fields(Path::new("."), |field| field.check_outputs())?;
+    let extra_table = plate.try_field(0, Path::new("."), |first| {
+        for file in &first.inputs.id_files {
+            check_id_file(file, &plate.fields, &setup.engine.monitor)?;
+        }
+        Ok(first.extra_table.clone())
+    })?;
     let table = match (O::SIGNATURE.product, extra_table) {
         (Product::Table, _) => Some(setup.plan_table()?),
         (_, extra) => extra.map(|path| setup.plan_extra_table(&path)).transpose()?,
@@ -121,6 +127,22 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
         setup.block_options.retain(|name, _| !TABLE_OPTIONS.contains(&name.as_str()));
     }
     Ok(table)
+}
+
+/// Each field reads the file anew, and takes only its own rows.
+fn check_id_file(file: &Path, fields: &[Field], monitor: &Monitor) -> Result<()> {
+    let shown = file.display();
+    let is_pipe = file.metadata().is_ok_and(|found| !found.is_file()) || file.starts_with("/dev/stdin");
+    ensure!(!is_pipe, Usage, "{shown} is not a plain file, and on a plate each field reads it; save the ids to a file");
+    let names = Vec::from_iter(fields.iter().map(|field| FieldName { well: &field.well, field: &field.name }));
+    if let Some(position) = first_unknown_field(file, &names)? {
+        let FieldName { well, field } = names[0];
+        monitor.warn(format!(
+            "{shown}, {position}: the plate has no such well or field, so rows like this are passed over; \
+             its first is the well {well}, field {field}"
+        ));
+    }
+    Ok(())
 }
 
 /// A field's task is a whole run, so every option decides its result.
@@ -172,15 +194,14 @@ fn finish<O: Operation>(
     mut job: Job,
     plate: &Plate<O>,
     table: Option<TableTarget>,
-    report: Value,
+    mut report: Value,
     stamp: Option<u64>,
 ) -> Result<Finished<O::Report>> {
     if let Some(target) = table {
-        let tables = JoinedTables::open(&plate.fields, job.folder()?.path())?;
+        let stage = if O::SIGNATURE.product == Product::Table { "table" } else { "measure" };
+        let tables = JoinedTables::open(&plate.fields, job.folder()?.path(), stage)?;
         job.write_table(&tables, &target)?;
-        let mut report = report;
         set_field(&mut report, "columns", &tables.column_names());
-        return finish(job, plate, None, report, stamp);
     }
     job.placed = plate.outputs()?;
     job.finish(from_json(&report)?, stamp)

@@ -28,6 +28,8 @@ use std::time::Duration;
 
 /// What a field needs at least. One that needs more is done alone.
 const FIELD_BYTES: u64 = 40 << 20;
+/// Opening fields is mostly waiting, so up to this many threads do it.
+const OPENING_THREADS: usize = 16;
 /// The stamp of a field whose inputs have none, and which is therefore never reused.
 const UNKNOWN: u64 = 0;
 
@@ -173,6 +175,13 @@ impl<'a, O: Operation> Plate<'a, O> {
         look(&setup)
     }
 
+    /// The same for every field, several at a time.
+    pub fn map_fields<T: Send>(&self, work: &Path, look: impl Fn(&Setup) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let try_field = |task| self.monitor.check().and_then(|()| self.try_field(task, work, &look));
+        let threads = if self.node.is_slow() { OPENING_THREADS } else { self.resources.threads.min(OPENING_THREADS) };
+        Resources::pool(threads)?.install(|| (0..self.fields.len() as u64).into_par_iter().map(try_field).collect())
+    }
+
     fn run_field(&self, task: u64, work: &Path, memory: u64) -> Result<O::Report> {
         let mut call = self.call(task, work)?;
         let Settings { field: Some(run), work: options, overwrite, .. } = &mut call.settings else {
@@ -205,10 +214,7 @@ impl<'a, O: Operation> Plate<'a, O> {
 
     /// What [`stamp_of_all`] would give for records that were made now.
     pub fn stamp_now(&self, work: &Path) -> Result<Option<u64>> {
-        let stamp = |task| self.try_field(task, work, |setup| FieldState::of(setup).stamp());
-        let stamps = Resources::pool(self.resources.threads)?
-            .install(|| (0..self.fields.len() as u64).into_par_iter().map(stamp).collect::<Result<Vec<_>>>())?;
-        Ok(combine(stamps))
+        Ok(combine(self.map_fields(work, |field| FieldState::of(field).stamp())?))
     }
 }
 

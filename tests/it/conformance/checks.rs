@@ -77,7 +77,7 @@ pub fn each_field_of_a_plate_gives_the_same(trial: &Trial) {
 fn load_field(trial: &Trial, sandbox: &Sandbox, field: u64) -> Made {
     match trial.product {
         Product::Image => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/labels/made/0"))),
-        Product::InPlace => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/s1"))),
+        Product::InPlace => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/s2"))),
         Product::Table => {
             let mut rows = read_csv(sandbox, "out.csv");
             assert_eq!(rows[0][..3], ["label", "well", "field"]);
@@ -144,15 +144,13 @@ fn stopped_in(trial: &Trial, stage: usize) -> Option<Sandbox> {
     let command = format!("{} --threads 1", trial.prepare(&sandbox, SMALL_BLOCKS));
     let error = call(&sandbox, &command, Vec::new(), Arc::new(observer)).err()?;
     assert_eq!(error.kind(), ErrorKind::Interrupted, "{error}");
-    // A published level is a part of its image, and no longer this run's to redo.
-    let is_over = trial.product == Product::InPlace && sandbox.path(trial.result()).exists();
-    (!is_over).then_some(sandbox)
+    Some(sandbox)
 }
 
 pub fn a_changed_input_is_never_reused(trial: &Trial) {
     let changes: [fn(&Sandbox); 3] = [
-        |sandbox| inputs::save(sandbox, "in.zarr", 1),
-        |sandbox| inputs::save(sandbox, "second.zarr", 2),
+        |sandbox| inputs::rewrite(sandbox, "in.zarr", 1),
+        |sandbox| inputs::rewrite(sandbox, "second.zarr", 2),
         |sandbox| sandbox.move_image("second.zarr", [2.0, 3.0, 0.0]),
     ];
     let reads_second = trial.reading("").contains("second.zarr");

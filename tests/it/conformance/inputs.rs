@@ -24,12 +24,14 @@ pub fn voxels(seed: u64, shape: [usize; 3]) -> Labels {
 }
 
 pub fn save(sandbox: &Sandbox, name: &str, seed: u64) {
-    save_at(sandbox, name, seed, [0.0; 3]);
+    sandbox.save_image(name, &voxels(seed, SHAPE), &Stored::v3(&CHUNKS), "zyx", &VOXEL_SIZE, &[0.0; 3]);
 }
 
-pub fn save_at(sandbox: &Sandbox, name: &str, seed: u64, origin: [f64; 3]) {
-    let _ = fs::remove_dir_all(sandbox.path(&format!("{name}/s0")));
-    sandbox.save_image(name, &voxels(seed, SHAPE), &Stored::v3(&CHUNKS), "zyx", &VOXEL_SIZE, &origin);
+/// Gives an image other voxels, and leaves its group alone.
+pub fn rewrite(sandbox: &Sandbox, name: &str, seed: u64) {
+    let array = format!("{name}/s0");
+    fs::remove_dir_all(sandbox.path(&array)).unwrap();
+    sandbox.save(&array, &voxels(seed, SHAPE), &Stored::v3(&CHUNKS));
 }
 
 /// `in.zarr` and `second.zarr`.

@@ -46,7 +46,7 @@ trials! {
     distance: Trial::image("distance", "--threshold 128 --signed"),
     apply_field: Trial::image("apply-field", "--op subtract").with_second_operand(),
     convert: Trial::image("convert", "--chunks 8,16,16"),
-    pyramid: Trial::in_place("pyramid", "--num-levels 2"),
+    pyramid: Trial::in_place("pyramid", "--num-levels 3"),
 }
 
 #[test]

@@ -84,7 +84,7 @@ impl Trial {
         match self.product {
             Product::Image => "out.zarr/0",
             Product::Table => "out.csv",
-            Product::InPlace => "in.zarr/s1",
+            Product::InPlace => "in.zarr/s2",
         }
     }
 

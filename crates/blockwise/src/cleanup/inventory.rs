@@ -56,7 +56,8 @@ impl Inventory {
     /// Lists everything under `root`, many folders at once. `is_slow` says that its file system is across a network.
     pub fn take(root: &Path, is_slow: bool, find_keys: &KeyFinder, monitor: &Monitor) -> Result<Self> {
         let inventory = Mutex::new(Self { root: root.to_owned(), is_slow, ..Self::default() });
-        let walk = Walk { find_keys, progress: monitor.stage("inventory", None), inventory };
+        // The stage's name is a released key of the reports' `seconds`.
+        let walk = Walk { find_keys, progress: monitor.stage("survey", None), inventory };
         let threads = if is_slow { 64 } else { 4 };
         Resources::pool(threads)?.install(|| walk.visit(root, None, true))?;
         Ok(walk.inventory.into_inner().unwrap_or_else(PoisonError::into_inner))

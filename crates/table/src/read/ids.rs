@@ -5,6 +5,7 @@ use super::number::whole_number;
 use super::{BATCH_ROWS, Batch, Position, TableReader};
 use crate::column::Cell;
 use segtools_base::{Error, Result, bail, ensure, error};
+use std::collections::HashSet;
 use std::path::Path;
 
 /// An id in a file.
@@ -50,6 +51,57 @@ pub fn for_each_id(path: &Path, field: Option<FieldName>, visit: &mut dyn FnMut(
     Ok(())
 }
 
+/// The first row of a plate's table that is of none of the `fields`.
+///
+/// # Errors
+/// If the file is damaged.
+pub fn first_unknown_field(path: &Path, fields: &[FieldName]) -> Result<Option<Position>> {
+    let mut reader = TableReader::open(path, "id file", "label")?;
+    let columns = FieldColumns::choose(&mut reader);
+    if columns.well.is_none() && columns.field.is_none() {
+        return Ok(None);
+    }
+    let mut known = HashSet::new();
+    while let Some(batch) = reader.next_batch(BATCH_ROWS)? {
+        for (row, &position) in batch.positions.iter().enumerate() {
+            let spelling = [columns.well, columns.field]
+                .map(|column| column.map(|column| batch.columns[column].get(row).to_string()));
+            // An empty cell is an error once the ids are read.
+            let is_of = |&field: &FieldName| columns.is_of(field, &batch, row).unwrap_or(true);
+            if known.insert(spelling) && !fields.iter().any(is_of) {
+                return Ok(Some(position));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The places in a batch of the columns that name a plate's field, where the table has them.
+struct FieldColumns {
+    well: Option<usize>,
+    field: Option<usize>,
+}
+
+impl FieldColumns {
+    fn choose(reader: &mut TableReader) -> Self {
+        let exact = |name: &str| reader.names().iter().position(|found| found == name);
+        let in_any_case = |name: &str| exact(name).or(reader.names().iter().position(|found| is_named(found, name)));
+        let [well, field] = ["well", "field"].map(in_any_case).map(|place| place.map(|place| reader.choose(place)));
+        Self { well, field }
+    }
+
+    fn is_of(&self, wanted: FieldName, batch: &Batch, row: usize) -> Result<bool> {
+        let matches = |title, column: Option<usize>, name| match column.map(|column| batch.columns[column].get(row)) {
+            None => Ok(true),
+            Some(Cell::Null | Cell::Text("")) => Err(missing(batch.positions[row], title)),
+            Some(cell) => Ok(is_name(cell, name)),
+        };
+        let is_in_well = matches("well", self.well, wanted.well)?;
+        let is_in_field = matches("field", self.field, wanted.field)?;
+        Ok(is_in_well && is_in_field)
+    }
+}
+
 /// The places in a batch of the columns that name an object.
 struct IdColumns {
     label: usize,
@@ -87,20 +139,18 @@ fn missing(position: Position, column: &str) -> Error {
 enum FieldRule<'a> {
     /// The table names no fields.
     TakeAll,
-    /// Takes the rows of one field. The columns are given by their places in a batch.
-    Pick { wanted: FieldName<'a>, well: Option<usize>, field: Option<usize> },
+    /// Takes the rows of one field.
+    Pick { wanted: FieldName<'a>, columns: FieldColumns },
     /// Fails at a row whose field is not the first row's.
     RequireOne { well: usize, field: usize, first: Option<[String; 2]> },
 }
 
 impl<'a> FieldRule<'a> {
     fn choose(reader: &mut TableReader, wanted: Option<FieldName<'a>>) -> Self {
-        let exact = |name: &str| reader.names().iter().position(|found| found == name);
-        let in_any_case = |name: &str| exact(name).or(reader.names().iter().position(|found| is_named(found, name)));
         if let Some(wanted) = wanted {
-            let [well, field] = ["well", "field"].map(in_any_case).map(|place| place.map(|place| reader.choose(place)));
-            return Self::Pick { wanted, well, field };
+            return Self::Pick { wanted, columns: FieldColumns::choose(reader) };
         }
+        let exact = |name: &str| reader.names().iter().position(|found| found == name);
         match ["well", "field"].map(exact) {
             [Some(well), Some(field)] => {
                 Self::RequireOne { well: reader.choose(well), field: reader.choose(field), first: None }
@@ -114,16 +164,7 @@ impl<'a> FieldRule<'a> {
         let cell = |column: usize| batch.columns[column].get(row);
         match self {
             Self::TakeAll => Ok(true),
-            Self::Pick { wanted, well, field } => {
-                let matches = |title, column: Option<usize>, name| match column.map(cell) {
-                    None => Ok(true),
-                    Some(Cell::Null | Cell::Text("")) => Err(missing(position, title)),
-                    Some(cell) => Ok(is_name(cell, name)),
-                };
-                let is_in_well = matches("well", *well, wanted.well)?;
-                let is_in_field = matches("field", *field, wanted.field)?;
-                Ok(is_in_well && is_in_field)
-            }
+            Self::Pick { wanted, columns } => columns.is_of(*wanted, batch, row),
             Self::RequireOne { well, field, first } => {
                 let cells = [cell(*well), cell(*field)];
                 // A line that was added by hand may end after the id.

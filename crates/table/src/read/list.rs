@@ -24,6 +24,10 @@ struct Line {
     words: u64,
     delimiters: u64,
     cells: CellsSeen,
+    /// Whether the last separator was a comma.
+    is_after_comma: bool,
+    /// Whether the words so far could be the groups of digits of one number, as in `12,500`.
+    may_be_grouped: bool,
 }
 
 /// How far a line has shown itself to be a row of cells. Delimiters at its ends do not count.
@@ -72,6 +76,7 @@ struct Pattern {
     words_vary: bool,
     delimiters_vary: bool,
     has_several_on_a_line: bool,
+    has_line_of_several_numbers: bool,
 }
 
 impl Pattern {
@@ -84,6 +89,12 @@ impl Pattern {
         self.words_vary |= line.words != self.first_words;
         self.delimiters_vary |= line.delimiters != self.first_delimiters;
         self.has_several_on_a_line |= line.words > 1;
+        self.has_line_of_several_numbers |= line.words > 1 && !(line.may_be_grouped && line.delimiters < line.words);
+    }
+
+    /// Whether each line may as well be one number, with commas between its thousands.
+    fn may_have_thousands(&self) -> bool {
+        self.lines > 1 && self.has_several_on_a_line && !self.has_line_of_several_numbers
     }
 
     fn is_table(&self) -> bool {
@@ -143,7 +154,9 @@ impl ListRows {
     fn add_letter(&mut self, letter: char) -> Result<()> {
         self.line.note(letter);
         if self.line.is_in_comment || is_separator(letter) {
-            return self.end_word();
+            self.end_word()?;
+            self.line.is_after_comma = letter == ',';
+            return Ok(());
         }
         if self.word.len() <= MAX_CELL_BYTES {
             self.word.push(letter);
@@ -158,7 +171,12 @@ impl ListRows {
         if self.pattern.lines == 0 && self.line.words == 0 {
             self.line.is_heading = self.word.starts_with(char::is_alphabetic);
         }
-        self.line.words += 1;
+        let line = &mut self.line;
+        line.may_be_grouped = match line.words {
+            0 => self.word.trim_start_matches('-').len() <= 3,
+            _ => line.may_be_grouped && line.is_after_comma && self.word.len() == 3,
+        };
+        line.words += 1;
         if !self.line.is_heading {
             let position = Position::Line(self.line_number);
             if self.word.len() > MAX_CELL_BYTES {
@@ -203,6 +221,11 @@ impl ListRows {
             Input,
             "it has several columns and no header; name the column of ids '{}', or put one id on each line",
             self.key
+        );
+        ensure!(
+            !self.pattern.may_have_thousands(),
+            Input,
+            "its commas may separate ids, or the thousands of one; put one id on each line, without commas"
         );
         // A heading alone is an empty list, but more text than that is some other kind of file.
         ensure!(self.pattern.lines > 0 || self.lines_with_content <= 1, Input, "it holds no ids");

@@ -13,7 +13,7 @@ mod stored;
 mod tests;
 mod text;
 
-pub use ids::{FieldName, ListedId, for_each_id};
+pub use ids::{FieldName, ListedId, first_unknown_field, for_each_id};
 pub use stored::StoredTable;
 
 use self::parquet::ParquetRows;

@@ -177,3 +177,14 @@ fn text_and_parquet_may_come_through_a_pipe() {
         assert_eq!(Vec::from_iter(listed.iter().map(|listed| listed.id)), [3, 12]);
     }
 }
+
+#[test]
+fn commas_that_may_stand_between_thousands_are_refused() {
+    for text in ["3\n1,200\n", "3\r\n17\r\n\"1,200\"\r\n\"2,045,000\"\r\n"] {
+        assert!(ids(text).unwrap_err().to_string().contains("thousands"), "{text}");
+    }
+    for text in ["100,200,300", "100, 200\n300", "100,200,\n300", "100 200\n300"] {
+        assert_eq!(ids(text).unwrap(), [100, 200, 300], "{text}");
+    }
+    assert_eq!(ids("1,20\n300").unwrap(), [1, 20, 300]);
+}

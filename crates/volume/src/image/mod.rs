@@ -83,7 +83,9 @@ impl Image {
         }
         let error = not_an_image(node, Some(&document));
         Err(if is_plate {
-            error.about("this is an HCS plate, whose fields are run with --labels-name or --out-name")
+            error.about(
+                "this is an HCS plate; name one of its fields, or see 'Plates' in the command's help, if it has that",
+            )
         } else {
             error
         })
