@@ -45,7 +45,7 @@ impl Resources {
     /// Makes this process's allocator thrifty if the limit calls for that.
     pub(crate) fn adopt(&self) {
         if self.memory / (self.threads as u64) < TIGHT_BYTES_PER_THREAD {
-            heap::return_freed_memory();
+            heap::share_between_threads();
         }
     }
 

@@ -13,7 +13,7 @@ const USUAL_PIECES: u64 = 1 << 16;
 /// Keeping track of a page takes as much memory as this many pieces.
 const PAGE_WEIGHT: u64 = 2;
 /// What a cutter takes for each list.
-pub(super) const BYTES_PER_LIST: u64 = 512;
+pub(super) const BYTES_PER_LIST: u64 = 1280;
 
 /// So few lists give batches of at most about twice the `room`, whatever their keys: each list has one page that
 /// reaches into a batch, and one that starts with the batch's first key.
@@ -43,7 +43,6 @@ pub(super) struct Cutter<'a, R, const N: usize> {
     /// The pages that reach beyond the last batch.
     open: Vec<ListedPage<'a, N>>,
     room: u64,
-    buffer: Vec<u8>,
 }
 
 impl<'a, R, const N: usize> Cutter<'a, R, N> {
@@ -55,7 +54,6 @@ impl<'a, R, const N: usize> Cutter<'a, R, N> {
             upcoming: BinaryHeap::new(),
             open: Vec::new(),
             room,
-            buffer: Vec::new(),
         };
         (0..cutter.lists.len()).try_for_each(|list| cutter.advance(list).map(drop))?;
         Ok(cutter)
@@ -63,7 +61,7 @@ impl<'a, R, const N: usize> Cutter<'a, R, N> {
 
     /// Takes a list's next page, and looks at the one after it.
     fn advance(&mut self, list: usize) -> Result<Option<Page<'a, N>>> {
-        let after = self.lists[list].next_page(&mut self.buffer)?;
+        let after = self.lists[list].next_page()?;
         self.upcoming.extend(after.as_ref().map(|page| Reverse((page.first, list))));
         Ok(std::mem::replace(&mut self.next_pages[list], after))
     }

@@ -16,6 +16,9 @@ use std::ops::Range;
 /// The pieces in a page, which is the least that is read of a list.
 pub(super) const PAGE_PIECES: usize = 256;
 
+/// The entries of a directory that are read together.
+const ENTRIES_AT_ONCE: u64 = 16;
+
 /// The bytes of an entry, for keys of `words` words.
 const fn entry_bytes(words: usize) -> u64 {
     16 * (words as u64 + 1)
@@ -92,28 +95,34 @@ pub(crate) struct List<'a> {
     entries: Range<u64>,
     /// Where the next page starts in a record.
     next_byte: u64,
+    /// What has been read from the next entry on.
+    ahead: Vec<u8>,
 }
 
 impl<'a> List<'a> {
     /// What [`write_pieces`] wrote to a block's record from the byte `start` on.
     pub fn recorded(record: Record<'a>, block: &Region, start: u64, directory: Range<u64>) -> Self {
         let holder = Holder::Record { record, frame: block.frame, corner: block.start };
-        Self { holder, entries: directory, next_byte: start }
+        Self { holder, entries: directory, next_byte: start, ahead: Vec::new() }
     }
 
     pub(super) fn spilled(file: &'a RandomAccess, bytes: Range<u64>) -> Self {
-        Self { holder: Holder::Scratch(file), entries: bytes, next_byte: 0 }
+        Self { holder: Holder::Scratch(file), entries: bytes, next_byte: 0, ahead: Vec::new() }
     }
 
-    /// Takes the next page. `buffer` is for its entry.
-    pub(super) fn next_page<const N: usize>(&mut self, buffer: &mut Vec<u8>) -> Result<Option<Page<'a, N>>> {
+    /// Takes the next page.
+    pub(super) fn next_page<const N: usize>(&mut self) -> Result<Option<Page<'a, N>>> {
         if self.entries.is_empty() {
             return Ok(None);
         }
         let is_spilled = matches!(self.holder, Holder::Scratch(_));
         let entry_end = self.entries.start + entry_bytes(N + usize::from(is_spilled));
-        self.holder.read(self.entries.start..entry_end, buffer)?;
-        let mut entry = Take(buffer);
+        if self.ahead.is_empty() {
+            // Only in a directory do entries follow one another.
+            let end = if is_spilled { entry_end } else { self.entries.start + ENTRIES_AT_ONCE * entry_bytes(N) };
+            self.holder.read(self.entries.start..end.min(self.entries.end), &mut self.ahead)?;
+        }
+        let mut entry = Take(&self.ahead);
         let frame = match self.holder {
             Holder::Record { frame, .. } => frame,
             Holder::Scratch(_) => take_words(&mut entry)?,
@@ -121,6 +130,7 @@ impl<'a> List<'a> {
         let first = Key { frame, words: take_words(&mut entry)? };
         let last = Key { frame, words: take_words(&mut entry)? };
         let [end, pieces] = take_words(&mut entry)?;
+        self.ahead.drain(..(entry_end - self.entries.start) as usize);
         let start = if is_spilled { entry_end } else { self.next_byte };
         self.entries.start = if is_spilled { end } else { entry_end };
         self.next_byte = end;

@@ -169,7 +169,8 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
             self.scratch.monitor.check()?;
             sizes.count += 1;
             sizes.heaviest = sizes.heaviest.max(batch?.weight());
-            if sizes.heaviest > 2 * room && !is_sure_to_fit {
+            // Two such batches still fit at once, which is quicker than merging first.
+            if sizes.heaviest > LEAST_AT_ONCE * room && !is_sure_to_fit {
                 return Ok(None);
             }
         }

@@ -3,6 +3,9 @@
 use crate::{Table, Values};
 use std::borrow::Cow;
 
+/// With its delimiter.
+const LONGEST_NUMBER: usize = 25;
+
 pub(super) fn header(table: &Table, delimiter: u8) -> Vec<u8> {
     let mut text = Vec::new();
     for column in &table.columns {
@@ -15,7 +18,8 @@ pub(super) fn header(table: &Table, delimiter: u8) -> Vec<u8> {
 
 /// Floats get the fewest digits that read back exactly, and a null is an empty cell.
 pub(super) fn rows(table: &Table, delimiter: u8) -> Vec<u8> {
-    let mut text = Vec::new();
+    // Room that is never written takes no memory, whereas growing would copy the text.
+    let mut text = Vec::with_capacity(table.len() * table.columns.len() * LONGEST_NUMBER);
     let mut integers = itoa::Buffer::new();
     let mut floats = zmij::Buffer::new();
     let columns =
