@@ -1,7 +1,8 @@
 //! Reading and writing chunked volumes and their metadata. This is the only crate that names zarrs.
 //!
-//! The layers, from the bottom: a [`store`] holds bytes under keys; an [`array`] turns them into decoded chunks; an
-//! [`image`] adds axes and coordinates; a [`Volume`] reads boxes from a selected part of one. [`write`] goes back.
+//! The layers, from the bottom: a [`store`] holds bytes under keys; an [`mod@array`] turns them into decoded chunks;
+//! an [`image`] adds axes and coordinates; a [`Volume`] reads boxes from a selected part of one. [`mod@write`] goes
+//! back.
 
 mod aligned;
 pub mod array;

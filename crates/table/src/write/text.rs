@@ -3,8 +3,8 @@
 use crate::{Table, Values};
 use std::borrow::Cow;
 
-/// With its delimiter.
-const LONGEST_NUMBER: usize = 25;
+/// After this many rows, room is made for the rest at once. Growing step by step would copy the text.
+const SAMPLE_ROWS: usize = 256;
 
 pub(super) fn header(table: &Table, delimiter: u8) -> Vec<u8> {
     let mut text = Vec::new();
@@ -18,13 +18,15 @@ pub(super) fn header(table: &Table, delimiter: u8) -> Vec<u8> {
 
 /// Floats get the fewest digits that read back exactly, and a null is an empty cell.
 pub(super) fn rows(table: &Table, delimiter: u8) -> Vec<u8> {
-    // Room that is never written takes no memory, whereas growing would copy the text.
-    let mut text = Vec::with_capacity(table.len() * table.columns.len() * LONGEST_NUMBER);
+    let mut text = Vec::new();
     let mut integers = itoa::Buffer::new();
     let mut floats = zmij::Buffer::new();
     let columns =
         Vec::from_iter(table.columns.iter().map(|column| (column.cells.values(), column.cells.array().nulls())));
     for row in 0..table.len() {
+        if row == SAMPLE_ROWS {
+            text.reserve(text.len() / SAMPLE_ROWS * table.len() / 4 * 5);
+        }
         for (values, nulls) in &columns {
             let quoted_text;
             let cell = match values {
