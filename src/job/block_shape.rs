@@ -64,7 +64,7 @@ impl Job<'_> {
     /// Runs the first stage over a source of runs, in blocks that hold whole `output_chunks` where that costs little.
     ///
     /// How much a block needs shows only once it is read. If one does not fit, and little work is lost by it, the
-    /// stage begins again with smaller blocks.
+    /// stage begins again with smaller blocks. An earlier run's work is never given up for that.
     pub fn in_blocks<T>(
         &mut self,
         source: &dyn RunSource,
@@ -72,6 +72,8 @@ impl Job<'_> {
         stage: impl Fn(Index, &Engine) -> Result<T>,
     ) -> Result<InBlocks<T>> {
         let mut block = self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))?;
+        let is_resumed = self.engine.work().map_or(Ok(false), StageFolder::any_records)?;
+        let is_ours_to_choose = self.settings.work.block_shape.is_empty() && !is_resumed;
         let mut first_shortfall = None;
         loop {
             let shortfall = match stage(block, &self.engine) {
@@ -79,7 +81,7 @@ impl Job<'_> {
                 finished => return Ok(InBlocks { block, result: finished? }),
             };
             let smaller = shapes::shrink(block, (shapes::voxels(block) / 4).max(1));
-            if !is_worth_a_task(smaller, source) || !self.may_begin_again()? {
+            if !is_ours_to_choose || !is_worth_a_task(smaller, source) || self.tasks_done()? > MOST_BLOCKS_REDONE {
                 return Err(shortfall);
             }
             first_shortfall = Some(shortfall);
@@ -99,13 +101,12 @@ impl Job<'_> {
         Ok(self.in_blocks(source, output_chunks, stage)?.result)
     }
 
-    fn may_begin_again(&self) -> Result<bool> {
+    fn tasks_done(&self) -> Result<usize> {
         let mut done = 0;
         for stage in self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default() {
             done += stage.load()?.map_or(0, |stored| stored.records.count());
         }
-        let is_ours_to_choose = self.settings.work.block_shape.is_empty();
-        Ok(is_ours_to_choose && done <= MOST_BLOCKS_REDONE)
+        Ok(done)
     }
 
     /// Keeps the shape in the marker. The work that was done under an earlier one is discarded.

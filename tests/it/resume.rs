@@ -105,6 +105,15 @@ fn a_published_output_is_redone_when_its_file_of_ids_changed() {
 }
 
 #[test]
+fn a_rerun_with_too_little_memory_keeps_the_finished_blocks() {
+    let sandbox = Sandbox::with(&(zeros(&[32, 32, 64]) + 1), &Stored::v3(&[32, 32, 32]));
+    sandbox.ok("label in.zarr --no-merge --work job --block-shape 32,32,32");
+    sandbox.write("in.zarr/c/0/0/1", [2; 32 * 32 * 32]);
+    sandbox.fails("label in.zarr --no-merge --work job --memory 15M", 1, "pass --memory");
+    assert_eq!(sandbox.ok("label in.zarr --no-merge --work job")["blocks"]["reused"], 1);
+}
+
+#[test]
 fn an_array_in_memory_discards_no_other_job() {
     let (sandbox, voxels) = sample();
     sandbox.ok(BLOCKS);
