@@ -4,7 +4,7 @@
 
 use crate::arguments::{self, WithoutOutput};
 use crate::embedded::stubs;
-use crate::input::Arrays;
+use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination};
 use crate::job::settings::OWN_COMMAND;
 use crate::progress::Terminal;
@@ -124,7 +124,7 @@ fn run(entry: &Entry, words: &ArgMatches, printing: &Printing, terminal: Arc<Ter
     settings.run.observer = Some(terminal);
     let outcome = command.run(Call {
         inputs: arguments::inputs(entry, words),
-        arrays: &Arrays::default(),
+        arrays: &NO_ARRAYS,
         destination: arguments::output(words).map_or(Destination::Unnamed, Destination::Path),
         settings,
     })?;

@@ -94,6 +94,9 @@ impl Input<'_> {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Arrays<'a>(pub Vec<Input<'a>>);
 
+/// For a call whose inputs are all stored.
+pub(crate) static NO_ARRAYS: Arrays = Arrays(Vec::new());
+
 impl<'a> Arrays<'a> {
     const PREFIX: &'static str = "memory:";
 

@@ -8,7 +8,7 @@ use crate::sources::aligned::Overlay;
 use crate::sources::volume::VolumeSource;
 use crate::sources::voxels::InputSpec;
 use segtools_base::Result;
-use segtools_base::encoding::{checksum, mix};
+use segtools_base::encoding::mix;
 use segtools_volume::Volume;
 use segtools_volume::store::{Node, absolute};
 use serde::{Deserialize, Serialize};
@@ -49,7 +49,7 @@ impl<'a> WatchedVolume<'a> {
 
     /// `None` for an array in memory.
     pub fn fingerprint(&self) -> Option<Fingerprint> {
-        let metadata = checksum(self.volume().metadata().to_string().as_bytes());
+        let metadata = self.volume().metadata_checksum();
         Some(Fingerprint { path: self.spec.path.clone()?, level: self.spec.selection.level, metadata })
     }
 }

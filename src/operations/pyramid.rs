@@ -10,7 +10,7 @@ use crate::options::{JobOptions, Setting};
 use crate::sources::downsample::Downsample;
 use crate::sources::voxels::{Transform, Transformed};
 use crate::stages::blocks::BlockCounts;
-use segtools_base::encoding::{checksum, mix};
+use segtools_base::encoding::mix;
 use segtools_base::{Result, ensure, error};
 use segtools_kernels::downsample::Method;
 use segtools_macros::options;
@@ -113,7 +113,7 @@ fn count_current_levels(image: &Multiscale, setup: &mut Setup) -> Result<usize> 
     let noted = setup.note_of_interrupted_run::<Base>("base")?.filter(|base| (1..listed).contains(&base.levels));
     let levels = noted.map_or(listed, |base| base.levels);
     let last = setup.open_level(&image.node, levels - 1)?;
-    let metadata = checksum(last.volume().metadata().to_string().as_bytes());
+    let metadata = last.volume().metadata_checksum();
     let now = Base { levels, stamp: last.volume().whole_stamp()?.map(|chunks| mix([metadata, chunks])) };
     setup.note("base", &noted.unwrap_or(now));
     Ok(if noted == Some(now) { listed } else { levels })

@@ -2,7 +2,7 @@
 
 use super::Locality;
 use super::voxels::{BoxedReader, InputSpec, LayerVisitor, Reading, VoxelReader, VoxelSource, VoxelSpec, WrittenSpec};
-use crate::input::{Arrays, Input, Place};
+use crate::input::{Arrays, Input, NO_ARRAYS, Place};
 use segtools_base::{Result, error};
 use segtools_blockwise::{Needs, Resources};
 use segtools_grid::{DataType, Grid, Region, Space, Voxels};
@@ -41,7 +41,6 @@ impl<'a> InputVolume<'a> {
     }
 
     pub fn reopen(spec: &InputSpec) -> Result<Self> {
-        static NO_ARRAYS: Arrays = Arrays(Vec::new());
         let in_memory = || error!(Usage, "workers cannot read an array in memory; save it as Zarr");
         Self::open(spec.path.as_ref().ok_or_else(in_memory)?.as_ref(), &NO_ARRAYS, &spec.selection, &spec.access)
     }

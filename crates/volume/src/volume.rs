@@ -148,8 +148,12 @@ impl<'a> Volume<'a> {
         ImageKind { is_labels: self.image().is_some_and(Image::is_labels), has_source: false, label_notes, channels }
     }
 
-    /// All the metadata that decides what is read, or that an output inherits, whatever the selection.
-    pub fn metadata(&self) -> Value {
+    /// A checksum of all the metadata that decides what is read, or that an output inherits, whatever the selection.
+    pub fn metadata_checksum(&self) -> u64 {
+        segtools_base::encoding::checksum(self.metadata().to_string().as_bytes())
+    }
+
+    fn metadata(&self) -> Value {
         let Some(image) = self.image() else { return json!(self.layout) };
         json!({
             "array": image.node.to_string(),

@@ -3,7 +3,7 @@
 //! A record is a stamp of the field's inputs and outputs, and then its report as JSON.
 
 use super::format_1;
-use crate::input::Arrays;
+use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination, Product};
 use crate::job::output::{Output, Receipt};
 use crate::job::settings::Settings;
@@ -32,8 +32,6 @@ const FIELD_BYTES: u64 = 40 << 20;
 const OPENING_THREADS: usize = 16;
 /// The stamp of a field whose inputs have none, and which is therefore never reused.
 const UNKNOWN: u64 = 0;
-
-static NO_ARRAYS: Arrays = Arrays(Vec::new());
 
 /// Which volumes of a plate are read and written.
 #[derive(Clone, Serialize, Deserialize)]
