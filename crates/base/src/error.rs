@@ -33,6 +33,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     missing_bytes: Option<u64>,
+    #[serde(default)]
+    is_denied: bool,
 }
 
 impl Error {
@@ -43,7 +45,7 @@ impl Error {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), missing_bytes: None }
+        Self { kind, message: message.to_string(), missing_bytes: None, is_denied: false }
     }
 
     #[doc(hidden)]
@@ -56,6 +58,18 @@ impl Error {
         self.missing_bytes
     }
 
+    /// Notes whether storage refused access, as opposed to failing.
+    #[doc(hidden)]
+    pub fn denied_if(self, is_denied: bool) -> Self {
+        Self { is_denied, ..self }
+    }
+
+    /// Whether storage refused access: HTTP's 401 or 403, or a file's permissions.
+    #[doc(hidden)]
+    pub fn is_denied(&self) -> bool {
+        self.is_denied
+    }
+
     #[doc(hidden)]
     pub fn interrupted() -> Self {
         Self::new(ErrorKind::Interrupted, "interrupted; run the same command again to resume")
@@ -66,7 +80,7 @@ impl Error {
     pub fn about(self, subject: impl Display) -> Self {
         match self.kind {
             ErrorKind::Interrupted => self,
-            kind => Self::new(kind, format_args!("{subject}: {}", self.message)),
+            kind => Self::new(kind, format_args!("{subject}: {}", self.message)).denied_if(self.is_denied),
         }
     }
 }
@@ -119,6 +133,19 @@ impl<T> IoContext<T> for io::Result<T> {
                 _ => "",
             };
             error!(Io, "cannot {action} {}: {cause}{remedy}", path.display())
+                .denied_if(cause.kind() == PermissionDenied)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lack_of_permission_is_a_denial_and_a_subject_keeps_it() {
+        let failure = |kind: io::ErrorKind| Err::<(), _>(kind.into()).cannot("read", "a".as_ref()).unwrap_err();
+        assert!(failure(io::ErrorKind::PermissionDenied).about("b").is_denied());
+        assert!(!failure(io::ErrorKind::TimedOut).about("b").is_denied());
     }
 }

@@ -91,6 +91,10 @@ fn is_not_allowed(cause: &object_store::Error) -> bool {
     cause.to_string().contains("405 Method Not Allowed")
 }
 
+fn is_denial(cause: &object_store::Error) -> bool {
+    matches!(cause, object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. })
+}
+
 impl Remote {
     fn failed(&self, action: &str, key: &str, cause: &dyn std::fmt::Display) -> Error {
         let remedy = if self.is_http {
@@ -112,7 +116,7 @@ impl Remote {
             Err(cause @ object_store::Error::NotFound { .. }) if action != "write" && !is_not_allowed(&cause) => {
                 Ok(None)
             }
-            other => other.map(Some).map_err(|cause| self.failed(action, key, &cause)),
+            other => other.map(Some).map_err(|cause| self.failed(action, key, &cause).denied_if(is_denial(&cause))),
         }
     }
 }
