@@ -37,7 +37,7 @@ impl<'a> InputVolume<'a> {
         }
         let node = Node::at(path, access)?;
         spec.path = Some(node.to_string());
-        Ok(Self { volume: Volume::new(Image::open(&node, selection.level)?, selection)?, spec })
+        Ok(Self { volume: Volume::new(Image::open_selected(&node, selection)?, selection)?, spec })
     }
 
     pub fn reopen(spec: &InputSpec) -> Result<Self> {

@@ -159,7 +159,7 @@ impl Command for InfoOptions {
     fn execute(&self, call: Call) -> Result<Finished<InfoReport>> {
         let engine = call.settings.engine()?;
         let selection = &call.settings.selection;
-        let image = Image::open(&Node::at(call.stored_input()?, &call.settings.access())?, selection.level)?;
+        let image = Image::open_selected(&Node::at(call.stored_input()?, &call.settings.access())?, selection)?;
         image.warnings.iter().for_each(|warning| engine.monitor.warn(warning));
         let layout = image.array.layout();
         let mut axes = image.axes.clone();

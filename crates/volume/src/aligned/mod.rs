@@ -250,7 +250,8 @@ impl Placement {
     pub fn corrections_for(&self, second: &Volume) -> Selection {
         let (stored_axes, asked) = &self.selected_from;
         let Ok(first) = Space::try_from(stored_axes.clone()) else { return Selection::default() };
-        let second = &second.space;
+        let saved = second.space_as_saved();
+        let second = if axis_names(&saved) == axis_names(&first) { &saved } else { &second.space };
         let mut corrections = Selection::default();
         if spatial_grid(&first) != spatial_grid(second) {
             return corrections;
@@ -258,9 +259,9 @@ impl Placement {
         // Of another shape, it may be the transposed array that the names are given to match.
         let may_be_transposed = first.lens() != second.lens() && self.whole.ndim() == second.ndim();
         if axis_names(&first) == axis_names(second) && !may_be_transposed {
-            corrections.axes = asked.axes.clone();
+            corrections.axes = asked.axes.as_ref().map(|letters| reorder(letters, &first, &saved));
         }
-        if second.has_coordinates() && corrections.axes == asked.axes {
+        if second.has_coordinates() && corrections.axes.is_some() == asked.axes.is_some() {
             corrections.voxel_size = asked.voxel_size.clone();
             corrections.unit = asked.unit.clone();
         }
@@ -277,7 +278,25 @@ fn axis_names(space: &Space) -> Vec<&str> {
     space.axes().iter().map(|axis| axis.name.as_str()).collect()
 }
 
+/// The letters that `--axes` gives for the axes of `from`, in the order that `to` has those in.
+fn reorder(letters: &str, from: &Space, to: &Space) -> String {
+    let names = axis_names(from);
+    let letter_of = |name| letters.replace(',', "").chars().nth(names.iter().position(|&other| other == name)?);
+    if names == axis_names(to) {
+        letters.to_owned()
+    } else {
+        axis_names(to).into_iter().filter_map(letter_of).collect()
+    }
+}
+
 impl Volume<'_> {
+    /// The axes in the order that `--axes` names them in, which for a TIFF may be another.
+    fn space_as_saved(&self) -> Space {
+        let order = self.image().map(|image| image.array.saved_order()).unwrap_or_default();
+        let axes = Vec::from_iter(order.into_iter().map(|axis| self.space.axes()[axis].clone()));
+        Space::try_from(axes).unwrap_or_else(|_| self.space.clone())
+    }
+
     /// What aligning another volume with this one needs to know.
     pub fn placement(&self) -> Placement {
         Placement {

@@ -61,6 +61,11 @@ pub trait Array: Send + Sync {
     /// Whether reading spends most of its time waiting.
     fn is_slow(&self) -> bool;
 
+    /// The axes in the order that `--axes` names them in: that of the array that was saved.
+    fn saved_order(&self) -> Vec<usize> {
+        (0..self.layout().shape.len()).collect()
+    }
+
     /// Visits the stored files within `bounds`. Returns false if listing is impossible, or would not pay.
     fn list(&self, _bounds: &[Range<u64>], _visit: &FileVisitor) -> Result<bool> {
         Ok(false)

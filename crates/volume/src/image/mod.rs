@@ -40,12 +40,18 @@ impl Image {
     /// # Errors
     /// If there is neither at `node`, or the metadata is malformed or unsupported.
     pub fn open(node: &Node, level: usize) -> Result<Self> {
+        Self::open_selected(node, &crate::Selection { level, ..Default::default() })
+    }
+
+    /// The same, for a selection to be made from. Its `axes` decide the order of a TIFF's.
+    pub fn open_selected(node: &Node, selection: &crate::Selection) -> Result<Self> {
+        let level = selection.level;
         let document = if crate::tiff::is_pattern(node) { None } else { Document::read(node)? };
         let Some(document) = document else {
             if let Some(level) = n5_level(node, level) {
                 return Self::open(&level, 0);
             }
-            let image = crate::tiff::open(node)?.ok_or_else(|| not_an_image(node, None))?;
+            let image = crate::tiff::open(node, selection.axes.is_some())?.ok_or_else(|| not_an_image(node, None))?;
             ensure!(level == 0, Usage, "{node} has no level {level}");
             return Ok(image);
         };

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 /// The most pages in a file, and the most files in a stack.
 pub(super) const MOST_PAGES: usize = 1 << 22;
 const MOST_TAGS: u64 = 1 << 16;
-const MOST_TEXT_BYTES: u64 = 256 << 20;
+pub(super) const MOST_TEXT_BYTES: u64 = 256 << 20;
 /// How many of a tag's values are fetched at once.
 const VALUES_READ_AHEAD: u64 = 512;
 
@@ -35,9 +35,32 @@ struct Tag {
     offset: u64,
 }
 
+/// The offsets of a file's pages.
+#[derive(Default)]
+pub(super) struct PageList {
+    all: Vec<u64>,
+    /// Those at full resolution. There is at least one.
+    pub full: Vec<u64>,
+}
+
+impl PageList {
+    pub fn starts_with_thumbnail(&self) -> bool {
+        self.all[0] != self.full[0]
+    }
+
+    /// Some pages in a row, as OME-XML numbers them.
+    pub fn listed(&self, first: u64, len: u64, file: &TiffFile) -> Result<&[u64]> {
+        let end = first.saturating_add(len);
+        let too_few = || file.fault(format!("it has {} pages, where {end} are expected", self.all.len()));
+        self.all.get(first as usize..end as usize).ok_or_else(too_few)
+    }
+}
+
 pub(super) struct Page<'a> {
     pub file: &'a TiffFile,
     tags: BTreeMap<u64, Tag>,
+    /// The one tag that is repeated: Micro-Manager writes two, and tifffile puts its own after its user's.
+    descriptions: Vec<Tag>,
     next_page: u64,
     /// What has been read of the tags and their values, by offset, since each read may be a request to a server.
     fetched: RefCell<BTreeMap<u64, Vec<u8>>>,
@@ -93,13 +116,17 @@ impl TiffFile {
         let (entries, next_page) = bytes.split_at((count * entry_size) as usize);
 
         let mut tags = BTreeMap::new();
+        let mut descriptions = Vec::new();
         for (index, entry) in (0..).zip(entries.chunks(entry_size as usize)) {
             let id = self.byte_order.read(&entry[..2]);
-            // Of a repeated tag the first counts, as for Micro-Manager's two descriptions.
-            tags.entry(id).or_insert_with(|| self.parse_tag(entry, first_entry + index * entry_size));
+            let tag = self.parse_tag(entry, first_entry + index * entry_size);
+            tags.entry(id).or_insert(tag);
+            if id == tags::IMAGE_DESCRIPTION && descriptions.len() < 2 {
+                descriptions.push(tag);
+            }
         }
         let next_page = self.byte_order.read(next_page);
-        Ok(Page { file: self, tags, next_page, fetched: RefCell::new([(first_entry, bytes)].into()) })
+        Ok(Page { file: self, tags, descriptions, next_page, fetched: RefCell::new([(first_entry, bytes)].into()) })
     }
 
     /// An entry holds a tag's id, type and count, and then its values if they fit, or else their offset.
@@ -112,9 +139,12 @@ impl TiffFile {
         Tag { value_type, count, offset }
     }
 
-    /// The offsets of the pages at full resolution. There is at least one.
-    pub fn page_offsets(&self) -> Result<Vec<u64>> {
-        let mut offsets = Vec::new();
+    pub fn first_page(&self) -> Result<Page<'_>> {
+        self.page(self.first_page)
+    }
+
+    pub fn pages(&self) -> Result<PageList> {
+        let mut pages = PageList::default();
         let mut seen = FxHashSet::default();
         let mut offset = self.first_page;
         while offset != 0 {
@@ -123,20 +153,26 @@ impl TiffFile {
             }
             let page = self.page(offset)?;
             if page.number_or(tags::NEW_SUBFILE_TYPE, 0)? & tags::REDUCED_RESOLUTION == 0 {
-                offsets.push(offset);
+                pages.full.push(offset);
             }
+            pages.all.push(offset);
             offset = page.next_page;
         }
-        if offsets.is_empty() {
+        if pages.full.is_empty() {
             return Err(self.fault("it has no pages"));
         }
-        Ok(offsets)
+        Ok(pages)
     }
 }
 
 impl Page<'_> {
     pub fn has(&self, id: u64) -> bool {
         self.tags.contains_key(&id)
+    }
+
+    /// The number of a tag's values.
+    pub fn count(&self, id: u64) -> u64 {
+        self.tags.get(&id).map_or(0, |tag| tag.count)
     }
 
     /// A tag's first number, if it has any.
@@ -169,11 +205,9 @@ impl Page<'_> {
         Some(self.file.byte_order.read(bytes))
     }
 
-    /// A tag's text, which is empty if there is no such tag.
-    pub fn text(&self, id: u64) -> Result<String> {
-        let Some(tag) = self.tags.get(&id) else { return Ok(String::new()) };
-        let bytes = self.file.bytes(tag.offset, tag.count.min(MOST_TEXT_BYTES))?;
-        Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
+    pub fn descriptions(&self) -> Result<Vec<String>> {
+        let text = |tag: &Tag| Ok(decode_text(&self.file.bytes(tag.offset, tag.count.min(MOST_TEXT_BYTES))?));
+        self.descriptions.iter().map(text).collect()
     }
 
     /// One divided by the fraction that a tag holds, unless that is zero or infinite.
@@ -187,4 +221,10 @@ impl Page<'_> {
         let reciprocal = denominator as f64 / numerator as f64;
         Ok(reciprocal.is_normal().then_some(reciprocal))
     }
+}
+
+/// Text that is not UTF-8 is taken as Latin-1, in which older writers spell `µm`.
+pub(super) fn decode_text(bytes: &[u8]) -> String {
+    let encoding = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    encoding.decode(bytes).0.trim_end_matches('\0').to_owned()
 }

@@ -14,6 +14,7 @@ mod pattern;
 mod pixels;
 mod planes;
 mod series;
+mod suggestion;
 mod tags;
 
 use crate::array::Array;
@@ -21,12 +22,9 @@ use crate::image::{Image, name_axes};
 use crate::store::Node;
 use array::{Arrangement, TiffArray};
 use axis::Dimension;
-use description::{Stack, VoxelSize};
-use file::{Page, TiffFile};
-use page::{PlaneShape, SegmentShape};
-use planes::StackFile;
-use rayon::prelude::*;
-use segtools_base::{Result, ensure};
+use description::{Stack, Subject, VoxelSize};
+use file::TiffFile;
+use segtools_base::{Result, bail, ensure};
 use segtools_grid::Axis;
 use serde_json::{Value, json};
 use series::Series;
@@ -35,31 +33,38 @@ use std::sync::Arc;
 pub(crate) use pattern::is_pattern;
 
 /// Opens the TIFF files that a node stands for, if any.
-pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
+///
+/// The axes are in the order `tczyx`. But a user who names them thinks of the array that was saved, whatever the writer
+/// called its axes, so with `are_axes_given` they are in that order.
+pub(crate) fn open(node: &Node, are_axes_given: bool) -> Result<Option<Image>> {
     let series = if is_pattern(node) { Some(pattern::series(node)?) } else { Series::at(node)? };
-    let Some(series) = series else { return Ok(None) };
+    let Some(mut series) = series else { return Ok(None) };
     let first = TiffFile::open(series.nodes[0].clone())?;
-    let page_offsets = first.page_offsets()?;
-    let page_count = page_offsets.len() as u64;
-    let page = first.page(page_offsets[0])?;
+    let stack = describe_files(&first, &mut series, are_axes_given)?;
+    let mut warnings = series.check_names(&stack)?;
+    warnings.extend_from_slice(&stack.warnings);
+
+    let planes = planes::locate(&series.nodes, &stack)?;
+    let page = planes[0].page()?;
     let plane = page.plane_shape()?;
-    let mut stack = Stack::describe(&page, plane, page_count)?;
-    narrow_to_one_file(&mut stack, page_count, &series, node)?;
-
-    let open_file = |file| StackFile::open(file, &stack, plane, &first.node);
-    let files = series.nodes.into_par_iter().map(open_file).collect::<Result<_>>()?;
     let arrangement = Arrangement {
-        file_axes: series.axes,
-        page_axes: stack.axes,
+        file_axes: series.axes.clone(),
+        page_axes: stack.axes.clone(),
         sample_dimension: stack.sample_dimension,
+        are_samples_separate: page.are_samples_separate()?,
+        is_in_saved_order: are_axes_given,
         plane,
-        segment: decoding_unit(&page, plane)?,
+        segment: page.decoding_unit(plane)?,
     };
-    check_axes_are_distinct(&arrangement, node, &first.node)?;
+    let segment_bytes = planes::check_alike(&planes, plane)?;
+    check_axes_are_distinct(&arrangement, &series, &stack)?;
     let letters = arrangement.letters();
-    let array = TiffArray::new(arrangement, files).map_err(|cause| cause.about(node))?;
+    if !arrangement.is_in_usual_order() {
+        let saved = String::from_iter(&letters);
+        warnings.push(format!("--axes names the axes of {node} in the order in which they were saved, {saved}"));
+    }
+    let array = TiffArray::new(arrangement, planes, segment_bytes).map_err(|cause| cause.about(node))?;
 
-    let mut warnings = series.warnings;
     let has_pixel_size = stack.voxel_size.x.as_ref().is_some_and(|length| length.unit.is_some());
     if has_pixel_size && letters.contains(&'z') && stack.voxel_size.z.is_none() {
         warnings.push(format!("{node} gives a pixel size, but no step along z, so that is 1; pass --voxel-size"));
@@ -81,45 +86,40 @@ pub(crate) fn open(node: &Node) -> Result<Option<Image>> {
     }))
 }
 
-/// Each file of a series may describe the whole series, and hold only a part of it.
-fn narrow_to_one_file(stack: &mut Stack, page_count: u64, series: &Series, node: &Node) -> Result<()> {
-    let has_several_files = series.nodes.len() > 1;
-    let has_one_plane_each = has_several_files && page_count == 1 && !stack.may_be_truncated;
-    if stack.is_series || has_one_plane_each {
-        let is_along_z = stack.axes.iter().all(|axis| axis.dimension == Dimension::Z);
-        ensure!(
-            is_pattern(node) || is_along_z || !has_several_files,
-            Input,
-            "the files in {node} are of several channels or time points; use a pattern such as img_{{c}}_{{z}}.tif"
-        );
-        stack.keep_one_file(page_count, &series.axes);
+/// The stack in each file of a series. A folder that holds one OME-TIFF becomes its first file, which leads to the rest.
+fn describe_files(first: &TiffFile, series: &mut Series, are_axes_given: bool) -> Result<Stack> {
+    let pages = first.pages()?;
+    let subject = Subject { file: first, pages: &pages, is_listed: series.is_listed(), are_axes_given };
+    let mut stack = Stack::describe(&subject)?;
+    if series.is_folder_of(&stack.file_names) {
+        *series = Series::of_file(&first.node);
+        return Stack::describe(&Subject { is_listed: false, ..subject });
     }
-    Ok(())
-}
-
-/// What is decoded at a time: a segment, or one row of it where that can be read on its own.
-fn decoding_unit(page: &Page, plane: PlaneShape) -> Result<SegmentShape> {
-    let mut segment = page.segment_shape(plane)?;
-    if page.is_plain()? && segment.width == plane.width {
-        segment.height = 1;
+    // Each plane of a stack that was cut up may still describe the whole.
+    if series.nodes.len() > 1 && pages.full.len() == 1 && !stack.may_be_truncated {
+        stack.keep_one_plane();
     }
-    Ok(segment)
+    Ok(stack)
 }
 
 /// Checks that files, pages and samples run over different dimensions.
-fn check_axes_are_distinct(arrangement: &Arrangement, node: &Node, first_file: &Node) -> Result<()> {
-    let sample_dimension = arrangement.sample_dimension.unwrap_or(Dimension::Channel);
-    ensure!(
-        arrangement.plane.samples == 1 || arrangement.len_along(sample_dimension).is_none(),
-        Input,
-        "{node} has several channels whose pixels have several samples each; convert one channel's file at a time"
-    );
-    let Arrangement { file_axes, page_axes, .. } = arrangement;
-    ensure!(
-        file_axes.iter().all(|axis| axis::len_along(page_axes, axis.dimension).is_none()),
-        Input,
-        "{first_file} is a stack along an axis that the files are too; use a pattern such as img_{{t}}.tif"
-    );
+fn check_axes_are_distinct(arrangement: &Arrangement, series: &Series, stack: &Stack) -> Result<()> {
+    let first = &series.nodes[0];
+    let mut in_file = Vec::from_iter(stack.axes.iter().map(|axis| axis.dimension));
+    if arrangement.plane.samples > 1 {
+        let of_samples = stack.sample_dimension.unwrap_or(Dimension::Channel);
+        ensure!(
+            of_samples != Dimension::Channel || axis::len_along(&series.axes, of_samples).is_none(),
+            Input,
+            "the pixels of {first} have several samples, so the files cannot be the channels too; \
+             write one channel's name in place of {{c}}"
+        );
+        in_file.push(of_samples);
+    }
+    if let Some(shared) = series.axes.iter().find(|axis| in_file.contains(&axis.dimension)) {
+        let letter = shared.dimension.letter();
+        bail!(Input, "{first} is a stack along {letter}, which the files are too; {}", series.remedy(&in_file));
+    }
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use super::compression::Compression;
 use super::file::Page;
-use super::tags::{self, sample_format};
+use super::tags::{self, resolution_unit, sample_format};
 use segtools_base::Result;
 use segtools_grid::DataType;
 use std::fmt;
@@ -45,7 +45,8 @@ pub(super) struct SegmentShape {
 pub(super) struct PixelSize {
     pub y: Option<f64>,
     pub x: Option<f64>,
-    pub is_in_centimetres: bool,
+    /// `None` without a unit, and for inches, which are a printer's and say nothing about the specimen.
+    pub micrometres_in_unit: Option<f64>,
 }
 
 impl Page<'_> {
@@ -53,7 +54,12 @@ impl Page<'_> {
         Ok(PixelSize {
             y: self.reciprocal(tags::Y_RESOLUTION)?,
             x: self.reciprocal(tags::X_RESOLUTION)?,
-            is_in_centimetres: self.number(tags::RESOLUTION_UNIT)? == Some(tags::CENTIMETRE),
+            micrometres_in_unit: match self.number(tags::RESOLUTION_UNIT)? {
+                Some(resolution_unit::CENTIMETRE) => Some(1e4),
+                Some(resolution_unit::MILLIMETRE) => Some(1e3),
+                Some(resolution_unit::MICROMETRE) => Some(1.0),
+                _ => None,
+            },
         })
     }
 
@@ -107,9 +113,54 @@ impl Page<'_> {
         self.has(tags::TILE_WIDTH)
     }
 
+    /// Whether each of a pixel's samples has segments of its own.
+    pub fn are_samples_separate(&self) -> Result<bool> {
+        Ok(self.number(tags::PLANAR_CONFIGURATION)? == Some(tags::SEPARATE_SAMPLES))
+    }
+
+    /// The layers that the segments form: one, or one for each sample where those are separate.
+    pub fn layers(&self, plane: PlaneShape) -> Result<u64> {
+        Ok(if self.are_samples_separate()? { plane.samples } else { 1 })
+    }
+
+    /// The bytes of a row of some pixels in one layer, once decompressed.
+    pub fn row_bytes(&self, plane: PlaneShape, width: u64) -> Result<u64> {
+        let values = width * plane.samples / self.layers(plane)?;
+        Ok(if plane.dtype == DataType::Bool { values.div_ceil(8) } else { values * plane.dtype.size() as u64 })
+    }
+
+    /// The bytes of a plane in plain strips.
+    pub fn plane_bytes(&self, plane: PlaneShape) -> Result<u64> {
+        Ok(self.row_bytes(plane, plane.width)?.saturating_mul(plane.height * self.layers(plane)?))
+    }
+
+    /// The tag that lists where the segments are.
+    pub fn offsets_tag(&self) -> u64 {
+        if self.is_tiled() { tags::TILE_OFFSETS } else { tags::STRIP_OFFSETS }
+    }
+
+    /// Checks that enough segments are listed, so that a damaged size shows before any work is planned for it.
+    pub fn check_segments(&self, plane: PlaneShape) -> Result<()> {
+        let segment = self.segment_shape(plane)?;
+        let in_layer = plane.height.div_ceil(segment.height) * plane.width.div_ceil(segment.width);
+        if self.count(self.offsets_tag()) < in_layer.saturating_mul(self.layers(plane)?) {
+            return Err(self.file.fault("a strip or tile is not listed"));
+        }
+        Ok(())
+    }
+
+    /// What is decoded at a time: a segment, or one row of it where that can be read on its own.
+    pub fn decoding_unit(&self, plane: PlaneShape) -> Result<SegmentShape> {
+        let mut segment = self.segment_shape(plane)?;
+        if self.is_plain()? && segment.width == plane.width {
+            segment.height = 1;
+        }
+        Ok(segment)
+    }
+
     pub fn segment_shape(&self, plane: PlaneShape) -> Result<SegmentShape> {
         let strip_height = self.number_or(tags::ROWS_PER_STRIP, u64::MAX)?.min(plane.height);
-        let height = self.number_or(tags::TILE_LENGTH, strip_height)?;
+        let height = if self.is_tiled() { self.number_or(tags::TILE_LENGTH, strip_height)? } else { strip_height };
         let width = self.number_or(tags::TILE_WIDTH, plane.width)?;
         let bytes = plane.pixel_bytes().saturating_mul(height).saturating_mul(width);
         let is_read_by_row = self.is_plain()? && !self.is_tiled();

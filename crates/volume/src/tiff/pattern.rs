@@ -16,7 +16,7 @@ const DIMENSIONS: [Dimension; 5] =
 /// What stands in a file's path in place of each placeholder.
 type Captures = BTreeMap<Dimension, String>;
 
-fn placeholder(dimension: Dimension) -> &'static str {
+pub(super) fn placeholder(dimension: Dimension) -> &'static str {
     match dimension {
         Dimension::Time => "{t}",
         Dimension::Channel => "{c}",
@@ -86,7 +86,7 @@ fn find_matches(pattern: &Node) -> Result<BTreeMap<Captures, Node>> {
 
 /// Adds the values that make a pattern equal a name to the `known` ones. A channel may be any text; the others are
 /// numbers.
-fn capture(pattern: &str, name: &str, known: &Captures) -> Option<Captures> {
+pub(super) fn capture(pattern: &str, name: &str, known: &Captures) -> Option<Captures> {
     let locate = |dimension| Some((pattern.find(placeholder(dimension))?, dimension));
     let Some((start, dimension)) = DIMENSIONS.into_iter().filter_map(locate).min() else {
         return (pattern == name).then(|| known.clone());

@@ -44,13 +44,8 @@ pub(super) struct PlaneReader<'a> {
 impl<'a> PlaneReader<'a> {
     pub fn new(page: Page<'a>, plane: PlaneShape, planes_before: u64) -> Result<Self> {
         let segment = page.segment_shape(plane)?;
-        let are_samples_separate = page.number(tags::PLANAR_CONFIGURATION)? == Some(tags::SEPARATE_SAMPLES);
-        let samples = if are_samples_separate { 1 } else { plane.samples };
-        let row_values = segment.width * samples;
-        let row_bytes = match plane.dtype {
-            DataType::Bool => row_values.div_ceil(8),
-            dtype => row_values * dtype.size() as u64,
-        };
+        let samples = plane.samples / page.layers(plane)?;
+        let row_bytes = page.row_bytes(plane, segment.width)?;
         let encoding = RowEncoding {
             predictor: page.number_or(tags::PREDICTOR, tags::predictor::NONE)?,
             byte_order: page.file.byte_order,
@@ -64,8 +59,7 @@ impl<'a> PlaneReader<'a> {
     /// Calls `put` with all the pixels of a rectangle, segment by segment and row by row.
     pub fn read(&self, wanted: &Rectangle, buffers: &mut ChunkBuffers, mut put: impl FnMut(RowPart)) -> Result<()> {
         let SegmentShape { height, width } = self.segment;
-        // Segments form one layer, or one for each sample where those are separate.
-        let layers = self.plane.samples / self.encoding.samples as u64;
+        let layers = self.page.layers(self.plane)?;
         let region = Region {
             frame: [0; 2],
             start: [0, wanted.rows.start, wanted.columns.start],
@@ -99,9 +93,8 @@ impl<'a> PlaneReader<'a> {
     /// Some rows of a segment, decompressed. Of a plain segment only those are read.
     fn fetch_rows<'b>(&self, segment: u64, rows: Range<u64>, buffers: &'b mut ChunkBuffers) -> Result<&'b mut [u8]> {
         let file = self.page.file;
-        let offsets_tag = if self.page.is_tiled() { tags::TILE_OFFSETS } else { tags::STRIP_OFFSETS };
         let lens_tag = if self.page.is_tiled() { tags::TILE_BYTE_COUNTS } else { tags::STRIP_BYTE_COUNTS };
-        let offset = self.page.nth_number(offsets_tag, segment)?;
+        let offset = self.page.nth_number(self.page.offsets_tag(), segment)?;
         let offset = offset.ok_or_else(|| file.fault("a strip or tile is not listed"))?;
         let stored_len = self.page.nth_number(lens_tag, segment)?;
         let wanted_len = (rows.end - rows.start) * self.row_bytes;
@@ -118,8 +111,8 @@ impl<'a> PlaneReader<'a> {
             decompressed.map_err(|cause| file.fault(cause))?;
             first_byte = rows.start * self.row_bytes;
         } else {
-            let rows_before = self.planes_before.saturating_mul(self.plane.height).saturating_add(rows.start);
-            *target = file.bytes(offset.saturating_add(rows_before.saturating_mul(self.row_bytes)), wanted_len)?;
+            let start = offset.saturating_add(self.planes_before.saturating_mul(self.page.plane_bytes(self.plane)?));
+            *target = file.bytes(start.saturating_add(rows.start.saturating_mul(self.row_bytes)), wanted_len)?;
         }
         let wanted = first_byte as usize..(first_byte + wanted_len) as usize;
         target.get_mut(wanted).ok_or_else(|| file.fault("a strip or tile is cut short"))

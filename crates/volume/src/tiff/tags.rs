@@ -29,8 +29,13 @@ pub const REDUCED_RESOLUTION: u64 = 1;
 pub const HIGHEST_BIT_FIRST: u64 = 1;
 /// The [`PLANAR_CONFIGURATION`] in which each sample has strips or tiles of its own.
 pub const SEPARATE_SAMPLES: u64 = 2;
-/// A [`RESOLUTION_UNIT`].
-pub const CENTIMETRE: u64 = 3;
+
+/// The metric values of [`RESOLUTION_UNIT`]. The smaller two are tifffile's, from DNG.
+pub mod resolution_unit {
+    pub const CENTIMETRE: u64 = 3;
+    pub const MILLIMETRE: u64 = 4;
+    pub const MICROMETRE: u64 = 5;
+}
 
 /// The values of [`COMPRESSION`].
 pub mod compression {

@@ -1,24 +1,29 @@
 //! What a TIFF's description says about its pages: OME-XML, ImageJ's settings, or tifffile's shape.
 
 mod imagej;
+mod letters;
+mod ome;
 mod ome_xml;
 mod tifffile;
 
-use super::axis::{self, Dimension, StackAxis};
-use super::file::Page;
-use super::page::{PixelSize, PlaneShape};
-use super::tags;
-use crate::codec::Fault;
+use super::axis::{Dimension, StackAxis};
+use super::file::{Page, PageList, TiffFile};
 use crate::image::ome::unit_name;
+use crate::store::Node;
 use segtools_base::Result;
-
-const MICROMETRES_IN_CENTIMETRE: f64 = 1e4;
 
 /// The size of a voxel along one axis.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Length {
     pub value: f64,
     pub unit: Option<String>,
+}
+
+impl Length {
+    /// Writers put 0 or NaN where they know no size.
+    fn stated(value: f64, unit: Option<String>) -> Option<Self> {
+        (value > 0.0 && value.is_finite()).then_some(Self { value, unit })
+    }
 }
 
 /// The size of a voxel, as far as it is stated.
@@ -29,73 +34,108 @@ pub(super) struct VoxelSize {
     pub x: Option<Length>,
 }
 
+/// Some planes in a row, which are in as many pages in a row.
+#[derive(Clone)]
+pub(super) struct PageRun {
+    /// `None` for the file that has the description.
+    pub file: Option<Node>,
+    /// Thumbnails and coarser levels count as pages here.
+    pub first_page: u64,
+    pub len: u64,
+}
+
 /// How a file's pages make up a stack.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Stack {
     /// The axes that the pages run over, the slowest first.
     pub axes: Vec<StackAxis>,
-    /// The page of each plane, where the pages are not in the order of the axes.
-    pub page_order: Vec<usize>,
+    /// Whether nothing in the file says what the pages run over.
+    pub has_guessed_axes: bool,
+    /// Where the planes are, in their order. Empty if they are simply the file's pages.
+    pub runs: Vec<PageRun>,
     pub voxel_size: VoxelSize,
     /// The name of each channel, empty where it has none.
     pub channel_names: Vec<String>,
-    /// Whether one page may stand for all the planes, whose data then follow its own.
+    /// Whether the first page may stand for all the planes, whose data then follow its own.
     pub may_be_truncated: bool,
-    /// Whether the axes are those of a series of files, of which this is one.
-    pub is_series: bool,
     /// What a pixel's samples run over, if not the channels.
     pub sample_dimension: Option<Dimension>,
+    /// What the described image runs over in other files, which are not read through this one.
+    pub beyond_file: Vec<Dimension>,
+    /// The names of all the files that hold the described image, if it says that there are several.
+    pub file_names: Vec<String>,
     pub has_more_images: bool,
+    pub warnings: Vec<String>,
+}
+
+/// A file to describe, and how it is to be read.
+pub(super) struct Subject<'a> {
+    pub file: &'a TiffFile,
+    pub pages: &'a PageList,
+    /// Whether a folder or a pattern lists the files, so that each gives only its own planes.
+    pub is_listed: bool,
+    /// Whether the user names the axes, so that the file's own names need not make sense.
+    pub are_axes_given: bool,
+}
+
+impl Subject<'_> {
+    fn first_page(&self) -> Result<Page<'_>> {
+        self.file.page(self.pages.full[0])
+    }
+
+    /// The pages at full resolution.
+    fn page_count(&self) -> u64 {
+        self.pages.full.len() as u64
+    }
+
+    /// The stack of pages that nothing describes.
+    fn guessed_stack(&self) -> Stack {
+        let axes = vec![StackAxis::new(Dimension::Z, self.page_count())];
+        Stack { axes, has_guessed_axes: self.page_count() > 1, ..Stack::default() }
+    }
+
+    /// The pixel size that the resolution tags give by themselves.
+    fn tagged_size(&self) -> Result<VoxelSize> {
+        let pixel = self.first_page()?.pixel_size()?;
+        let in_micrometres = |size: Option<f64>| Length::stated(size? * pixel.micrometres_in_unit?, unit_name("um"));
+        Ok(VoxelSize { z: None, y: in_micrometres(pixel.y), x: in_micrometres(pixel.x) })
+    }
 }
 
 impl Stack {
     /// Reads the description in the first of a file's pages.
-    pub fn describe(page: &Page, plane: PlaneShape, page_count: u64) -> Result<Self> {
-        let text = page.text(tags::IMAGE_DESCRIPTION)?;
-        let stack = Self::parse(&text, page.pixel_size()?, plane, page_count);
-        let mut stack = stack.map_err(|cause| page.file.fault(cause))?;
+    pub fn describe(subject: &Subject) -> Result<Self> {
+        let mut stack = Self::parse(subject)?;
         stack.axes.retain(|axis| axis.len > 1);
-        if stack.axes.is_empty() && page_count > 1 && !stack.has_more_images {
-            stack.axes = vec![StackAxis::new(Dimension::Z, page_count)];
+        let is_undescribed = stack.axes.is_empty() && stack.runs.is_empty() && !stack.has_more_images;
+        if is_undescribed && subject.page_count() > 1 {
+            stack.axes = subject.guessed_stack().axes;
+            stack.has_guessed_axes = true;
         }
         Ok(stack)
     }
 
-    fn parse(text: &str, pixel: PixelSize, plane: PlaneShape, page_count: u64) -> Result<Self, Fault> {
-        if let Some(stack) = ome_xml::parse(text, plane)? {
-            return Ok(stack);
+    fn parse(subject: &Subject) -> Result<Self> {
+        let mut texts = subject.first_page()?.descriptions()?;
+        if subject.pages.starts_with_thumbnail() {
+            texts.extend(subject.file.first_page()?.descriptions()?);
         }
-        if text.starts_with("ImageJ=") {
-            return Ok(imagej::parse(text, pixel, plane));
+        for text in texts {
+            for parse in [ome::parse, imagej::parse, tifffile::parse] {
+                if let Some(stack) = parse(&text, subject)? {
+                    return Ok(stack);
+                }
+            }
         }
-        let along_z = || Self { axes: vec![StackAxis::new(Dimension::Z, page_count)], ..Self::default() };
-        let mut stack = tifffile::parse(text, plane, page_count)?.unwrap_or_else(along_z);
-        // A resolution in inches is a printer's, and says nothing about the specimen.
-        if pixel.is_in_centimetres {
-            let in_micrometres = |size| Length { value: size * MICROMETRES_IN_CENTIMETRE, unit: unit_name("um") };
-            stack.voxel_size.y = pixel.y.map(in_micrometres);
-            stack.voxel_size.x = pixel.x.map(in_micrometres);
-        }
-        Ok(stack)
+        Ok(Self { voxel_size: subject.tagged_size()?, ..subject.guessed_stack() })
     }
 
-    /// Cuts the description of a whole series to one file's pages. The files themselves run over `file_axes`.
-    pub fn keep_one_file(&mut self, page_count: u64, file_axes: &[StackAxis]) {
-        self.page_order.clear();
-        self.axes.retain(|axis| axis::len_along(file_axes, axis.dimension).is_none());
-        if axis::count(&self.axes) == page_count {
-            return;
-        }
-        // The pages run over one axis that has their number, and over z if several have.
-        let candidates = self.axes.iter().copied().filter(|axis| axis.len == page_count);
-        let kept = candidates.max_by_key(|axis| axis.dimension == Dimension::Z);
-        if kept.is_none() && page_count > 1 {
-            return;
-        }
-        let drops_channels = self.axes.iter().any(|&axis| axis.dimension == Dimension::Channel && Some(axis) != kept);
-        if drops_channels {
+    /// Cuts the description of a whole stack to that of one plane.
+    pub fn keep_one_plane(&mut self) {
+        if self.axes.iter().any(|axis| axis.dimension == Dimension::Channel) {
             self.channel_names.clear();
         }
-        self.axes = kept.as_slice().to_vec();
+        self.beyond_file.extend(self.axes.drain(..).map(|axis| axis.dimension));
+        self.runs.clear();
     }
 }
