@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayBase, Data, Dimension};
 use segtools_grid::DataType;
+use segtools_volume::geometry::Geometry;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
@@ -40,7 +41,7 @@ pub struct Input<'a>(pub(crate) Place<'a>);
 #[derive(Clone, Debug)]
 pub(crate) enum Place<'a> {
     Path(PathBuf),
-    Memory { bytes: Cow<'a, [u8]>, dtype: DataType, shape: Vec<u64> },
+    Memory { bytes: Cow<'a, [u8]>, dtype: DataType, geometry: Box<Geometry> },
 }
 
 macro_rules! inputs_from_paths {
@@ -61,7 +62,8 @@ impl<'a, T: Element, S: Data<Elem = T>, D: Dimension> From<&'a ArrayBase<S, D>> 
             Some(voxels) => Cow::Borrowed(bytemuck::cast_slice(voxels)),
             None => array.iter().flat_map(|voxel| bytemuck::bytes_of(voxel).iter().copied()).collect(),
         };
-        Self(Place::Memory { bytes, dtype: T::DTYPE, shape: array.shape().iter().map(|&len| len as u64).collect() })
+        let shape = Vec::from_iter(array.shape().iter().map(|&len| len as u64));
+        Self(Place::Memory { bytes, dtype: T::DTYPE, geometry: Geometry::unstated(&shape).into() })
     }
 }
 
@@ -75,15 +77,17 @@ impl Input<'_> {
     /// The same input, with a copy of any array that it borrows.
     fn into_owned(self) -> Input<'static> {
         Input(match self.0 {
-            Place::Memory { bytes, dtype, shape } => Place::Memory { bytes: bytes.into_owned().into(), dtype, shape },
+            Place::Memory { bytes, dtype, geometry } => {
+                Place::Memory { bytes: bytes.into_owned().into(), dtype, geometry }
+            }
             Place::Path(path) => Place::Path(path),
         })
     }
 
     fn borrowed(&self) -> Input<'_> {
         Input(match &self.0 {
-            Place::Memory { bytes, dtype, shape } => {
-                Place::Memory { bytes: Cow::Borrowed(bytes), dtype: *dtype, shape: shape.clone() }
+            Place::Memory { bytes, dtype, geometry } => {
+                Place::Memory { bytes: Cow::Borrowed(bytes), dtype: *dtype, geometry: geometry.clone() }
             }
             Place::Path(path) => Place::Path(path.clone()),
         })

@@ -103,12 +103,15 @@ impl<C: Command> Parsed for C {
     }
 
     fn run(&self, call: Call) -> Result<Outcome> {
+        let guesses = call.settings.guesses.clone();
         let finished = self.execute(call)?;
-        Ok(Outcome {
-            report: to_json(&finished.report),
-            summary: finished.report.summary(),
-            is_answer: C::Report::IS_ANSWER,
-            array: finished.array,
-        })
+        let mut report = to_json(&finished.report);
+        let mut summary = finished.report.summary();
+        let guesses = guesses.all();
+        if !guesses.is_empty() {
+            summary.extend(guesses.iter().map(|guess| format!("\nguessed: {guess}")));
+            report["guesses"] = guesses.into();
+        }
+        Ok(Outcome { report, summary, is_answer: C::Report::IS_ANSWER, array: finished.array })
     }
 }

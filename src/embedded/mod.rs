@@ -17,6 +17,7 @@ use segtools_blockwise::Observer;
 use segtools_blockwise::cluster::Launcher;
 use segtools_grid::DataType;
 use segtools_table::Table;
+use segtools_volume::geometry::Geometry;
 use std::sync::Arc;
 
 pub use crate::stages::paint::Painted;
@@ -37,12 +38,15 @@ pub fn operations() -> Vec<&'static str> {
     COMMANDS.iter().filter(|entry| entry.is_operation).map(|entry| entry.signature.name).collect()
 }
 
-/// An array in C order, by NumPy's name for its type.
-pub fn array<'a>(bytes: &'a [u8], dtype: &str, shape: Vec<u64>) -> Result<Input<'a>> {
+/// An array in C order, by NumPy's name for its type. `axes` is a JSON list that gives for each axis its `len`, and
+/// as far as they are known its `name`, `step`, `origin` and `unit`.
+pub fn array<'a>(bytes: &'a [u8], dtype: &str, axes: &str) -> Result<Input<'a>> {
     let dtype: DataType = dtype.parse()?;
-    let len = shape.iter().try_fold(dtype.size() as u64, |len, &extent| len.checked_mul(extent));
+    let axes = serde_json::from_str(axes).map_err(|cause| error!(Usage, "the array's axes are malformed: {cause}"))?;
+    let geometry = Geometry::of(axes);
+    let len = geometry.shape().into_iter().try_fold(dtype.size() as u64, u64::checked_mul);
     ensure!(len == Some(bytes.len() as u64), Usage, "the array's bytes do not suit its shape");
-    Ok(Input(Place::Memory { bytes: bytes.into(), dtype, shape }))
+    Ok(Input(Place::Memory { bytes: bytes.into(), dtype, geometry: geometry.into() }))
 }
 
 /// The command's own progress display, which leaves signals to the caller.

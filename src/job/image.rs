@@ -1,15 +1,15 @@
 //! An output image, as it follows from the input and the output options.
 
-use super::Setup;
 use super::command::Destination;
 use super::levels::{Level, halvings, levels_of_image};
 use super::output::Output;
+use super::{Setup, validity};
 use crate::options::OutputOptions;
 use crate::sources::shapes::voxels;
 use segtools_base::{Result, ensure, text};
 use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::downsample::Method;
-use segtools_volume::write::metadata::ImageKind;
+use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::{ArraySpec, Codec};
 use segtools_volume::{Placement, Selection, Volume};
 use serde::{Deserialize, Serialize};
@@ -164,13 +164,16 @@ impl Setup<'_> {
         let mut target = ImageTarget {
             array,
             coarser: Vec::new(),
-            kind: contents.into_kind(),
+            kind: ImageKind { reference: template.placement.reference_of_output(), ..contents.into_kind() },
             output,
             has_fixed_dtype: asked.is_some(),
         };
         self.plan_levels(template, &mut target)?;
         match &target.output {
-            Some(output) => self.add_output(output),
+            Some(output) => {
+                self.add_output(output);
+                validity::faults(&target.array, &target.kind).into_iter().for_each(|fault| self.warn(fault));
+            }
             None => {
                 for flag in self.settings.output.storage_flags() {
                     self.warn(format!("{flag} is about stored results, and has no effect on one in memory"));
@@ -216,6 +219,8 @@ impl Setup<'_> {
         output.is_listed = is_labels;
         target.kind.is_labels = is_labels;
         target.kind.has_source = true;
+        let system = target.kind.reference.system.as_ref().map(|system| system.name.clone());
+        target.kind.system = image.own_system().map(|of_image| system.unwrap_or(of_image));
         target.coarser = levels_of_image(&mut target.array.space, &image)?;
         let is_same = count.is_none_or(|count| count == "auto" || count == (target.coarser.len() + 1).to_string());
         ensure!(is_same, Usage, "labels under an image have its levels; leave out --num-levels");
@@ -229,7 +234,8 @@ fn plan_array(
     dtype: DataType,
     output: Option<&Output>,
 ) -> Result<ArraySpec> {
-    let space = template.space.clone();
+    let is_reordered = options.ome_axes && output.is_some();
+    let space = if is_reordered { template.space.in_ome_order() } else { template.space.clone() };
     let given = |flag, list: &[u64]| (!list.is_empty()).then(|| space.spatial_shape(flag, list)).transpose();
     let chunks = given("--chunks", &options.chunks)?;
     let shards = given("--shards", &options.shards)?;

@@ -3,9 +3,10 @@
 use crate::sources::downsample::Downsample;
 use crate::sources::voxels::Transform;
 use segtools_base::{Result, ensure, error, text};
-use segtools_grid::{Index, Space};
+use segtools_grid::{Axis, Index, Space};
 use segtools_kernels::downsample::Method;
 use segtools_volume::image::Image;
+use segtools_volume::image::ome::Multiscale;
 use segtools_volume::write::ArraySpec;
 use std::array::from_fn;
 
@@ -46,14 +47,32 @@ pub(crate) fn halvings(space: &Space, existing: usize, count: &str, method: Meth
     Ok(levels)
 }
 
+/// The axes of one of an image's levels. Coordinates that cannot be read are left out.
+pub(crate) fn space_of_level(image: &Multiscale, level: usize) -> Result<Space> {
+    Space::try_from(Image::open(&image.node, level)?.geometry.stored_axes())
+}
+
+/// The levels that follow `space` as those of an image follow its first.
+pub(crate) fn following(space: &Space, of_image: &[Space], method: Method) -> Vec<Level> {
+    let mut space = space.clone();
+    let level = |pair: &[Space]| {
+        let factors = from_fn(|axis| {
+            // A whole factor whose result was rounded either way, or else the ratio of the lengths.
+            let [finer, coarser] = [0, 1].map(|level| pair[level].shape()[axis].max(1) as f64);
+            let whole = [pair[1].voxel_size()[axis] / pair[0].voxel_size()[axis], finer / coarser].map(f64::round);
+            whole.into_iter().find(|factor| (finer / factor - coarser).abs() < 1.0).unwrap_or(finer / coarser)
+        });
+        space = Downsample { factors, method }.space(&space);
+        (0..3).for_each(|place| space.edit(place + 2, |axis| axis.len = pair[1].shape()[place]));
+        Level { space: space.clone(), factors }
+    };
+    of_image.windows(2).map(level).collect()
+}
+
 /// The levels of the image whose `labels/` an output goes under, which viewers expect the labels to share.
-pub(crate) fn levels_of_image(
-    space: &mut Space,
-    image: &segtools_volume::image::ome::Multiscale,
-) -> Result<Vec<Level>> {
-    let spaces = (0..image.levels.len())
-        .map(|level| Space::try_from(Image::open(&image.node, level)?.axes))
-        .collect::<Result<Vec<_>>>()?;
+/// Labels without coordinates take the image's.
+pub(crate) fn levels_of_image(space: &mut Space, image: &Multiscale) -> Result<Vec<Level>> {
+    let spaces = (0..image.levels.len()).map(|level| space_of_level(image, level)).collect::<Result<Vec<_>>>()?;
     let [ours, theirs] =
         [&*space, &spaces[0]].map(|space| text::join(space.spatial().map(|(_, axis)| axis.len), " x "));
     ensure!(
@@ -62,26 +81,26 @@ pub(crate) fn levels_of_image(
         "labels of {ours} cannot go under {}, which has {theirs}; write them elsewhere",
         image.node
     );
-    let place = |space: &Space, like: &Space| {
-        let mut space = space.clone();
-        like.spatial().for_each(|(axis, like)| {
-            space.edit(axis + 2, |axis| *axis = segtools_grid::Axis { name: axis.name.clone(), ..like.clone() })
-        });
-        space
-    };
     if !space.has_coordinates() {
-        *space = place(space, &spaces[0]);
+        *space = placed_like(space, &spaces[0]);
     }
-    let level = |pair: &[Space]| {
-        let factors = from_fn(|axis| {
-            // A whole factor whose result was rounded either way, or else the ratio of the lengths.
-            let [finer, coarser] = [0, 1].map(|level| pair[level].shape()[axis].max(1) as f64);
-            let whole = [pair[1].voxel_size()[axis] / pair[0].voxel_size()[axis], finer / coarser].map(f64::round);
-            whole.into_iter().find(|factor| (finer / factor - coarser).abs() < 1.0).unwrap_or(finer / coarser)
-        });
-        Level { space: place(space, &pair[1]), factors }
-    };
-    Ok(spaces.windows(2).map(level).collect())
+    let mut levels = following(space, &spaces, Method::Mode);
+    // Labels that lie as the image does share its levels' coordinates too, where it has any.
+    if *space == placed_like(space, &spaces[0]) {
+        for (level, like) in levels.iter_mut().zip(&spaces[1..]).filter(|(_, like)| like.steps() != spaces[0].steps()) {
+            level.space = placed_like(space, like);
+        }
+    }
+    Ok(levels)
+}
+
+/// The same axes, with the lengths and coordinates that another has in space.
+fn placed_like(space: &Space, like: &Space) -> Space {
+    let mut space = space.clone();
+    for (place, like) in like.spatial() {
+        space.edit(place + 2, |axis| *axis = Axis { name: axis.name.clone(), ..like.clone() });
+    }
+    space
 }
 
 /// A coarser level's array. Its chunks and shards are the finer one's, cut to its shape.

@@ -104,7 +104,7 @@ impl<'a> Intensity<'a> {
         };
         let overlay = setup.open_overlay(&image.0, alignment.with_own_channels())?;
         let volume = overlay.volume();
-        let asked = options.intensity_channel.iter().map(|channel| volume.find_channel(&channel.0));
+        let asked = options.intensity_channel.iter().map(|channel| setup.find_channel(volume, &channel.0));
         let mut channels = asked.collect::<Result<Vec<_>>>()?;
         if channels.is_empty() {
             let count = volume.space.frames()[1];

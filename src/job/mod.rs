@@ -9,6 +9,7 @@ pub(crate) mod command;
 mod fingerprint;
 mod format_1;
 pub(crate) mod guards;
+pub(crate) mod guesses;
 pub(crate) mod id_lists;
 pub(crate) mod image;
 pub(crate) mod levels;
@@ -23,6 +24,7 @@ mod running;
 pub(crate) mod settings;
 mod setup;
 pub(crate) mod table;
+mod validity;
 
 use crate::options::Options;
 use crate::sources::rebuild::Part;

@@ -8,9 +8,10 @@ use segtools_base::{IoContext, Result, bail, ensure};
 use segtools_blockwise::{Engine, Resources, WorkFolder};
 use segtools_system::files::{self, if_present, names_in, with_suffix};
 use segtools_volume::array::{Document, Format};
-use segtools_volume::image::ome::Multiscale;
+use segtools_volume::image::ome::{Level, Multiscale};
 use segtools_volume::store::{Access, Node, Span};
 use segtools_volume::write::metadata::{drop_consolidated, edit_group, is_consolidated};
+use segtools_volume::write::ome::VERSION_WITH_SYSTEMS;
 use serde_json::{Value, json};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -67,8 +68,8 @@ impl Output {
         let parent = node.parent().filter(|parent| parent.name() == "labels");
         let labels_of =
             parent.and_then(|labels| labels.parent()).map(|image| Multiscale::at(&image)).transpose()?.flatten();
-        if let Some((image, level)) = Multiscale::holding(&node).ok().flatten() {
-            bail!(Refused, "the output {node} is level {level} of the image {}; write elsewhere", image.node);
+        if let Some(Level { image, number }) = Multiscale::holding(&node, &mut Vec::new())? {
+            bail!(Refused, "the output {node} is level {number} of the image {}; write elsewhere", image.node);
         }
         let output = Self { labels_of, ..Self::new(Kind::Image, node, overwrite) };
         if let Some((array, _)) = output.enclosing().find(|(_, document)| document.array.is_some()) {
@@ -278,6 +279,9 @@ impl Output {
             names.retain(|name| self.is_listed || name != self.node.name());
             if self.is_listed && !names.contains(&json!(self.node.name())) {
                 names.push(json!(self.node.name()));
+            }
+            if image.own_system().is_some() && ome["labels"].is_null() {
+                ome["version"] = VERSION_WITH_SYSTEMS.into();
             }
             ome["labels"] = names.into();
         })

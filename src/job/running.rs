@@ -23,7 +23,7 @@ use segtools_grid::Index;
 use segtools_kernels::downsample::Method;
 use segtools_volume::Selection;
 use segtools_volume::store::Node;
-use segtools_volume::write::{ArraySpec, metadata};
+use segtools_volume::write::{ArraySpec, metadata, ome};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 use std::time::Instant;
@@ -136,7 +136,7 @@ impl<'a> Job<'a> {
             self.run_writing(writing, &format!("level{number}"), &node, &number)?;
             arrays.push(array);
         }
-        metadata::write_image(&node, output.name(), &arrays, &target.kind)?;
+        ome::write_image(&node, output.name(), &arrays, &target.kind)?;
         let staged = self.sweep(output, node)?;
         self.staged.push(staged);
         Ok(written)
@@ -163,7 +163,7 @@ impl<'a> Job<'a> {
 
     /// Opens a level that [`Self::write_level`] has added to an image.
     pub fn open_own_level(&self, image: &Node, level: usize) -> Result<SharedVoxels<'static>> {
-        let selection = Selection { level, ..Selection::default() };
+        let selection = Selection::any_level(level);
         let spec = InputSpec { path: Some(image.to_string()), selection, access: self.settings.access() };
         Ok(Arc::new(InputVolume::reopen(&spec)?.into_source(self.engine.task_resources())))
     }

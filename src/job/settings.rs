@@ -1,5 +1,6 @@
 //! The options that the job sees to for every command, and the engine that they describe.
 
+use super::guesses::Guesses;
 use super::plate::FieldRun;
 use crate::options::{
     ClusterOptions, Options, OutputOptions, OverwriteOptions, PlateInputOptions, PlateOutputOptions, RunOptions,
@@ -37,6 +38,8 @@ pub(crate) struct Settings {
     pub cluster: ClusterOptions,
     /// Starts workers through another language's executor.
     pub launcher: Option<Arc<dyn Launcher>>,
+    /// The run adds to these, and the caller reads them afterwards.
+    pub guesses: Guesses,
     /// Set for the run on one field of a plate.
     pub(super) field: Option<FieldRun>,
 }
@@ -57,6 +60,7 @@ impl Settings {
             run: options.group(),
             cluster: options.group(),
             launcher: None,
+            guesses: Guesses::default(),
             field: None,
         }
     }

@@ -17,7 +17,7 @@ use segtools_blockwise::{Engine, Marker, StageFolder};
 use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
 use segtools_volume::store::Node;
-use segtools_volume::{Selection, Volume};
+use segtools_volume::{Aligned, Selection, Volume};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -107,9 +107,12 @@ impl<'a> Setup<'a> {
     pub fn open_input(&mut self) -> Result<OpenedInput<'a>> {
         let selection = self.settings.selection.clone();
         let input = self.open_volume(&self.operand(0), &selection)?;
+        self.tell_of_first(&input.volume);
         self.settings.work.given_block_shape(&input.volume.space)?;
         self.blocks_depend_on("input", &input.spec.path);
-        self.blocks_depend_on_all(&selection);
+        self.blocks_depend_on_all(&input.spec.selection);
+        self.blocks_depend_on("origin", &selection.origin);
+        self.blocks_depend_on("coordinates", &selection.coordinates);
         self.blocks_depend_on(
             "metadata",
             &StageFolder::key(&json!([input.volume.layout, input.volume.uncropped.lens()])),
@@ -130,24 +133,60 @@ impl<'a> Setup<'a> {
         Ok(input)
     }
 
-    /// Opens a whole level of a stored image.
+    /// Opens a whole level of a stored image, for a use that does not depend on where it lies.
     pub fn open_level(&mut self, image: &Node, level: usize) -> Result<OpenedInput<'a>> {
-        let input = self.open_volume(image.to_string().as_ref(), &Selection { level, ..Selection::default() })?;
+        let input = self.open_volume(image.to_string().as_ref(), &Selection::any_level(level))?;
         Ok(self.watch(input))
     }
 
     /// Opens a second volume. Where the first is a plate's field and this is a plate too, that is its same field.
     pub fn open_overlay(&mut self, path: &Path, alignment: Alignment) -> Result<Arc<Overlay<'a>>> {
         let path = plate::field_of_second(path, &self.settings)?;
-        let mut input = self.open_volume(&path, &Selection::default())?;
-        let corrections = alignment.first.corrections_for(&input.volume);
+        let mut input = self.open_volume(&path, &Selection::any_level(0))?;
+        let Alignment { first, align, .. } = &alignment;
+        let access = self.settings.access();
+        if let Some(name) = first.system_for(&input.volume, *align)? {
+            let selection = Selection { coordinates: Some(name), ..Selection::any_level(0) };
+            input = InputVolume::open(&path, self.arrays, &selection, &access)?;
+        }
+        let corrections = first.corrections_for(&input.volume, *align)?;
         if corrections != input.spec.selection {
-            input = InputVolume::open(&path, self.arrays, &corrections, &self.settings.access())?;
+            input = InputVolume::open(&path, self.arrays, &corrections, &access)?;
         }
         let spec = input.spec.clone();
         let overlay = Arc::new(Overlay::new(input, alignment, self.engine.task_resources())?);
+        self.tell_of_second(&overlay.aligned);
         self.inputs.watch(spec, Watched::Second(overlay.clone()));
         Ok(overlay)
+    }
+
+    /// The index of a second volume's channel.
+    pub fn find_channel(&self, volume: &Volume, wanted: &str) -> Result<u64> {
+        let channel = volume.find_channel(wanted)?;
+        channel.warning.iter().for_each(|warning| self.warn(warning));
+        Ok(channel.index)
+    }
+
+    fn warn_of(&self, volume: &Volume) {
+        let of_image = volume.image().into_iter().flat_map(|image| &image.warnings);
+        of_image.chain(&volume.warnings).for_each(|warning| self.warn(warning));
+    }
+
+    fn tell_of_first(&self, volume: &Volume) {
+        self.warn_of(volume);
+        for guess in &volume.guesses {
+            self.settings.guesses.add(guess, &volume.name(), &self.engine.monitor);
+        }
+    }
+
+    fn tell_of_second(&self, second: &Aligned) {
+        let volume = &second.volume;
+        self.warn_of(volume);
+        // What is guessed of both is said once, since a flag corrects both.
+        let of_first = self.inputs.volumes.first().map_or(&[][..], |first| &first.volume().guesses);
+        for guess in volume.guesses.iter().filter(|guess| !of_first.contains(guess)).chain(&second.guess) {
+            self.settings.guesses.add_of_second(guess, &volume.name(), &self.engine.monitor);
+        }
     }
 
     /// Opens a volume, and protects it from being written over.
@@ -155,7 +194,6 @@ impl<'a> Setup<'a> {
         let access = self.settings.access();
         let input = InputVolume::open(path, self.arrays, selection, &access)?;
         if let Some(image) = input.volume.image() {
-            image.warnings.iter().for_each(|warning| self.warn(warning));
             // Opening the array's path anew resolves a level that is a link.
             self.protect(image.root().clone());
             self.protect(Node::at(image.node.to_string().as_ref(), &access)?);

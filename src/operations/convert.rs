@@ -50,8 +50,7 @@ impl Operation for ConvertOptions {
 
     fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, ImageReport>> {
         let input = setup.open_input()?;
-        let space = Space::try_from(Vec::from_iter((0..5).filter_map(|slot| input.space().slot(slot).cloned())))?;
-        let template = Template { space, ..input.template.clone() };
+        let template = Template { space: input.space().in_ome_order(), ..input.template.clone() };
         let target = setup.plan_image(&template, Contents::Copied(input.dtype(), input.volume().kind()))?;
         let Some(chunks) = target.stored_chunks() else {
             return Ok(Box::new(move |job| Ok(job.write_voxels(&*input.voxels(), &target)?.report)));

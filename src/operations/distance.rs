@@ -16,7 +16,7 @@ use segtools_base::{Result, error};
 use segtools_grid::{Index, Quantity, Space, units};
 use segtools_macros::options;
 use segtools_volume::write::ArraySpec;
-use segtools_volume::write::metadata::ImageKind;
+use segtools_volume::write::ome::ImageKind;
 use std::array::from_fn;
 
 /// The most memory that a task's lines are planned to take, however much there is.

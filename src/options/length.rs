@@ -29,5 +29,5 @@ fn in_voxels(text: &str, axis: &Axis) -> Result<f64> {
             "the input's voxel size has no unit of length; pass --voxel-size and --unit, or a number of voxels"
         )
     })?;
-    Ok(converted / axis.scale)
+    Ok(converted / axis.scale.abs())
 }

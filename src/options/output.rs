@@ -36,6 +36,9 @@ pub(crate) struct OutputOptions {
     /// The number of levels, or `auto` to stop when no axis is over 256. Default: 1; under an image's `labels/`, its.
     #[arg(long, value_name = "N|auto")]
     pub num_levels: Option<Setting>,
+    /// Write time and channel first, as OME-Zarr demands. Default: the input's order.
+    #[arg(long)]
+    pub ome_axes: bool,
 }
 
 impl OutputOptions {
@@ -47,6 +50,7 @@ impl OutputOptions {
             ("--shards", !self.shards.is_empty()),
             ("--codec", self.codec.is_some()),
             ("--num-levels", self.num_levels.is_some()),
+            ("--ome-axes", self.ome_axes),
         ];
         flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
     }

@@ -72,7 +72,7 @@ fn voxels(text: &str, space: &Space) -> Result<f64> {
         Usage,
         "the input is {rank}D, so a size's unit is such as um{rank} or nm{rank}"
     );
-    let edges = axes.iter().map(|axis| units::convert(axis.scale, axis.unit.as_deref()?, unit, 1));
+    let edges = axes.iter().map(|axis| units::convert(axis.scale.abs(), axis.unit.as_deref()?, unit, 1));
     let voxel = edges.product::<Option<f64>>().ok_or_else(|| {
         error!(Usage, "the input's voxel size has no unit of length; pass --voxel-size and --unit, or a size in voxels")
     })?;

@@ -111,7 +111,8 @@ impl<'a> Correction<'a> {
             let between = |at: f64| Between { low: at as usize, high: at.ceil() as usize, weight: at.fract() };
             (region.start[axis]..region.end[axis]).map(position).map(between).collect()
         });
-        let used = columns[0].low..columns[columns.len() - 1].high + 1;
+        let ends = [columns[0], columns[columns.len() - 1]];
+        let used = ends[0].low.min(ends[1].low)..ends[0].high.max(ends[1].high) + 1;
         let mut coarse = vec![0.0; used.end];
         let mut fine = vec![0.0; columns.len()];
         let mut targets = result.as_chunks_mut::<4>().0.chunks_mut(columns.len());

@@ -31,13 +31,16 @@ pub(crate) struct InputVolume<'a> {
 impl<'a> InputVolume<'a> {
     /// Opens a part of what a path stands for.
     pub fn open(path: &Path, arrays: &'a Arrays, selection: &Selection, access: &Access) -> Result<Self> {
-        let mut spec = InputSpec { path: None, selection: selection.clone(), access: access.clone() };
-        if let Some(Input(Place::Memory { bytes, dtype, shape })) = arrays.find(path) {
-            return Ok(Self { volume: Volume::in_memory(bytes, *dtype, shape, selection)?, spec });
-        }
-        let node = Node::at(path, access)?;
-        spec.path = Some(node.to_string());
-        Ok(Self { volume: Volume::new(Image::open_selected(&node, selection)?, selection)?, spec })
+        let mut location = None;
+        let volume = if let Some(Input(Place::Memory { bytes, dtype, geometry })) = arrays.find(path) {
+            Volume::in_memory(bytes, *dtype, (**geometry).clone(), selection)?
+        } else {
+            let node = Node::at(path, access)?;
+            location = Some(node.to_string());
+            Volume::new(Image::open_selected(&node, selection)?, selection)?
+        };
+        let spec = InputSpec { path: location, selection: volume.selection().clone(), access: access.clone() };
+        Ok(Self { volume, spec })
     }
 
     pub fn reopen(spec: &InputSpec) -> Result<Self> {

@@ -13,7 +13,7 @@ use segtools_grid::{Axis, AxisKind, DataType, Index, Region, Space, Voxels};
 use segtools_macros::options;
 use segtools_system::files::names_in;
 use segtools_volume::store::{Node, absolute};
-use segtools_volume::write::metadata::{self, ImageKind};
+use segtools_volume::write::ome::{self, ImageKind};
 use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder};
 use serde::Serialize;
 use std::array::from_fn;
@@ -142,7 +142,7 @@ fn write_sample(image: &Node) -> Result<()> {
         encoder.encode_voxels(part)?.map_or(Ok(()), |encoded| file.add(chunk.start, encoded))?;
         file.finish()?;
     }
-    metadata::write_image(image, "probabilities", &[spec], &ImageKind::default())
+    ome::write_image(image, "probabilities", &[spec], &ImageKind::default())
 }
 
 /// What a network might predict for mitochondria: bent tubes with soft edges, among specks.

@@ -12,6 +12,7 @@ use segtools_grid::{AxisKind, DataType};
 use segtools_kernels::summary::Summary;
 use segtools_macros::options;
 use segtools_volume::array::Array;
+use segtools_volume::geometry::Resolved;
 use segtools_volume::image::Image;
 use segtools_volume::store::Node;
 use segtools_volume::{ChunkWalk, Volume};
@@ -62,12 +63,18 @@ pub struct InfoReport {
     pub codecs: Vec<String>,
     /// The name of each axis.
     pub axes: Vec<String>,
-    /// The voxel size along each spatial axis.
+    /// The voxel size along each spatial axis. It is negative along a flipped one.
     pub voxel_size: Vec<f64>,
     /// The first voxel's centre along each spatial axis.
     pub origin: Vec<f64>,
     /// The unit of each spatial axis.
     pub unit: Vec<Option<String>>,
+    /// The convention by which the metadata gives coordinates, if it does.
+    pub convention: Option<String>,
+    /// The named coordinate system that they are in.
+    pub coordinates: Option<String>,
+    /// All the named coordinate systems that the metadata offers.
+    pub coordinate_systems: Vec<String>,
     /// The number of levels in the image.
     pub levels: usize,
     /// The channels' names.
@@ -112,6 +119,15 @@ impl Report for InfoReport {
             show("origin", &join(&self.origin, ", "));
         } else {
             show("voxel size", "none: sizes are in voxels");
+        }
+        if let Some(convention) = &self.convention {
+            show("convention", convention);
+        }
+        if let Some(name) = &self.coordinates {
+            show("coordinates", name);
+        }
+        if self.coordinate_systems.len() > 1 {
+            show("systems", &self.coordinate_systems.join(", "));
         }
         show("levels", &self.levels.to_string());
         if !self.channels.is_empty() {
@@ -159,14 +175,17 @@ impl Command for InfoOptions {
     fn execute(&self, call: Call) -> Result<Finished<InfoReport>> {
         let engine = call.settings.engine()?;
         let selection = &call.settings.selection;
-        let image = Image::open_selected(&Node::at(call.stored_input()?, &call.settings.access())?, selection)?;
+        let node = Node::at(call.stored_input()?, &call.settings.access())?;
+        let image = Image::open_selected(&node, selection)?;
         image.warnings.iter().for_each(|warning| engine.monitor.warn(warning));
         let layout = image.array.layout();
-        let mut axes = image.axes.clone();
-        selection.correct(&mut axes)?;
+        let resolved = image.geometry.resolve(selection).map_err(|cause| cause.about(image.root()))?;
+        let Resolved { mut axes, reference, guesses } = resolved;
+        guesses.iter().for_each(|guess| call.settings.guesses.add(guess, &image.root().to_string(), &engine.monitor));
         let mut starts = vec![0; axes.len()];
         if selection.roi.is_some() || selection.channel.is_some() {
-            let Volume { space, offset: [t, c, z, y, x], .. } = Volume::new(image.clone(), selection)?;
+            let Volume { space, offset: [t, c, z, y, x], warnings, .. } = Volume::new(image.clone(), selection)?;
+            warnings.iter().for_each(|warning| engine.monitor.warn(warning));
             axes = space.axes().to_vec();
             starts = space.to_axes([t, c], [z, y, x]);
         }
@@ -184,6 +203,9 @@ impl Command for InfoOptions {
             voxel_size: spatial().map(|axis| axis.scale).collect(),
             origin: spatial().map(|axis| axis.origin).collect(),
             unit: spatial().map(|axis| axis.unit.clone()).collect(),
+            convention: image.geometry.convention.clone(),
+            coordinates: reference.system.map(|system| system.name),
+            coordinate_systems: reference.offered.into_iter().map(|system| system.name).collect(),
             levels: image.multiscale.as_ref().map_or(1, |multiscale| multiscale.levels.len()),
             channels: image.channel_names(),
             statistics: self.stats.then(|| statistics(&*image.array, &bounds, &engine)).transpose()?,

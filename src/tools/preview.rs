@@ -120,7 +120,8 @@ impl PreviewOptions {
         let alignment = Alignment::new(&labels.placement(), self.align.as_deref())?.with_own_channels();
         let Some(path) = &self.image else { return Ok(None) };
         let image = setup.open_overlay(&path.0, alignment)?;
-        let channel = self.image_channel.as_ref().map_or(Ok(0), |channel| image.volume().find_channel(&channel.0))?;
+        let channel =
+            self.image_channel.as_ref().map_or(Ok(0), |channel| setup.find_channel(image.volume(), &channel.0))?;
         Ok(Some(Backdrop { image, channel }))
     }
 }

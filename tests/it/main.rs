@@ -6,6 +6,7 @@ mod command_line;
 mod components;
 mod conformance;
 mod filter;
+mod geometry;
 mod guards;
 mod images;
 mod label_cases;

@@ -16,6 +16,7 @@ import numpy as np
 import polars
 import pytest
 import segtools
+import xarray
 import zarr
 from conftest import DATA
 from dask.distributed import Client, LocalCluster
@@ -94,6 +95,25 @@ def test_what_would_be_misread_is_refused_or_warned_of():
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_an_xarray_s_dims_and_even_coordinates_are_used():
+    box = np.zeros((6, 16, 20), "uint8")
+    box[1:3, 2:5, 3:7] = 1
+    assert segtools.label(xarray.DataArray(box, dims=list("tyx"))).max(axis=(1, 2)).tolist() == [0, 1, 2, 0, 0, 0]
+    steps = {"z": 10 + 2 * np.arange(6), "y": 20 - 0.5 * np.arange(16), "x": (30 + 0.1 * np.arange(20)).astype("f4")}
+    coordinates = {name: (name, values, {"units": "um"}) for name, values in steps.items()}
+    labels = xarray.DataArray(box, coordinates, list("zyx"))
+    image = (
+        (labels * 0 + labels.x).transpose("x", "z", "y").sel(x=slice(30.15, None)).sortby("y").drop_attrs(deep=False)
+    )
+    (row,) = segtools.measure(labels, intensity=image, where="volume < 3um3", quiet=True).to_pylist()
+    found = [row[name] for name in ["volume", "centroid_z", "centroid_y", "centroid_x", "intensity_mean"]]
+    assert found == pytest.approx([2.4, 13, 18.5, 30.45, 30.45], rel=1e-5)
+    uneven = labels.assign_coords(z=[0, 1, 2, 4, 8, 16])
+    with pytest.warns(UserWarning, match="along z"):
+        segtools.measure(uneven)
+    assert segtools.measure(uneven, voxel_size=2, unit="um")["volume"].to_pylist() == [192]
+
+
 def test_an_executor_s_own_failure_is_told():
     class Lacking(ThreadPoolExecutor):
         def submit(self, *_):

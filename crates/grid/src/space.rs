@@ -23,7 +23,7 @@ pub struct Axis {
     pub kind: AxisKind,
     /// The number of voxels.
     pub len: u64,
-    /// The distance between voxels.
+    /// The step from one voxel to the next. It is negative along a flipped axis.
     pub scale: f64,
     /// The coordinate of the first voxel's centre.
     pub origin: f64,
@@ -195,7 +195,19 @@ impl Space {
 
     /// The voxel size in [`Self::unit`]. It is 1 along the z of a 2D image.
     pub fn voxel_size(&self) -> [f64; 3] {
+        self.steps().map(f64::abs)
+    }
+
+    /// The same, but negative along a flipped axis.
+    pub fn steps(&self) -> [f64; 3] {
         self.in_common_unit(1.0, |axis| axis.scale)
+    }
+
+    /// The same axes in the order of OME-Zarr: time, channel, and then space.
+    pub fn in_ome_order(&self) -> Self {
+        let axes = Vec::from_iter((0..5).filter_map(|slot| self.slot(slot).cloned()));
+        let mut places = 0..;
+        Self { axes, slots: self.slots.map(|axis| axis.and_then(|_| places.next())) }
     }
 
     /// The voxel size along each spatial axis, unless sizes are in voxels.

@@ -111,18 +111,18 @@ fn watch<T: Send>(
     result.map_err(|error| raise(py, error))
 }
 
-/// Runs a command, and returns a kind and a value. Each array is its bytes, its type's name and its shape.
+/// Runs a command, and returns a kind and a value. Each array is its bytes, its type's name and its axes.
 #[pyfunction]
 fn call<'py>(
     py: Python<'py>,
     words: Vec<String>,
-    arrays: Vec<(PyReadonlyArray1<'py, u8>, String, Vec<u64>)>,
+    arrays: Vec<(PyReadonlyArray1<'py, u8>, String, String)>,
     quiet: bool,
     launch: Option<Py<PyAny>>,
 ) -> PyResult<(String, Bound<'py, PyAny>)> {
-    let inputs = arrays.iter().map(|(bytes, dtype, shape)| {
-        embedded::array(bytes.as_slice()?, dtype, shape.clone()).map_err(|error| raise(py, error))
-    });
+    let inputs = arrays
+        .iter()
+        .map(|(bytes, dtype, axes)| embedded::array(bytes.as_slice()?, dtype, axes).map_err(|error| raise(py, error)));
     let inputs = inputs.collect::<PyResult<Vec<_>>>()?;
     let launcher = launch.map(|launch| Arc::new(Executor(launch)) as Arc<dyn Launcher>);
     Ok(match watch(py, quiet, |observer| embedded::call(words, inputs, observer, launcher))? {

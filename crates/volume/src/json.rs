@@ -60,11 +60,19 @@ pub(crate) fn extents(value: &Value) -> Option<Vec<u64>> {
     value.as_array()?.iter().map(|item| item.as_u64().or_else(|| whole(item.as_f64()?))).collect()
 }
 
+/// A finite number, which some writers put in quotes.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite())
+}
+
 /// A list of finite numbers.
 pub(crate) fn numbers(value: &Value) -> Option<Vec<f64>> {
-    let number =
-        |item: &Value| item.as_f64().or_else(|| item.as_str()?.parse().ok()).filter(|number| number.is_finite());
     value.as_array()?.iter().map(number).collect()
+}
+
+/// A number where one may be left out. NaN if something else stands there.
+pub(crate) fn stated_number(value: &Value) -> Option<f64> {
+    (!value.is_null()).then(|| number(value).unwrap_or(f64::NAN))
 }
 
 /// A string, or a number where a writer left out the quotes.

@@ -1,14 +1,16 @@
 //! Reading and writing chunked volumes and their metadata. This is the only crate that names zarrs.
 //!
 //! The layers, from the bottom: a [`store`] holds bytes under keys; an [`mod@array`] turns them into decoded chunks;
-//! an [`image`] adds axes and coordinates; a [`Volume`] reads boxes from a selected part of one. [`mod@write`] goes
+//! an [`image`] adds a [`geometry`]; a [`Volume`] reads boxes from a selected part of one. [`mod@write`] goes
 //! back.
 
 mod aligned;
 pub mod array;
 mod cache;
+mod channel;
 mod chunk_walk;
 mod codec;
+pub mod geometry;
 pub mod image;
 mod json;
 mod listing;
@@ -20,6 +22,7 @@ mod volume;
 pub mod write;
 
 pub use aligned::{Align, Aligned, AxisMap, Placement, SampleBuffers};
+pub use channel::Channel;
 pub use chunk_walk::ChunkWalk;
 pub use read::ReadBuffers;
 pub use selection::Selection;

@@ -114,7 +114,7 @@ impl Volume<'_> {
         let mut assembled = std::mem::take(&mut buffers.assembled);
         for piece in region.tiles(self.chunk_shape()).map(|part| self.piece(part)) {
             let fetched = match &self.backing {
-                Backing::Memory(_) => Fetched::InBuffer,
+                Backing::Memory { .. } => Fetched::InBuffer,
                 Backing::Stored(image) if self.is_read_in_pieces() => {
                     assembled.resize(len, 0);
                     let mut assembly = Assembly { region, bytes: &mut assembled };
@@ -153,7 +153,7 @@ impl Volume<'_> {
 
     fn bytes<'b>(&'b self, fetched: &Fetched, buffers: &'b ReadBuffers) -> &'b [u8] {
         match (&self.backing, fetched, &buffers.shared) {
-            (Backing::Memory(bytes), ..) => bytes,
+            (Backing::Memory { bytes, .. }, ..) => bytes,
             (_, Fetched::Shared, Some(shared)) => shared,
             _ => &buffers.decoded,
         }

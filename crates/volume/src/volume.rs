@@ -2,12 +2,14 @@
 
 use crate::array::{Format, Layout};
 use crate::cache::ChunkCache;
-use crate::image::{Image, name_axes};
+use crate::channel::{Channel, find_channel};
+use crate::geometry::{Geometry, Guess, Reference, Resolved};
+use crate::image::Image;
 use crate::listing::Listing;
-use crate::selection::{Selection, find_channel};
-use crate::write::metadata::ImageKind;
+use crate::selection::Selection;
+use crate::write::ome::ImageKind;
 use segtools_base::{Result, ensure};
-use segtools_grid::{Axis, DataType, Index, Region, Space};
+use segtools_grid::{Axis, AxisKind, DataType, Index, Region, Space};
 use serde_json::{Value, json};
 use std::array::from_fn;
 use std::sync::OnceLock;
@@ -19,7 +21,16 @@ pub(crate) const PIECE_BYTES: u64 = 4 << 20;
 
 pub(crate) enum Backing<'a> {
     Stored(Box<Image>),
-    Memory(&'a [u8]),
+    Memory { bytes: &'a [u8], geometry: Box<Geometry> },
+}
+
+impl Backing<'_> {
+    pub fn geometry(&self) -> &Geometry {
+        match self {
+            Self::Stored(image) => &image.geometry,
+            Self::Memory { geometry, .. } => geometry,
+        }
+    }
 }
 
 /// A 2D or 3D image with optional time and channel axes, cropped to a selection. Regions count from the crop.
@@ -32,6 +43,12 @@ pub struct Volume<'a> {
     pub layout: Layout,
     /// Where the selected part starts in time, channel, z, y and x.
     pub offset: [u64; 5],
+    /// What the coordinates count from.
+    pub reference: Reference,
+    /// What the metadata left open.
+    pub guesses: Vec<Guess>,
+    /// What the user should know about the selection.
+    pub warnings: Vec<String>,
     /// The axes as they are stored, and what was asked of them.
     pub(crate) selected_from: (Vec<Axis>, Selection),
     pub(crate) backing: Backing<'a>,
@@ -51,11 +68,8 @@ impl Volume<'static> {
     /// If the image is no 2D or 3D volume, or the selection does not suit it.
     pub fn new(image: Image, selection: &Selection) -> Result<Self> {
         let root = image.root().clone();
-        let names = image.channel_names();
-        let axes = image.axes.clone();
         let layout = image.array.layout().clone();
-        Volume::select(Backing::Stored(Box::new(image)), layout, axes, &names, selection)
-            .map_err(|cause| cause.about(root))
+        Volume::select(Backing::Stored(Box::new(image)), layout, selection).map_err(|cause| cause.about(root))
     }
 }
 
@@ -64,11 +78,12 @@ impl<'a> Volume<'a> {
     ///
     /// # Errors
     /// If the array is no 2D or 3D volume, or the selection does not suit it.
-    pub fn in_memory(bytes: &'a [u8], dtype: DataType, shape: &[u64], selection: &Selection) -> Result<Self> {
+    pub fn in_memory(bytes: &'a [u8], dtype: DataType, geometry: Geometry, selection: &Selection) -> Result<Self> {
+        let shape = geometry.shape();
         ensure!(selection.level == 0, Usage, "an array in memory has no level {}", selection.level);
         let layout = Layout {
             format: Format::Memory,
-            shape: shape.to_vec(),
+            shape: shape.clone(),
             chunks: shape.iter().map(|&len| len.max(1)).collect(),
             shards: None,
             dtype,
@@ -76,24 +91,24 @@ impl<'a> Volume<'a> {
             codecs: Vec::new(),
             order: (0..shape.len()).collect(),
         };
-        Self::select(Backing::Memory(bytes), layout, name_axes(shape, |_| (None, None)), &[], selection)
+        Self::select(Backing::Memory { bytes, geometry: Box::new(geometry) }, layout, selection)
     }
 
-    fn select(
-        backing: Backing<'a>,
-        layout: Layout,
-        mut axes: Vec<Axis>,
-        channels: &[String],
-        selection: &Selection,
-    ) -> Result<Self> {
-        let selected_from = (axes.clone(), selection.clone());
-        selection.correct(&mut axes)?;
-        let uncropped = Space::try_from(axes)?;
-        for (_, axis) in uncropped.spatial() {
-            let is_usable = axis.scale > 0.0 && axis.scale.is_finite() && axis.origin.is_finite();
-            ensure!(is_usable, Input, "the voxel size along {} is {}; pass --voxel-size", axis.name, axis.scale);
+    fn select(backing: Backing<'a>, layout: Layout, selection: &Selection) -> Result<Self> {
+        let geometry = backing.geometry();
+        // Where it is not needed the flag is dropped, so that it does not rename a work folder's stages.
+        let ignores_faults = selection.ignores_faults && !geometry.is_usable(selection);
+        let selected_from = (geometry.stored_axes(), Selection { ignores_faults, ..selection.clone() });
+        let Resolved { mut axes, reference, guesses } = geometry.resolve(selection)?;
+        for axis in axes.iter_mut().filter(|axis| axis.kind == AxisKind::Space && axis.scale == 0.0) {
+            ensure!(ignores_faults, Input, "the voxel size along {} is 0; pass --voxel-size", axis.name);
+            axis.scale = 1.0;
         }
-        let ranges = selection.ranges(&uncropped, channels)?;
+        let uncropped = Space::try_from(axes)?;
+        let names = if let Backing::Stored(image) = &backing { image.channel_names() } else { Vec::new() };
+        let channel = selection.channel.as_ref().map(|wanted| find_channel(wanted, uncropped.frames()[1], &names));
+        let channel = channel.transpose()?;
+        let ranges = selection.ranges(&uncropped, channel.as_ref().map(|channel| channel.index))?;
         let mut space = uncropped.clone();
         for (slot, range) in ranges.iter().enumerate() {
             space.edit(slot, |axis| axis.len = range.end - range.start);
@@ -110,6 +125,9 @@ impl<'a> Volume<'a> {
             memory_stamp: fastrand::u64(..),
             space,
             uncropped,
+            reference,
+            guesses,
+            warnings: channel.and_then(|channel| channel.warning).into_iter().collect(),
             layout,
             selected_from,
             backing,
@@ -124,11 +142,16 @@ impl<'a> Volume<'a> {
         self.space = space;
     }
 
+    /// What selects this volume again.
+    pub fn selection(&self) -> &Selection {
+        &self.selected_from.1
+    }
+
     /// The image that this is a part of, unless it is in memory.
     pub fn image(&self) -> Option<&Image> {
         match &self.backing {
             Backing::Stored(image) => Some(image),
-            Backing::Memory(_) => None,
+            Backing::Memory { .. } => None,
         }
     }
 
@@ -145,7 +168,8 @@ impl<'a> Volume<'a> {
         let described = self.image().and_then(|image| image.multiscale.as_ref()?.document.ome().get("image-label"));
         let notes = ["colors", "properties"].map(|name| Some((name.to_owned(), described?.get(name)?.clone())));
         let label_notes = notes.into_iter().flatten().collect();
-        ImageKind { is_labels: self.image().is_some_and(Image::is_labels), has_source: false, label_notes, channels }
+        let is_labels = self.image().is_some_and(Image::is_labels);
+        ImageKind { is_labels, label_notes, channels, ..ImageKind::default() }
     }
 
     /// A checksum of all the metadata that decides what is read, or that an output inherits, whatever the selection.
@@ -159,7 +183,8 @@ impl<'a> Volume<'a> {
             "array": image.node.to_string(),
             "layout": self.layout,
             "description": image.description,
-            "axes": image.axes,
+            "axes": self.selected_from.0,
+            "reference": image.geometry.reference,
             "channels": image.channels,
             "is_labels": image.is_labels(),
             "label_notes": self.kind().label_notes,
@@ -171,11 +196,11 @@ impl<'a> Volume<'a> {
         self.layout.dtype
     }
 
-    /// The index, before cropping, of the channel with an index or name.
+    /// The channel with an index or name. Its index counts from before cropping.
     ///
     /// # Errors
     /// If there is no such channel.
-    pub fn find_channel(&self, wanted: &str) -> Result<u64> {
+    pub fn find_channel(&self, wanted: &str) -> Result<Channel> {
         let names = self.image().map(Image::channel_names).unwrap_or_default();
         find_channel(wanted, self.uncropped.frames()[1], &names).map_err(|cause| cause.about(self.name()))
     }

@@ -106,6 +106,7 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
         for file in &first.inputs.id_files {
             check_id_file(file, &plate.fields, &setup.engine.monitor)?;
         }
+        setup.settings.guesses.extend(first.settings.guesses.all());
         Ok(first.extra_table.clone())
     })?;
     let table = match (O::SIGNATURE.product, extra_table) {

@@ -15,7 +15,7 @@ pub struct Principal {
 }
 
 impl Principal {
-    /// The principal axes for a voxel size.
+    /// The principal axes for a voxel size, which is negative along a flipped axis.
     pub fn of(totals: &Totals, voxel_size: [f64; 3]) -> Self {
         let (values, vectors) = eigen(covariance(totals, voxel_size));
         // Of equal variances the later axis comes first, so that a 2D object's is never along the missing z.

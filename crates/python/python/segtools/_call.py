@@ -15,6 +15,7 @@ import numpy as np
 
 from . import _executor, _native
 from ._arguments import id_lines, location, path, plain, text, voxels
+from ._axes import stated_axes
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Speller:
 
     def __init__(self, files: ExitStack) -> None:
         self.files = files
-        self.arrays: list[tuple[Any, str, list[int]]] = []
+        self.arrays: list[tuple[Any, str, str]] = []
 
     def word(self, parameter: Parameter, value: Any) -> str:
         spell: Any = {"volume": self.volume, "ids": self.ids, "path": path, "dtype": dtype_name, "text": text}
@@ -81,7 +82,8 @@ class Speller:
         if (found := location(source)) is not None:
             return found
         array = voxels(source)
-        self.arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, list(array.shape)))
+        axes = json.dumps(stated_axes(source, array.shape))
+        self.arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, axes))
         return f"memory:{len(self.arrays) - 1}"
 
     def ids(self, ids: Any) -> str:

@@ -99,7 +99,7 @@ impl Catalogue<'_> {
     /// Turns an index along an axis into a coordinate.
     fn coordinate(&self, axis: usize) -> impl Fn(f64) -> f64 + use<> {
         let origin = self.space.origin()[axis];
-        let step = self.space.voxel_size()[axis];
+        let step = self.space.steps()[axis];
         move |index| origin + index * step
     }
 

@@ -61,7 +61,8 @@ pub struct ObjectColumns {
     shown: Vec<usize>,
     condition: Option<Condition>,
     wanted: Wanted,
-    voxel_size: [f64; 3],
+    /// The voxel size, which is negative along a flipped axis.
+    steps: [f64; 3],
     empty: Table,
 }
 
@@ -91,7 +92,7 @@ impl ObjectColumns {
 
         let column = |&place: &usize| Column::required(&headings[place].name, Cells::empty(headings[place].kind));
         let empty = Table { columns: shown.iter().map(column).collect(), scale: Scale::of(request.space) };
-        Ok(Self { all, shown, condition, wanted, voxel_size: request.space.voxel_size(), empty })
+        Ok(Self { all, shown, condition, wanted, steps: request.space.steps(), empty })
     }
 
     /// The sums that the columns and the condition need.
@@ -122,7 +123,7 @@ impl ObjectColumns {
 
     #[inline]
     fn object<'a>(&self, key: ObjectKey, totals: &'a Totals) -> Object<'a> {
-        let principal = if self.wanted.moments { Principal::of(totals, self.voxel_size) } else { Principal::default() };
+        let principal = if self.wanted.moments { Principal::of(totals, self.steps) } else { Principal::default() };
         Object { key, totals, principal }
     }
 

@@ -17,8 +17,8 @@ pub struct SampleBuffers {
 }
 
 impl Volume<'_> {
-    /// The voxels at all combinations of ascending indices along z, y and x. It reads a chunk at a time, and keeps
-    /// chunks for other threads, so that a coarse volume is decoded once.
+    /// The voxels at all combinations of indices along z, y and x, which ascend or descend. It reads a chunk at a time,
+    /// and keeps chunks for other threads, so that a coarse volume is decoded once.
     ///
     /// # Errors
     /// If a chunk cannot be read or decoded.
@@ -43,7 +43,7 @@ impl Volume<'_> {
     }
 }
 
-/// Cuts a list of ascending indices, which count from `offset`, into the ranges that fall into one tile each.
+/// Cuts a sorted list of indices, which count from `offset`, into the ranges that fall into one tile each.
 fn group_by_tile(indices: &[u64], offset: u64, tile_len: u64) -> Vec<Range<usize>> {
     let tile_of = |index: &u64| (index + offset) / tile_len;
     let mut ranges = Vec::new();
@@ -66,8 +66,10 @@ struct Part<'a> {
 impl Part<'_> {
     /// The smallest region that holds the samples.
     fn footprint(&self, frame: Frame) -> Region {
-        let start = from_fn(|axis| self.indices[axis][self.ranges[axis].start]);
-        let end = from_fn(|axis| self.indices[axis][self.ranges[axis].end - 1] + 1);
+        let first = |axis: usize| self.indices[axis][self.ranges[axis].start];
+        let last = |axis: usize| self.indices[axis][self.ranges[axis].end - 1];
+        let start = from_fn(|axis| first(axis).min(last(axis)));
+        let end = from_fn(|axis| first(axis).max(last(axis)) + 1);
         Region { frame, start, end }
     }
 
@@ -77,7 +79,7 @@ impl Part<'_> {
         let [planes, rows, columns] = self.ranges.clone();
         let width = xs.len();
         let xs = &xs[columns.clone()];
-        let first_x = xs[0];
+        let [first_z, first_y, first_x] = self.footprint([0, 0]).start;
         for plane in planes.clone() {
             for row in rows.clone() {
                 let start = (plane * ys.len() + row) * width + columns.start;
@@ -86,8 +88,8 @@ impl Part<'_> {
                     samples.copy_within(above..above + xs.len(), start);
                     continue;
                 }
-                let z = (zs[plane] - zs[planes.start]) as usize;
-                let y = (ys[row] - ys[rows.start]) as usize;
+                let z = (zs[plane] - first_z) as usize;
+                let y = (ys[row] - first_y) as usize;
                 let source = footprint.row(z, y).as_chunks().0;
                 for (sample, x) in samples[start..][..xs.len()].iter_mut().zip(xs) {
                     *sample = source[(x - first_x) as usize];

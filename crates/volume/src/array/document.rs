@@ -16,7 +16,25 @@ pub struct Document {
     pub array: Option<Value>,
     /// The user attributes.
     pub attributes: Value,
+    /// A field of Zarr v3 that is not known here, and does not say that it may be passed over.
+    pub unknown_field: Option<String>,
 }
+
+/// The fields of Zarr v3's arrays and groups.
+const KNOWN_FIELDS: [&str; 12] = [
+    "zarr_format",
+    "node_type",
+    "attributes",
+    "shape",
+    "data_type",
+    "chunk_grid",
+    "chunk_key_encoding",
+    "fill_value",
+    "codecs",
+    "storage_transformers",
+    "dimension_names",
+    "consolidated_metadata",
+];
 
 impl Document {
     /// The files that make a folder an array or a group.
@@ -46,20 +64,39 @@ impl Document {
     fn from_zarr3(mut metadata: Value) -> Self {
         let attributes = metadata.get_mut("attributes").map(Value::take).unwrap_or_default();
         let is_array = metadata["node_type"] != "group";
-        Self { format: Format::Zarr3, array: is_array.then_some(metadata), attributes }
+        let is_binding = |(name, value): &(&String, &Value)| {
+            !KNOWN_FIELDS.contains(&name.as_str()) && value["must_understand"] != false
+        };
+        let unknown_field = metadata.as_object().into_iter().flatten().find(is_binding).map(|(name, _)| name.clone());
+        Self { unknown_field, ..Self::new(Format::Zarr3, is_array.then_some(metadata), attributes) }
+    }
+
+    pub(crate) fn new(format: Format, array: Option<Value>, attributes: Value) -> Self {
+        Self { format, array, attributes, unknown_field: None }
+    }
+
+    /// Fails if there is a field that may change what the data means, as the specification demands.
+    pub(crate) fn check_understood(&self, node: &Node) -> Result<()> {
+        let Some(field) = &self.unknown_field else { return Ok(()) };
+        Err(error!(
+            Input,
+            "{} has the field '{field:.100}', which segtools does not know and which may change what the data means; \
+             if it does not, move it under 'attributes'",
+            node.child("zarr.json")
+        ))
     }
 
     fn read_zarr2(node: &Node, is_known_group: bool) -> Result<Option<Self>> {
         let array = if is_known_group { None } else { json::read(&node.child(".zarray"))? };
         let attributes = json::read(&node.child(".zattrs"))?;
         let exists = array.is_some() || attributes.is_some() || json::read(&node.child(".zgroup"))?.is_some();
-        Ok(exists.then(|| Self { format: Format::Zarr2, array, attributes: attributes.unwrap_or_default() }))
+        Ok(exists.then(|| Self::new(Format::Zarr2, array, attributes.unwrap_or_default())))
     }
 
     fn read_n5(node: &Node) -> Result<Option<Self>> {
         let Some(attributes) = json::read(&node.child("attributes.json"))? else { return Ok(None) };
         let is_array = attributes.get("dimensions").is_some();
-        Ok(Some(Self { format: Format::N5, array: is_array.then(|| attributes.clone()), attributes }))
+        Ok(Some(Self::new(Format::N5, is_array.then(|| attributes.clone()), attributes)))
     }
 
     /// The attributes of OME-Zarr, which 0.5 keeps under a key of their own.
@@ -87,6 +124,7 @@ impl Document {
     /// If this is a group, or the metadata is malformed or unsupported.
     pub fn open(&self, node: &Node) -> Result<Arc<dyn Array>> {
         let description = self.description(node)?;
+        self.check_understood(node)?;
         let about_node = |cause: Error| cause.about(node);
         if self.format == Format::N5 {
             Ok(Arc::new(n5::open(description, node).map_err(about_node)?))

@@ -1,19 +1,19 @@
 //! Finding the array that a path means, with its axes and coordinates.
 
-mod attributes;
-mod axes;
+mod ancestors;
+mod conventions;
 pub mod ome;
 pub mod plate;
 
+use crate::Selection;
 use crate::array::{Array, Document, Format};
+use crate::geometry::Geometry;
 use crate::store::Node;
-use ome::Multiscale;
+use conventions::Described;
+use ome::{Level, Multiscale};
 use segtools_base::{Error, Result, ensure, error};
-use segtools_grid::Axis;
 use serde_json::Value;
 use std::sync::Arc;
-
-pub(crate) use axes::name_axes;
 
 /// An array with what is known of its axes. It may have any rank.
 #[derive(Clone)]
@@ -24,8 +24,8 @@ pub struct Image {
     pub node: Node,
     /// The array's own metadata, such as its codecs' settings. Null where its files hold that.
     pub description: Value,
-    /// One for each of the array's axes.
-    pub axes: Vec<Axis>,
+    /// What the metadata says of the axes and coordinates.
+    pub geometry: Geometry,
     /// The multiscale image that the array is a level of.
     pub multiscale: Option<Multiscale>,
     /// OME-Zarr's description of each channel, with its name under `label`.
@@ -40,12 +40,17 @@ impl Image {
     /// # Errors
     /// If there is neither at `node`, or the metadata is malformed or unsupported.
     pub fn open(node: &Node, level: usize) -> Result<Self> {
-        Self::open_selected(node, &crate::Selection { level, ..Default::default() })
+        Self::open_selected(node, &Selection { level, ..Default::default() })
     }
 
-    /// The same, for a selection to be made from. Its `axes` decide the order of a TIFF's.
-    pub fn open_selected(node: &Node, selection: &crate::Selection) -> Result<Self> {
+    /// The same, for a selection to be made from. Its `axes` decide the order of a TIFF's, and its
+    /// `coordinates` the coordinate system, if the image has that.
+    ///
+    /// # Errors
+    /// As [`Self::open`].
+    pub fn open_selected(node: &Node, selection: &Selection) -> Result<Self> {
         let level = selection.level;
+        let system = selection.coordinates.as_deref();
         let document = if crate::tiff::is_pattern(node) { None } else { Document::read(node)? };
         let Some(document) = document else {
             if let Some(level) = n5_level(node, level) {
@@ -58,11 +63,8 @@ impl Image {
         if document.array.is_some() {
             ensure!(level == 0, Usage, "{node} is a single array, so it has no level {level}; name its image instead");
             let mut warnings = Vec::new();
-            let parent = Multiscale::holding(node).unwrap_or_else(|cause| {
-                warnings.push(format!("the metadata above {node} is not used: {cause}"));
-                None
-            });
-            return Self::describe(node.clone(), &document, parent, warnings);
+            let level = Multiscale::holding(node, &mut warnings)?;
+            return Self::describe(node.clone(), &document, level, system, warnings);
         }
         if let Some(multiscale) = Multiscale::parse(node, &document)? {
             let count = multiscale.levels.len();
@@ -71,14 +73,20 @@ impl Image {
             let missing =
                 || error!(Input, "{node} lists the level {array}, but there is no array; try another --level");
             let document = Document::read(&array)?.ok_or_else(missing)?;
-            return Self::describe(array, &document, Some((multiscale, level)), Vec::new());
+            return Self::describe(
+                array,
+                &document,
+                Some(Level { image: multiscale, number: level }),
+                system,
+                Vec::new(),
+            );
         }
         if let Some(level) = n5_level(node, level) {
             return Self::open(&level, 0);
         }
         let is_plate = document.ome()["plate"].is_object();
         if !is_plate && !document.ome()["bioformats2raw.layout"].is_null() {
-            let mut image = Self::open(&node.child("0"), level)?;
+            let mut image = Self::open_selected(&node.child("0"), selection)?;
             if Document::read(&node.child("1"))?.is_some() {
                 image.warnings.push(format!(
                     "{node} holds several series, of which this reads the first; name another as {}",
@@ -100,25 +108,20 @@ impl Image {
     fn describe(
         node: Node,
         document: &Document,
-        parent: Option<(Multiscale, usize)>,
+        level: Option<Level>,
+        system: Option<&str>,
         mut warnings: Vec<String>,
     ) -> Result<Self> {
         let array = document.open(&node)?;
-        let shape = &array.layout().shape;
-        let mut axes = axes::of_array(document, shape);
-        let placed = match &parent {
-            Some((multiscale, level)) => {
-                multiscale.place(*level, &mut axes).map_err(|cause| cause.about(&multiscale.node))?
-            }
-            None => false,
-        };
-        if !placed {
-            attributes::place(&node, document, &mut axes, &mut warnings);
+        if let Some(Level { image, .. }) = &level {
+            image.document.check_understood(&image.node)?;
         }
-        let multiscale = parent.map(|(multiscale, _)| multiscale);
+        let described = Described { node: &node, document, shape: &array.layout().shape, level: level.as_ref() };
+        let geometry = described.read(system, &mut warnings)?;
+        let multiscale = level.map(|level| level.image);
         let channels = multiscale.as_ref().map(Multiscale::channels).unwrap_or_default();
         let description = document.array.clone().unwrap_or_default();
-        Ok(Self { array, node, description, axes, multiscale, channels, warnings })
+        Ok(Self { array, node, description, geometry, multiscale, channels, warnings })
     }
 
     /// The image's group, or else the array.

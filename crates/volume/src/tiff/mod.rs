@@ -18,14 +18,14 @@ mod suggestion;
 mod tags;
 
 use crate::array::Array;
-use crate::image::{Image, name_axes};
+use crate::geometry::{Geometry, Spacing};
+use crate::image::Image;
 use crate::store::Node;
 use array::{Arrangement, TiffArray};
 use axis::Dimension;
-use description::{Stack, Subject, VoxelSize};
+use description::{IMAGEJ, Length, Stack, Subject};
 use file::TiffFile;
 use segtools_base::{Result, bail, ensure};
-use segtools_grid::Axis;
 use serde_json::{Value, json};
 use series::Series;
 use std::sync::Arc;
@@ -65,21 +65,17 @@ pub(crate) fn open(node: &Node, are_axes_given: bool) -> Result<Option<Image>> {
     }
     let array = TiffArray::new(arrangement, planes, segment_bytes).map_err(|cause| cause.about(node))?;
 
-    let has_pixel_size = stack.voxel_size.x.as_ref().is_some_and(|length| length.unit.is_some());
-    if has_pixel_size && letters.contains(&'z') && stack.voxel_size.z.is_none() {
-        warnings.push(format!("{node} gives a pixel size, but no step along z, so that is 1; pass --voxel-size"));
-    }
     if stack.has_more_images {
         warnings.push(format!("{} holds several images; only the first is read", first.node));
     }
-    let axes = describe_axes(&array.layout().shape, &letters, &stack.voxel_size);
+    let geometry = describe_axes(&array.layout().shape, &letters, &stack);
     let channel_names = if series.channel_names.is_empty() { stack.channel_names } else { series.channel_names };
     let channels = channel_names.iter().map(|name| describe_channel(name)).collect();
     Ok(Some(Image {
         array: Arc::new(array),
         node: node.clone(),
         description: Default::default(),
-        axes,
+        geometry,
         multiscale: None,
         channels,
         warnings,
@@ -123,21 +119,30 @@ fn check_axes_are_distinct(arrangement: &Arrangement, series: &Series, stack: &S
     Ok(())
 }
 
-fn describe_axes(shape: &[u64], letters: &[char], voxel_size: &VoxelSize) -> Vec<Axis> {
-    let mut axes = name_axes(shape, |axis| (Some(letters[axis].to_string()), None));
-    for axis in &mut axes {
-        let length = match axis.name.as_str() {
-            "z" => &voxel_size.z,
-            "y" => &voxel_size.y,
-            "x" => &voxel_size.x,
-            _ => continue,
-        };
-        if let Some(length) = length {
-            axis.scale = length.value;
-            axis.unit = length.unit.clone();
+fn describe_axes(shape: &[u64], letters: &[char], stack: &Stack) -> Geometry {
+    let voxel_size = &stack.voxel_size;
+    let spacing = |length: &Option<Length>| Spacing {
+        step: length.as_ref().map(|length| length.value),
+        origin: None,
+        unit: length.as_ref().and_then(|length| length.unit.clone()),
+    };
+    let mut geometry = Geometry::unstated(shape);
+    for (axis, letter) in geometry.axes.iter_mut().zip(letters) {
+        axis.name = Some(letter.to_string()).filter(|name| name != "z" || !stack.has_guessed_axes);
+        match letter {
+            'y' => axis.spacing = spacing(&voxel_size.y),
+            'x' => axis.spacing = spacing(&voxel_size.x),
+            _ => {}
         }
     }
-    axes
+    geometry.spare_z = spacing(&voxel_size.z);
+    // ImageJ's one unit holds for z too, whether or not it states the spacing.
+    if stack.convention == IMAGEJ && voxel_size.z.is_none() {
+        geometry.spare_z.unit = spacing(&voxel_size.x).unit;
+    }
+    let has_size = [&voxel_size.z, &voxel_size.y, &voxel_size.x].into_iter().any(Option::is_some);
+    geometry.convention = has_size.then(|| stack.convention.to_owned());
+    geometry
 }
 
 /// A channel as OME-Zarr describes it.

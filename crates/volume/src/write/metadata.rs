@@ -1,12 +1,11 @@
-//! The metadata of arrays and images.
+//! The metadata of arrays and groups.
 
 use super::{ArraySpec, Codec};
 use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
-use segtools_grid::{Axis, AxisKind, DataType, Space};
+use segtools_grid::{DataType, Space};
 use segtools_system::files;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(super) const ZSTD_LEVEL: i32 = 1;
@@ -182,104 +181,4 @@ fn object_under<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
         parent[key] = json!({});
     }
     &mut parent[key]
-}
-
-/// What an image is, beside its levels.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ImageKind {
-    /// Whether it holds labels.
-    pub is_labels: bool,
-    /// Whether it lies under the `labels/` of the image that it labels.
-    pub has_source: bool,
-    /// The `colors` and `properties` of its labels, if any.
-    pub label_notes: Vec<(String, Value)>,
-    /// OME-Zarr's description of each channel.
-    pub channels: Vec<Value>,
-}
-
-impl ImageKind {
-    /// A label image.
-    pub fn labels() -> Self {
-        Self { is_labels: true, ..Self::default() }
-    }
-}
-
-/// The entry of `datasets` for a level.
-pub fn dataset(path: &str, space: &Space) -> Value {
-    let scale: Vec<f64> = space.axes().iter().map(|axis| axis.scale).collect();
-    let translation: Vec<f64> = space.axes().iter().map(|axis| axis.origin).collect();
-    let transforms = json!([{"type": "scale", "scale": scale}, {"type": "translation", "translation": translation}]);
-    json!({"path": path, "coordinateTransformations": transforms})
-}
-
-/// Writes the metadata of an image's levels, named `0`, `1` and so on, and last that of the image.
-///
-/// # Errors
-/// If storage fails.
-pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKind) -> Result<()> {
-    let mut datasets = Vec::new();
-    for (level, spec) in levels.iter().enumerate() {
-        let path = level.to_string();
-        write_array(&node.child(&path), spec, true)?;
-        datasets.push(dataset(&path, &spec.space));
-    }
-    let Some(finest) = levels.first() else { return Ok(()) };
-    let axes: Vec<Value> = finest.space.axes().iter().map(describe_axis).collect();
-    let multiscale = json!({"name": name, "axes": axes, "datasets": datasets});
-    edit_group(node, finest.zarr_format, |ome| {
-        ome["multiscales"] = json!([with_version(multiscale, finest.zarr_format)]);
-        if kind.is_labels {
-            ome["image-label"] = describe_labels(kind, finest.zarr_format);
-        }
-        if !kind.channels.is_empty() {
-            let channels: Vec<Value> =
-                kind.channels.iter().map(|given| describe_channel(given, finest.dtype)).collect();
-            ome["omero"] = json!({"channels": channels});
-        }
-    })
-}
-
-/// OME-Zarr 0.4, which goes with Zarr v2, states its version in each object. 0.5 states it once.
-fn with_version(mut object: Value, zarr_format: u8) -> Value {
-    if zarr_format == 2 {
-        object["version"] = json!("0.4");
-    }
-    object
-}
-
-fn describe_axis(axis: &Axis) -> Value {
-    let mut description = json!({"name": axis.name, "type": axis.kind});
-    if axis.kind != AxisKind::Channel
-        && let Some(unit) = &axis.unit
-    {
-        description["unit"] = json!(unit);
-    }
-    description
-}
-
-fn describe_labels(kind: &ImageKind, zarr_format: u8) -> Value {
-    let source = if kind.has_source { json!({"source": {"image": "../../"}}) } else { json!({}) };
-    let mut description = with_version(source, zarr_format);
-    for (name, notes) in &kind.label_notes {
-        description[name] = notes.clone();
-    }
-    description
-}
-
-/// A channel's description, with the colour and window that OME-Zarr demands.
-fn describe_channel(given: &Value, dtype: DataType) -> Value {
-    let mut channel = if given.is_object() { given.clone() } else { json!({}) };
-    channel["color"] = given["color"].as_str().unwrap_or("FFFFFF").into();
-    let top = if dtype.is_float() { 1.0 } else { dtype.max_id() as f64 };
-    let bound = |key: &str, default: f64| {
-        let number = json::text(&given["window"][key]).and_then(|text| text.parse::<f64>().ok());
-        number.filter(|number| number.is_finite()).unwrap_or(default)
-    };
-    channel["window"] = json!({
-        "min": bound("min", 0.0),
-        "max": bound("max", top),
-        "start": bound("start", 0.0),
-        "end": bound("end", top),
-    });
-    channel
 }

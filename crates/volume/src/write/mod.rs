@@ -2,9 +2,11 @@
 
 mod encoder;
 pub mod metadata;
+pub mod ome;
 
 use crate::array::{ChunkKeys, Document, Format, MAX_CHUNKS_IN_SHARD, ravel};
 use crate::codec::{serial, zarrs_byte_codec};
+use crate::geometry::Geometry;
 use crate::image::Image;
 use crate::store::{Node, PART_BYTES, Upload};
 use crate::{Selection, Volume};
@@ -79,7 +81,7 @@ impl ArraySpec {
 
     fn document(&self) -> Document {
         let format = if self.zarr_format == 2 { Format::Zarr2 } else { Format::Zarr3 };
-        Document { format, array: Some(metadata::array(self)), attributes: serde_json::Value::Null }
+        Document::new(format, Some(metadata::array(self)), serde_json::Value::Null)
     }
 
     /// Checks the description against the limits on arrays.
@@ -102,12 +104,11 @@ impl ArraySpec {
     /// If the description is beyond the limits on arrays.
     pub fn open(&self, node: &Node) -> Result<Volume<'static>> {
         let array = self.document().open(node)?;
-        let axes = self.space.axes().to_vec();
         let image = Image {
             array,
             node: node.clone(),
             description: Default::default(),
-            axes,
+            geometry: Geometry::known(self.space.axes()),
             multiscale: None,
             channels: Vec::new(),
             warnings: Vec::new(),

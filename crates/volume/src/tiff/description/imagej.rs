@@ -2,7 +2,7 @@
 
 use super::letters::{self, LetteredAxis, UNNAMED};
 use super::{Length, Stack, Subject, VoxelSize};
-use crate::image::ome::unit_name;
+use crate::geometry::unit_name;
 use crate::tiff::axis::Dimension;
 use segtools_base::Result;
 use std::cmp::Reverse;

@@ -8,9 +8,12 @@ mod tifffile;
 
 use super::axis::{Dimension, StackAxis};
 use super::file::{Page, PageList, TiffFile};
-use crate::image::ome::unit_name;
+use crate::geometry::unit_name;
 use crate::store::Node;
 use segtools_base::Result;
+
+pub(super) const IMAGEJ: &str = "ImageJ's calibration";
+const TAGS: &str = "TIFF's resolution tags";
 
 /// The size of a voxel along one axis.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +57,8 @@ pub(super) struct Stack {
     /// Where the planes are, in their order. Empty if they are simply the file's pages.
     pub runs: Vec<PageRun>,
     pub voxel_size: VoxelSize,
+    /// What states the voxel size.
+    pub convention: &'static str,
     /// The name of each channel, empty where it has none.
     pub channel_names: Vec<String>,
     /// Whether the first page may stand for all the planes, whose data then follow its own.
@@ -121,13 +126,14 @@ impl Stack {
             texts.extend(subject.file.first_page()?.descriptions()?);
         }
         for text in texts {
-            for parse in [ome::parse, imagej::parse, tifffile::parse] {
+            let parsers = [ome::parse, imagej::parse, tifffile::parse];
+            for (parse, convention) in parsers.into_iter().zip(["OME-XML", IMAGEJ, TAGS]) {
                 if let Some(stack) = parse(&text, subject)? {
-                    return Ok(stack);
+                    return Ok(Self { convention, ..stack });
                 }
             }
         }
-        Ok(Self { voxel_size: subject.tagged_size()?, ..subject.guessed_stack() })
+        Ok(Self { voxel_size: subject.tagged_size()?, convention: TAGS, ..subject.guessed_stack() })
     }
 
     /// Cuts the description of a whole stack to that of one plane.

@@ -2,7 +2,7 @@
 
 use super::letters::LetteredAxis;
 use super::{Length, VoxelSize};
-use crate::image::ome::unit_name;
+use crate::geometry::unit_name;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use std::str::FromStr;

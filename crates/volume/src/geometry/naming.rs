@@ -1,14 +1,15 @@
 //! Naming axes, and telling space from time and channels.
 
-use crate::array::{Document, Format};
-use crate::json;
+use super::StatedAxis;
 use segtools_grid::{Axis, AxisKind};
-use serde_json::Value;
+
+const UNITS_OF_TIME: [&str; 12] =
+    ["ns", "us", "ms", "s", "sec", "min", "h", "microsecond", "millisecond", "second", "minute", "hour"];
 
 /// The kind of axis that a name usually stands for.
-pub(super) fn kind_of_name(name: &str) -> Option<AxisKind> {
+pub(crate) fn kind_of_name(name: &str) -> Option<AxisKind> {
     match name.to_lowercase().as_str() {
-        "t" | "time" | "timepoint" | "frame" => Some(AxisKind::Time),
+        "t" | "time" | "times" | "timepoint" | "timepoints" | "frame" | "frames" => Some(AxisKind::Time),
         "c" | "ch" | "channel" | "channels" | "band" | "rgb" | "s" => Some(AxisKind::Channel),
         "z" | "y" | "x" => Some(AxisKind::Space),
         // funlib marks the axes that are not spatial so.
@@ -16,37 +17,29 @@ pub(super) fn kind_of_name(name: &str) -> Option<AxisKind> {
     }
 }
 
-/// Axes without coordinates, from the name and the kind that `stated` gives for each, as far as they are known.
-/// A missing kind follows from the name, or else from the axis's place in `tczyx`.
-pub(crate) fn name_axes(
-    shape: &[u64],
-    mut stated: impl FnMut(usize) -> (Option<String>, Option<AxisKind>),
-) -> Vec<Axis> {
-    let mut names = Vec::new();
-    let mut kinds = Vec::new();
-    for axis in 0..shape.len() {
-        let (name, kind) = stated(axis);
-        let name = name.filter(|name| !name.is_empty());
-        kinds.push(kind.or_else(|| kind_of_name(name.as_deref()?)));
-        names.push(name);
+impl StatedAxis {
+    /// Its kind, if that is stated, or follows from its name or its unit.
+    pub(super) fn known_kind(&self) -> Option<AxisKind> {
+        let is_timed = self.spacing.unit.as_deref().is_some_and(|unit| UNITS_OF_TIME.contains(&unit));
+        self.kind.or_else(|| kind_of_name(self.name.as_deref()?)).or(is_timed.then_some(AxisKind::Time))
     }
+}
+
+/// Axes without coordinates. A kind or a name that is not known follows from the axis's place in `tczyx`.
+pub(super) fn name_axes(stated: &[StatedAxis]) -> Vec<Axis> {
+    let mut names = Vec::from_iter(stated.iter().map(|axis| axis.name.clone().filter(|name| !name.is_empty())));
+    let mut kinds = Vec::from_iter(stated.iter().map(StatedAxis::known_kind));
     let mut axes = Vec::new();
     // Going backwards gives the last axes the first claim to being spatial.
-    for axis in (0..shape.len()).rev() {
+    for axis in (0..stated.len()).rev() {
         let kind = kinds[axis].unwrap_or_else(|| unused_kind(&kinds));
         let name = names[axis].clone().unwrap_or_else(|| unused_name(kind, axis, &names));
-        axes.push(Axis::new(&name, kind, shape[axis]));
+        axes.push(Axis::new(&name, kind, stated[axis].len));
         kinds[axis] = Some(kind);
         names[axis] = Some(name);
     }
     axes.reverse();
     axes
-}
-
-/// Axes with the lengths of some others, new names, and no coordinates.
-pub(super) fn rename_axes(axes: &[Axis], names: &[String]) -> Vec<Axis> {
-    let shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
-    name_axes(&shape, |axis| (Some(names[axis].clone()), None))
 }
 
 fn unused_kind(used: &[Option<AxisKind>]) -> AxisKind {
@@ -73,19 +66,6 @@ fn unused_name(kind: AxisKind, axis: usize, used: &[Option<String>]) -> String {
     }
 }
 
-/// The axes as the array's own metadata names them.
-pub(super) fn of_array(document: &Document, shape: &[u64]) -> Vec<Axis> {
-    let attributes = &document.attributes;
-    let n5_names = match document.format {
-        Format::N5 => json::items(&attributes["axes"]).iter().rev().cloned().collect(),
-        _ => Value::Null,
-    };
-    let zarr3_names = document.array.as_ref().map_or(&Value::Null, |array| &array["dimension_names"]);
-    let candidates = [&n5_names, zarr3_names, &attributes["_ARRAY_DIMENSIONS"], &attributes["axis_names"]];
-    let names = candidates.into_iter().map(json::items).find(|names| names.len() == shape.len());
-    name_axes(shape, |axis| (names.and_then(|names| json::text(&names[axis])), None))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,7 +73,8 @@ mod tests {
     #[test]
     fn unnamed_axes_follow_tczyx() {
         let describe = |names: &[&str]| {
-            let axes = name_axes(&vec![1; names.len()], |axis| (Some(names[axis].to_owned()), None));
+            let stated = names.iter().map(|&name| StatedAxis { name: Some(name.to_owned()), ..StatedAxis::default() });
+            let axes = name_axes(&Vec::from_iter(stated));
             axes.iter().map(|axis| format!("{}:{:?}", axis.name, axis.kind)).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(describe(&["", "", "", "", ""]), "t:Time c:Channel z:Space y:Space x:Space");

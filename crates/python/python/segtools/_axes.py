@@ -1,0 +1,38 @@
+"""What an array in memory says of its axes: an xarray has their names and coordinates."""
+
+from typing import Any
+
+import numpy as np
+
+# Steps that differ by less than this share are the same, beside what the coordinates' own type rounds away.
+TOLERANCE = 1e-6
+
+
+def stated_axes(source: Any, shape: tuple[int, ...]) -> list[dict[str, Any]]:
+    """See `array` in the library's `embedded`."""
+    axes: list[dict[str, Any]] = [{"len": length} for length in shape]
+    if not hasattr(source, "dims") or not hasattr(source, "coords"):
+        return axes
+    for axis, name in zip(axes, source.dims, strict=True):
+        axis["name"] = str(name)
+        if name in source.coords:
+            axis |= spacing(source.coords[name])
+    return axes
+
+
+def spacing(coordinate: Any) -> dict[str, Any]:
+    stored = np.asarray(coordinate)
+    if stored.dtype.kind not in "iuf" or stored.size == 0:
+        return {}
+    values = stored.astype(np.float64)
+    if not np.isfinite(values).all():
+        return {"is_uneven": True}
+    unit = coordinate.attrs.get("units", coordinate.attrs.get("unit"))
+    stated = {"origin": float(values[0]), "unit": None if unit is None else str(unit)}
+    if values.size == 1:
+        return stated
+    step = float(values[-1] - values[0]) / (values.size - 1)
+    rounding = 2 * float(np.spacing(np.abs(stored).max())) if stored.dtype.kind == "f" else 0.0
+    if step == 0 or np.abs(np.diff(values) - step).max() > TOLERANCE * abs(step) + rounding:
+        return {"is_uneven": True}
+    return stated | {"step": step}
