@@ -8,6 +8,7 @@ use segtools_kernels::downsample::Method;
 use segtools_volume::image::Image;
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::write::ArraySpec;
+use segtools_volume::{Selection, Volume};
 use std::array::from_fn;
 
 /// `auto` adds levels until no axis is longer than this.
@@ -47,9 +48,14 @@ pub(crate) fn halvings(space: &Space, existing: usize, count: &str, method: Meth
     Ok(levels)
 }
 
-/// The axes of one of an image's levels. Coordinates that cannot be read are left out.
+/// The axes of one of an image's levels, in its own coordinate system, or without coordinates if that cannot be read.
 pub(crate) fn space_of_level(image: &Multiscale, level: usize) -> Result<Space> {
-    Space::try_from(Image::open(&image.node, level)?.geometry.stored_axes())
+    let selection = Selection { coordinates: image.own_system(), ..Selection::any_level(level) };
+    let volume = Volume::new(Image::open_selected(&image.node, &selection)?, &selection)?;
+    if !volume.selection().ignores_faults {
+        return Ok(volume.space);
+    }
+    Vec::from_iter(volume.space.axes().iter().map(|axis| Axis::new(&axis.name, axis.kind, axis.len))).try_into()
 }
 
 /// The levels that follow `space` as those of an image follow its first.

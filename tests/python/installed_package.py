@@ -99,6 +99,7 @@ def test_an_xarray_s_dims_and_even_coordinates_are_used():
     box = np.zeros((6, 16, 20), "uint8")
     box[1:3, 2:5, 3:7] = 1
     assert segtools.label(xarray.DataArray(box, dims=list("tyx"))).max(axis=(1, 2)).tolist() == [0, 1, 2, 0, 0, 0]
+    assert segtools.label(zarr.create_array({}, data=box, dimension_names=list("tyx"))).max() == 2
     steps = {"z": 10 + 2 * np.arange(6), "y": 20 - 0.5 * np.arange(16), "x": (30 + 0.1 * np.arange(20)).astype("f4")}
     coordinates = {name: (name, values, {"units": "um"}) for name, values in steps.items()}
     labels = xarray.DataArray(box, coordinates, list("zyx"))

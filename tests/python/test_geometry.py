@@ -73,7 +73,7 @@ def test_real_writers_images_are_read_and_stay_valid_with_labels_and_levels(writ
     write("in.zarr", version)
     assert size_and_place("in.zarr") == [12, 3, 1.5, 2.25]
     assert segtools("info", "in.zarr")["unit"] == ["micrometer"] * 3
-    assert warnings("label", "in.zarr", "in.zarr/labels/cells").count("warning") <= 1
+    assert warnings("label", "in.zarr", "in.zarr/labels/cells") == ""
     validate("in.zarr")
     segtools("pyramid", "in.zarr", "--num-levels", 3)
     validate("in.zarr")

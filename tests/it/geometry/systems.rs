@@ -153,6 +153,9 @@ fn second_volumes_are_aligned_in_the_first_s_system() {
     let mean = |arguments: &str| sandbox.measured(arguments, ["intensity_mean"])[0];
     assert_eq!(mean("shifted --intensity image"), 12.5);
     assert_eq!(mean("shifted --intensity both"), 12.5);
+    sandbox.save_transformed("raw", &columns, micrometres("yx"), json!([scale(&[2.0; 2])]));
+    save("unmoved", &rectangle, &[("global", "yx", scale(&[1.0; 2]))]);
+    assert_eq!(mean("unmoved --intensity raw"), 4.5);
     sandbox.refuses("measure shifted - --intensity apart", 1, "--align extent");
     assert_eq!(mean("shifted --intensity apart --align extent"), 4.5);
     sandbox.refuses("label both out.zarr --mask shifted", 1, "pass --coordinates global");
@@ -201,6 +204,10 @@ fn a_rotation_is_refused_by_name_and_each_remedy_works() {
     assert!(sandbox.warnings(&format!("info {sized}")).contains("origin cannot be read"));
     assert_eq!(sandbox.warnings(&format!("info {sized} --origin -1,0,0 --coordinates world")), "");
     assert_eq!(sandbox.measured(&format!("{sized} --intensity in.zarr"), ["intensity_mean"]), [1.0]);
+    // Labels without coordinates take those of the image's own system.
+    sandbox.save_plain("plain.zarr", &the_box(), json!({}));
+    sandbox.ok("label plain.zarr in.zarr/labels/cells");
+    assert_eq!(sandbox.measured("in.zarr/labels/cells --intensity in.zarr", ["volume", "intensity_mean"]), [12.0, 1.0]);
     assert_eq!(sandbox.ok("pyramid in.zarr --num-levels 2")["levels"], 2);
     assert_eq!(
         sandbox.geometry("in.zarr --level 1 --coordinates physical"),

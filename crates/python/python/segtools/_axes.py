@@ -1,5 +1,6 @@
 """What an array in memory says of its axes: an xarray has their names and coordinates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,18 @@ TOLERANCE = 1e-6
 def stated_axes(source: Any, shape: tuple[int, ...]) -> list[dict[str, Any]]:
     """See `array` in the library's `embedded`."""
     axes: list[dict[str, Any]] = [{"len": length} for length in shape]
-    if not hasattr(source, "dims") or not hasattr(source, "coords"):
-        return axes
-    for axis, name in zip(axes, source.dims, strict=True):
-        axis["name"] = str(name)
-        if name in source.coords:
-            axis |= spacing(source.coords[name])
+    coordinates = getattr(source, "coords", {})
+    for axis, name in zip(axes, names(source), strict=False):
+        axis["name"] = None if name is None else str(name)
+        if name in coordinates:
+            axis |= spacing(coordinates[name])
     return axes
+
+
+def names(source: Any) -> Sequence[Any]:
+    """Those of an xarray, or of a Zarr array that is not stored."""
+    of_zarr = getattr(getattr(source, "metadata", None), "dimension_names", None)
+    return next((found for found in [getattr(source, "dims", None), of_zarr] if isinstance(found, tuple)), ())
 
 
 def spacing(coordinate: Any) -> dict[str, Any]:

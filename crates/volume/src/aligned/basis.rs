@@ -2,7 +2,7 @@
 
 use super::{Align, AxisMap, Placement, cannot_align};
 use crate::Volume;
-use crate::geometry::Guess;
+use crate::geometry::{Guess, Reference};
 use segtools_base::{Error, Result, text};
 use segtools_grid::{Axis, Space};
 
@@ -67,11 +67,23 @@ fn pair_axes<'a>(second: &'a Volume, first: &'a Placement) -> Result<Vec<Pair<'a
     Ok(pairs)
 }
 
+/// Whether the first and the second have coordinates that can be compared with the other's.
+fn have_places(second: &Volume, first: &Placement) -> [bool; 2] {
+    // The identity in a system without a unit says nothing about a volume that is measured in one.
+    let has_place = |reference: &Reference, space: &Space, other: &Space| {
+        reference.is_physical(space) && (space.has_coordinates() || other.unit().is_none())
+    };
+    [
+        has_place(&first.reference, &first.whole, &second.space),
+        has_place(&second.reference, &second.space, &first.whole),
+    ]
+}
+
 fn choose_basis(pairs: &[Pair], second: &Volume, first: &Placement) -> Result<Basis> {
     // Such a pair is one level, and something that was made from it.
     let is_same_grid = |pair: &Pair| pair.first.scale == pair.second.scale && pair.first.unit == pair.second.unit;
     let have_numbers = first.whole.has_coordinates() && second.space.has_coordinates();
-    if first.reference.is_physical(&first.whole) && second.reference.is_physical(&second.space) {
+    if have_places(second, first) == [true, true] {
         Ok(Basis::Coordinates)
     } else if pairs.iter().all(|pair| pair.first_in_indices.len == pair.second_in_indices.len) {
         Ok(Basis::Indices)
@@ -87,7 +99,7 @@ fn choose_basis(pairs: &[Pair], second: &Volume, first: &Placement) -> Result<Ba
 fn guess_of(basis: Basis, second: &Volume, first: &Placement) -> Option<Guess> {
     let name = second.name();
     if basis != Basis::Coordinates {
-        let are_unlike = first.reference.is_physical(&first.whole) != second.reference.is_physical(&second.space);
+        let are_unlike = have_places(second, first).contains(&true);
         let what = format!("{name} and the input do not both have coordinates, so they are aligned by index");
         return are_unlike.then_some(Guess { what, flag: None, is_doubtful: false });
     }

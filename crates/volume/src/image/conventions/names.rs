@@ -12,7 +12,8 @@ pub(super) fn read(document: &Document, geometry: &mut Geometry) {
         _ => Value::Null,
     };
     let zarr3_names = document.array.as_ref().map_or(&Value::Null, |array| &array["dimension_names"]);
-    for listed in [&n5_names, zarr3_names, &attributes["_ARRAY_DIMENSIONS"], &attributes["axis_names"]] {
+    let of_tools = ["_ARRAY_DIMENSIONS", "axis_names", "DIMENSION_LABELS"].map(|key| &attributes[key]);
+    for listed in [&n5_names, zarr3_names].into_iter().chain(of_tools) {
         let names = Vec::from_iter(json::items(listed).iter().map(json::text));
         if names.iter().any(Option::is_some) && geometry.set_names(names) {
             break;
