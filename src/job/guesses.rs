@@ -2,43 +2,64 @@
 
 use segtools_blockwise::Monitor;
 use segtools_volume::geometry::Guess;
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// A run's guesses, each as a sentence. Clones share the list.
+/// A guess about a volume, with what to do if it is wrong.
+#[derive(Clone)]
+pub(crate) struct Remark {
+    volume: String,
+    text: String,
+    is_doubtful: bool,
+}
+
+impl Remark {
+    pub fn on_first(volume: String, guess: &Guess) -> Self {
+        Self::new(volume, guess, "pass")
+    }
+
+    /// The flags do not reach a second volume.
+    pub fn on_second(volume: String, guess: &Guess) -> Self {
+        Self::new(volume, guess, "`segtools convert` it with")
+    }
+
+    fn new(volume: String, guess: &Guess, how: &str) -> Self {
+        let remedy = guess.flag.map(|flag| format!("; if that is wrong, {how} {flag}")).unwrap_or_default();
+        Self { volume, text: format!("{}{remedy}", guess.what), is_doubtful: guess.is_doubtful }
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}: {}", self.volume, self.text)
+    }
+}
+
+/// A run's remarks. Clones share the list.
 #[derive(Clone, Default)]
-pub(crate) struct Guesses(Arc<Mutex<Vec<String>>>);
+pub(crate) struct Guesses(Arc<Mutex<Vec<Remark>>>);
 
 impl Guesses {
-    /// Adds one about the first input, which has this name.
-    pub fn add(&self, guess: &Guess, name: &str, monitor: &Monitor) {
-        let remedy = guess.flag.map(|flag| format!("; if that is wrong, pass {flag}")).unwrap_or_default();
-        self.add_sentence(format!("{name}: {}{remedy}", guess.what), guess.is_doubtful, monitor);
-    }
-
-    /// Adds one about a second volume, which the flags do not reach.
-    pub fn add_of_second(&self, guess: &Guess, name: &str, monitor: &Monitor) {
-        let sentence = match guess.flag {
-            Some(flag) => format!("{name}: {}; if that is wrong, `segtools convert` it with {flag}", guess.what),
-            None => guess.what.clone(),
-        };
-        self.add_sentence(sentence, guess.is_doubtful, monitor);
-    }
-
-    fn add_sentence(&self, sentence: String, is_doubtful: bool, monitor: &Monitor) {
-        if self.all().contains(&sentence) {
-            return;
+    /// Adds a remark, and warns of a doubtful one.
+    pub fn add(&self, remark: Remark, monitor: &Monitor) {
+        if remark.is_doubtful {
+            monitor.warn(remark.to_string());
         }
-        if is_doubtful {
-            monitor.warn(&sentence);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(remark);
+    }
+
+    /// Adds those of a plate's fields. What holds for several is said of the first.
+    pub fn add_of_fields(&self, remarks: impl IntoIterator<Item = Remark>, monitor: &Monitor) {
+        let mut distinct: Vec<Remark> = Vec::new();
+        for remark in remarks {
+            if distinct.iter().all(|earlier| earlier.text != remark.text) {
+                distinct.push(remark);
+            }
         }
-        self.extend([sentence]);
+        distinct.into_iter().for_each(|remark| self.add(remark, monitor));
     }
 
-    pub fn extend(&self, sentences: impl IntoIterator<Item = String>) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(sentences);
-    }
-
-    pub fn all(&self) -> Vec<String> {
+    pub fn all(&self) -> Vec<Remark> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

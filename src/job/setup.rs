@@ -2,6 +2,7 @@
 
 use super::command::{Call, Destination};
 use super::fingerprint::{Inputs, Watched};
+use super::guesses::Remark;
 use super::image::Template;
 use super::output::Output;
 use super::settings::Settings;
@@ -13,7 +14,7 @@ use crate::sources::threshold::Thresholded;
 use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::SharedVoxels;
 use segtools_base::{Result, ensure};
-use segtools_blockwise::{Engine, Marker, StageFolder};
+use segtools_blockwise::{Engine, Marker, Monitor, StageFolder};
 use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
 use segtools_volume::store::Node;
@@ -172,10 +173,16 @@ impl<'a> Setup<'a> {
         of_image.chain(&volume.warnings).for_each(|warning| self.warn(warning));
     }
 
+    fn remark(&self, remark: Remark) {
+        // A plate warns once for all its fields.
+        let monitor = if self.settings.field.is_some() { &Monitor::new(None) } else { &self.engine.monitor };
+        self.settings.guesses.add(remark, monitor);
+    }
+
     fn tell_of_first(&self, volume: &Volume) {
         self.warn_of(volume);
         for guess in &volume.guesses {
-            self.settings.guesses.add(guess, &volume.name(), &self.engine.monitor);
+            self.remark(Remark::on_first(volume.name(), guess));
         }
     }
 
@@ -185,7 +192,7 @@ impl<'a> Setup<'a> {
         // What is guessed of both is said once, since a flag corrects both.
         let of_first = self.inputs.volumes.first().map_or(&[][..], |first| &first.volume().guesses);
         for guess in volume.guesses.iter().filter(|guess| !of_first.contains(guess)).chain(&second.guess) {
-            self.settings.guesses.add_of_second(guess, &volume.name(), &self.engine.monitor);
+            self.remark(Remark::on_second(volume.name(), guess));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
+use crate::job::guesses::Remark;
 use crate::job::report::Report;
 use crate::options::{RunOptions, SelectOptions};
 use rayon::prelude::*;
@@ -181,7 +182,9 @@ impl Command for InfoOptions {
         let layout = image.array.layout();
         let resolved = image.geometry.resolve(selection).map_err(|cause| cause.about(image.root()))?;
         let Resolved { mut axes, reference, guesses } = resolved;
-        guesses.iter().for_each(|guess| call.settings.guesses.add(guess, &image.root().to_string(), &engine.monitor));
+        for guess in &guesses {
+            call.settings.guesses.add(Remark::on_first(image.root().to_string(), guess), &engine.monitor);
+        }
         let mut starts = vec![0; axes.len()];
         if selection.roi.is_some() || selection.channel.is_some() {
             let Volume { space, offset: [t, c, z, y, x], warnings, .. } = Volume::new(image.clone(), selection)?;

@@ -101,12 +101,13 @@ fn describe<O: Operation>(call: &Call) -> Result<PlateSpec> {
 /// Checks the options on every field, and names the plate's table if it has one.
 fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<TableTarget>> {
     setup.protect(plate.node.clone());
-    plate.map_fields(Path::new("."), |field| field.check_outputs())?;
+    let check = |field: &Setup| field.check_outputs().map(|()| field.settings.guesses.all());
+    let remarks = plate.map_fields(Path::new("."), check)?;
+    setup.settings.guesses.add_of_fields(remarks.into_iter().flatten(), &setup.engine.monitor);
     let extra_table = plate.try_field(0, Path::new("."), |first| {
         for file in &first.inputs.id_files {
             check_id_file(file, &plate.fields, &setup.engine.monitor)?;
         }
-        setup.settings.guesses.extend(first.settings.guesses.all());
         Ok(first.extra_table.clone())
     })?;
     let table = match (O::SIGNATURE.product, extra_table) {

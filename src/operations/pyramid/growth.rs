@@ -39,7 +39,8 @@ impl<'a> Growth<'a> {
         ensure!(
             has_axes && image.level_transforms(listed - 1).is_array(),
             Input,
-            "{} is older than OME-Zarr 0.4, and does not say how its levels lie; use `segtools convert --num-levels auto`",
+            "{} is older than OME-Zarr 0.4, and does not say how its levels lie; use \
+             `segtools convert --num-levels auto`",
             image.node
         );
         image.levels.truncate(count_current_levels(&image, &format!("{prefix}base"), setup)?);

@@ -80,8 +80,8 @@ fn warn_if_labels_differ(labels: &Growth, setup: &Setup) -> Result<()> {
 
 fn differing(labels: &Node, count: usize, image: &Node, image_count: usize) -> String {
     format!(
-        "{image} will not be valid OME-Zarr: it has {image_count} levels, and {labels} has {count}; run `segtools pyramid \
-         {image} --num-levels {}`",
+        "{image} will not be valid OME-Zarr: it has {image_count} levels, and {labels} has {count}; run \
+         `segtools pyramid {image} --num-levels {}`",
         count.max(image_count)
     )
 }

@@ -86,6 +86,7 @@ fn fiji_s_hyperstacks_have_their_axes_and_calibration() {
     };
     sandbox.save_n5("in.n5/stack", &[6, 2, 16, 20], calibrated([1, 6, 2]));
     assert_eq!(sandbox.geometry("in.n5/stack"), json!(["zcyx", [2.0, 0.5, 0.25], [0.0, 0.0, 2.0]]));
+    assert_eq!(sandbox.geometry("in.n5/stack --axes xcyz")[1], json!([2.0, 0.5, 0.25]));
     assert_eq!(sandbox.ok("info in.n5/stack")["unit"][0], "micrometer");
     sandbox.save_n5("in.n5/film", &[6, 16, 20], calibrated([6, 1, 1]));
     assert_eq!(sandbox.geometry("in.n5/film"), json!(["tyx", [0.5, 0.25], [0.0, 2.0]]));
@@ -129,6 +130,22 @@ fn a_step_that_is_not_stated_gets_a_warning_until_it_is_given() {
         assert_eq!(sandbox.measured(&format!("{input} --voxel-size 2,0.5,0.5"), ["volume"]), [12.0]);
         assert_eq!(sandbox.warnings(&format!("measure {input} - --voxel-size 2,0.5,0.5")), "", "{input}");
     }
+}
+
+#[test]
+fn a_plate_warns_once_of_what_its_fields_do_not_state() {
+    let sandbox = Sandbox::new();
+    sandbox.save_plate("plate.zarr", 3);
+    for (field, unit) in [json!("micrometer"), Value::Null, Value::Null].into_iter().enumerate() {
+        let mut stated = axes("zyx", Some("micrometer"));
+        stated[0]["unit"] = unit;
+        let transforms = json!([scale(&[1.0, 0.5, 0.5])]);
+        sandbox.save_transformed(&format!("plate.zarr/A/1/{field}"), &the_box(), stated, transforms);
+    }
+    let warnings = sandbox.warnings("label plate.zarr --out-name cells");
+    assert!(warnings.lines().count() == 1 && warnings.contains("A/1/1: it states no step along z"), "{warnings}");
+    let report = sandbox.ok("label plate.zarr --out-name large --voxel-size 2,0.5,0.5 --min-size 12um3");
+    assert_eq!(json!([report["objects"], report["guesses"]]), json!([3, null]));
 }
 
 #[test]

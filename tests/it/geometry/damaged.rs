@@ -28,23 +28,30 @@ fn samples() -> Vec<Sample> {
         {"type": "projectAxis", "createdOutputs": [0]},
         {"type": "projectAxis", "droppedInputs": [0]},
         {"type": "affine", "affine": [[0, 2, 0, 1], [2, 0, 0, 1], [0, 0, -1, 0]]},
-        {"type": "byDimension", "transformations": [{"inputAxes": [1], "outputAxes": [1], "transformation": scale(&[2.0])}]},
+        {"type": "byDimension", "transformations": [
+            {"inputAxes": [1], "outputAxes": [1], "transformation": scale(&[2.0])},
+        ]},
     ]);
     let link = json!({"type": "sequence", "transformations": steps, "input": "physical", "output": {"name": "world"}});
     let systems = [("world", micrometres("zyx")), ("physical", micrometres("zyx"))];
     let in_scene = json!({"type": "rotation", "rotation": [[1, 0, 0], [0, 0, 1], [0, 1, 0]],
         "input": {"name": "stage"}, "output": {"path": "a", "name": "world"}});
-    let scene = json!({"coordinateSystems": [{"name": "stage", "axes": micrometres("zyx")}], "coordinateTransformations": [in_scene]});
+    let scene = json!({"coordinateSystems": [{"name": "stage", "axes": micrometres("zyx")}],
+        "coordinateTransformations": [in_scene]});
     let flat = entry_of_spatialdata(&[("global", "xy", json!({"type": "mapAxis", "mapAxis": {"x": "y", "y": "x"}}))]);
     let level = |path, size| json!({"path": path, "coordinateTransformations": [scale(&[size; 3])]});
-    let levels = json!({"axes": axes("zyx", None), "datasets": [level("s0", 1.0), level("s1", 2.0)], "metadata": {"indicesOfShape": [4, 6, 9]}});
-    let funlib = json!({"voxel_size": [1, 2, 3], "offset": [0, 0, 4], "units": ["s", "nm", "nm"], "types": ["time", "space", "space"], "axis_names": ["t", "y", "x"]});
-    let tags = json!({"axes": [{"key": "y", "typeFlags": 2, "resolution": 2}, {"key": "x", "typeFlags": 2}, {"key": "c", "typeFlags": 1}]});
+    let levels = json!({"axes": axes("zyx", None), "datasets": [level("s0", 1.0), level("s1", 2.0)],
+        "metadata": {"indicesOfShape": [4, 6, 9]}});
+    let funlib = json!({"voxel_size": [1, 2, 3], "offset": [0, 0, 4], "units": ["s", "nm", "nm"],
+        "types": ["time", "space", "space"], "axis_names": ["t", "y", "x"]});
+    let tags = json!({"axes": [{"key": "y", "typeFlags": 2, "resolution": 2}, {"key": "x", "typeFlags": 2},
+        {"key": "c", "typeFlags": 1}]});
     let fiji =
         json!({"numSlices": 2, "numChannels": 1, "pixelWidth": 2, "pixelDepth": 3, "xOrigin": 1, "pixelUnit": "um"});
-    let cosem = json!({"transform": {"axes": ["z", "y", "x"], "scale": [1, 2, 3], "translate": [0, 0, 1], "units": ["nm", "nm", "nm"]}});
-    let v2 = json!({"zarr_format": 2, "shape": [2, 3, 5], "chunks": [2, 3, 5], "dtype": "<u2", "fill_value": 7, "order": "C",
-        "compressor": {"id": "zlib", "level": 1}, "filters": [{"id": "delta", "dtype": "<u2"}]});
+    let cosem = json!({"transform": {"axes": ["z", "y", "x"], "scale": [1, 2, 3], "translate": [0, 0, 1],
+        "units": ["nm", "nm", "nm"]}});
+    let v2 = json!({"zarr_format": 2, "shape": [2, 3, 5], "chunks": [2, 3, 5], "dtype": "<u2", "fill_value": 7,
+        "order": "C", "compressor": {"id": "zlib", "level": 1}, "filters": [{"id": "delta", "dtype": "<u2"}]});
     let plain = |attributes| Sample { path: "a", files: vec![("a/zarr.json", cube(attributes))] };
     vec![
         Sample {

@@ -89,6 +89,7 @@ fn the_first_system_is_the_default_and_the_summary_says_so() {
 #[test]
 fn every_transformation_that_keeps_the_axes_apart_is_followed() {
     let part = |axes: &[usize], transform| json!({"inputAxes": axes, "outputAxes": axes, "transformation": transform});
+    let parts = [part(&[0], scale(&[3.0])), part(&[1, 2], translation(&[1.0, 2.0]))];
     let quarter_turn = [[1.0, 0.0, 0.0], [0.0, 6e-17, -1.0], [0.0, 1.0, 6e-17]];
     let swap_and_double = json!([[1, 0, 0, 1], [0, 0, 2, 0], [0, 1, 0, 0]]);
     let cases = [
@@ -104,10 +105,7 @@ fn every_transformation_that_keeps_the_axes_apart_is_followed() {
             json!({"type": "bijection", "forward": scale(&[2.0; 3]), "inverse": scale(&[0.5; 3])}),
             [96.0, 26.0, 43.0, 64.5],
         ),
-        (
-            json!({"type": "byDimension", "transformations": [part(&[0], scale(&[3.0])), part(&[1, 2], translation(&[1.0, 2.0]))]}),
-            [36.0, 39.0, 22.5, 34.25],
-        ),
+        (json!({"type": "byDimension", "transformations": parts}), [36.0, 39.0, 22.5, 34.25]),
         (sequence(&[translation(&[1.0; 3]), sequence(&[scale(&[2.0, 1.0, 1.0])])]), [24.0, 28.0, 22.5, 33.25]),
     ];
     for (transform, expected) in cases {
@@ -261,7 +259,8 @@ fn versions_before_0_4_and_later_entries_are_read() {
         let report = sandbox.ok("label old.zarr out.zarr --overwrite");
         assert_eq!(json!([report["objects"], report["guesses"]]), json!([4, null]));
     }
-    let entry = |path, size| json!({"axes": micrometres("zyx"), "datasets": [{"path": path, "coordinateTransformations": [scale(&[size; 3])]}]});
+    let level = |path, size| json!({"path": path, "coordinateTransformations": [scale(&[size; 3])]});
+    let entry = |path, size| json!({"axes": micrometres("zyx"), "datasets": [level(path, size)]});
     sandbox.save_plain("two.zarr/b", &the_box(), json!({}));
     sandbox.save_group("two.zarr", json!({"version": "0.5", "multiscales": [entry("a", 1.0), entry("b", 2.0)]}));
     assert_eq!(sandbox.measured("two.zarr/b", ["volume"]), [192.0]);

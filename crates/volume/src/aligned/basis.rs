@@ -97,15 +97,14 @@ fn choose_basis(pairs: &[Pair], second: &Volume, first: &Placement) -> Result<Ba
 }
 
 fn guess_of(basis: Basis, second: &Volume, first: &Placement) -> Option<Guess> {
-    let name = second.name();
     if basis != Basis::Coordinates {
         let are_unlike = have_places(second, first).contains(&true);
-        let what = format!("{name} and the input do not both have coordinates, so they are aligned by index");
+        let what = "it and the input do not both have coordinates, so they are aligned by index".to_owned();
         return are_unlike.then_some(Guess { what, flag: None, is_doubtful: false });
     }
     let what = match (first.whole.unit(), second.space.unit()) {
-        (None, Some(unit)) => format!("the input has no unit, so it is aligned with {name} as if that were {unit}"),
-        (Some(unit), None) => format!("{name} has no unit, so it is aligned with the input as if that were {unit}"),
+        (None, Some(unit)) => format!("the input has no unit, so the two are aligned as if that were {unit}"),
+        (Some(unit), None) => format!("it has no unit, so it is aligned with the input as if that were {unit}"),
         _ => return None,
     };
     Some(Guess { what, flag: None, is_doubtful: true })

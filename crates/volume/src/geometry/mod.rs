@@ -3,6 +3,8 @@
 //! Each convention has a reader that fills in a [`Geometry`] with what it says and no more. [`Geometry::resolve`] then
 //! applies the user's corrections, fills the gaps, and lists its guesses.
 
+mod draft;
+mod guesses;
 mod naming;
 mod reference;
 mod resolve;
@@ -10,9 +12,10 @@ mod resolve;
 use segtools_grid::{Axis, AxisKind, units};
 use serde::Deserialize;
 
+pub use guesses::Guess;
 pub(crate) use naming::kind_of_name;
 pub use reference::{Reference, System};
-pub use resolve::{Guess, Resolved};
+pub use resolve::Resolved;
 
 /// What metadata says of an array's axes.
 #[derive(Clone, Debug, Default)]
@@ -22,8 +25,8 @@ pub struct Geometry {
     /// A list that is not tied to places among the axes: it is for all, all but the channels, or the spatial ones, as
     /// its length suits once they are named.
     pub(crate) listed: Vec<Spacing>,
-    /// A step along z, where no axis is said to be z.
-    pub(crate) spare_z: Spacing,
+    /// The spacing of an axis that is z only by a guess, or by `--axes`.
+    spare_z: Spacing,
     /// What cannot be read.
     pub(crate) faults: Faults,
     /// The convention that gave the coordinates.
@@ -46,7 +49,7 @@ pub struct StatedAxis {
 }
 
 /// Where the voxels lie along an axis. NaN stands for a number that is stated, but cannot be read.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub(crate) struct Spacing {
     /// Negative along a flipped axis.
     pub step: Option<f64>,
@@ -93,6 +96,14 @@ impl Geometry {
     /// The length of each axis.
     pub fn shape(&self) -> Vec<u64> {
         self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    /// States the spacing along z, whether or not an axis has that name so far.
+    pub(crate) fn set_z(&mut self, spacing: Spacing) {
+        if let Some(axis) = self.axes.iter_mut().find(|axis| axis.name.as_deref() == Some("z")) {
+            axis.spacing = spacing.clone();
+        }
+        self.spare_z = spacing;
     }
 
     /// Names the axes, if there is a name for each. Returns whether there is.

@@ -18,6 +18,11 @@ pub(crate) fn kind_of_name(name: &str) -> Option<AxisKind> {
 }
 
 impl StatedAxis {
+    /// Whether nothing says that it is time or channels.
+    pub(crate) fn may_be_spatial(&self) -> bool {
+        self.known_kind().is_none_or(|kind| kind == AxisKind::Space)
+    }
+
     /// Its kind, if that is stated, or follows from its name or its unit.
     pub(super) fn known_kind(&self) -> Option<AxisKind> {
         let is_timed = self.spacing.unit.as_deref().is_some_and(|unit| UNITS_OF_TIME.contains(&unit));

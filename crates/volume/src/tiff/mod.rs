@@ -135,11 +135,12 @@ fn describe_axes(shape: &[u64], letters: &[char], stack: &Stack) -> Geometry {
             _ => {}
         }
     }
-    geometry.spare_z = spacing(&voxel_size.z);
+    let mut along_z = spacing(&voxel_size.z);
     // ImageJ's one unit holds for z too, whether or not it states the spacing.
     if stack.convention == IMAGEJ && voxel_size.z.is_none() {
-        geometry.spare_z.unit = spacing(&voxel_size.x).unit;
+        along_z.unit = spacing(&voxel_size.x).unit;
     }
+    geometry.set_z(along_z);
     let has_size = [&voxel_size.z, &voxel_size.y, &voxel_size.x].into_iter().any(Option::is_some);
     geometry.convention = has_size.then(|| stack.convention.to_owned());
     geometry

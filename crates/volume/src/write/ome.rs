@@ -46,8 +46,12 @@ pub fn dataset(path: &str, space: &Space, system: Option<&str>) -> Value {
     let mut transforms =
         json!([{"type": "scale", "scale": scale}, {"type": "translation", "translation": translation}]);
     if let Some(name) = system {
-        let sequence = json!({"type": "sequence", "input": {"path": path}, "output": {"name": name}, "transformations": transforms});
-        transforms = json!([sequence]);
+        transforms = json!([{
+            "type": "sequence",
+            "input": {"path": path},
+            "output": {"name": name},
+            "transformations": transforms,
+        }]);
     }
     json!({"path": path, "coordinateTransformations": transforms})
 }

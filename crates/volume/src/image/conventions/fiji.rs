@@ -37,7 +37,7 @@ pub(super) fn read(attributes: &Value, geometry: &mut Geometry) {
         let origin = json::stated_number(&attributes[keys.origin]).map(|pixel| 0.0 - pixel * step.unwrap_or(1.0));
         Spacing { step, origin, unit: unit.clone() }
     };
-    geometry.spare_z = spacing(&STACKED[1]);
+    geometry.set_z(spacing(&STACKED[1]));
     for (axis, keys) in geometry.axes.iter_mut().rev().zip(PLANE.iter().rev()) {
         axis.spacing = spacing(keys);
     }

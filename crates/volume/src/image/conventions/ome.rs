@@ -25,7 +25,6 @@ pub(super) fn read(
     let offers = systems.offers();
     let chosen = offers.iter().find(|offer| Some(offer.system.name.as_str()) == wanted).or(offers.first());
     let number = chosen.map_or(0, |offer| offer.number);
-    let rank = geometry.axes.len();
     let own_axes = systems.axes_of(0)?;
     // Java lists an N5 dataset's axes in N5's own order, and Python in the reverse, which is ours.
     let is_reversed = image.document.format == Format::N5 && own_axes[0]["name"] == "x";
@@ -33,29 +32,23 @@ pub(super) fn read(
         geometry.axes.reverse();
     }
     name_own_axes(&own_axes, geometry);
+    let rank = geometry.axes.len();
     let to_system = |level, number| systems.way_to(number, to_own_system(image, level, rank));
     if has_transforms(image, level.number) {
-        let target_axes = if number == 0 { own_axes } else { systems.axes_of(number)? };
-        place(to_system(level.number, number), &target_axes, geometry);
-        let is_readable =
-            |offer: &&Offer| offer.number != number && to_system(level.number, offer.number).fault.is_none();
-        geometry.faults.readable_system = offers.iter().find(is_readable).map(|offer| offer.system.name.clone());
+        place(to_system(level.number, number), &systems.axes_of(number)?, geometry);
+        let mut others = offers.iter().filter(|offer| offer.number != number);
+        let readable = others.find(|offer| to_system(level.number, offer.number).fault.is_none());
+        geometry.faults.readable_system = readable.map(|offer| offer.system.name.clone());
         geometry.convention = Some(format!("OME-Zarr {}", image.version()).trim().to_owned());
     }
     if is_reversed {
         geometry.axes.reverse();
     }
-    geometry.reference = Reference {
-        system: chosen.map(|offer| offer.system.clone()),
-        is_placed: number > 0 || offers.len() > 1,
-        offered: offers.into_iter().map(|offer| offer.system).collect(),
-        ..Reference::default()
-    };
-    read_notes(image, &mut geometry.reference);
-    if geometry.reference.is_placed || geometry.axes.iter().any(|axis| axis.spacing.unit.is_some()) {
-        geometry.reference.index_shape = None;
-    } else if geometry.reference.index_shape.is_none() && level.number > 0 && geometry.convention.is_some() {
-        geometry.reference.index_shape = shape_if_plain(image, &to_system(0, number))?;
+
+    geometry.reference = reference(image, chosen, &offers);
+    let has_unit = geometry.axes.iter().any(|axis| axis.may_be_spatial() && axis.spacing.unit.is_some());
+    if !geometry.reference.is_placed && !has_unit && geometry.convention.is_some() {
+        geometry.reference.index_shape = index_shape(level, &to_system(0, number), &geometry.axes)?;
     }
     Ok(())
 }
@@ -136,22 +129,30 @@ fn place(mapping: Mapping, target_axes: &Value, geometry: &mut Geometry) {
     geometry.faults.coordinates = fault.or_else(|| Some("its coordinates are too large".to_owned()));
 }
 
-/// Reads what segtools notes of an output's coordinates.
-fn read_notes(image: &Multiscale, reference: &mut Reference) {
-    let notes = &image.entry()["metadata"];
-    reference.index_shape = json::extents(&notes[INDEX_SHAPE_NOTE]);
-    let Some(name) = notes[SYSTEM_NOTE].as_str() else { return };
-    if reference.system.is_none() {
-        let system = System { name: name.to_owned(), id: format!("{}#{name}", image.node) };
-        reference.offered = vec![system.clone()];
-        reference.system = Some(system);
+fn reference(image: &Multiscale, chosen: Option<&Offer>, offers: &[Offer]) -> Reference {
+    // An output of segtools notes the system that its input was in.
+    let noted = image.entry()["metadata"][SYSTEM_NOTE].as_str();
+    let noted = noted.map(|name| System { name: name.to_owned(), id: format!("{}#{name}", image.node) });
+    let is_placed = noted.is_some() || offers.iter().any(|offer| offer.number > 0);
+    let mut offered = Vec::from_iter(offers.iter().map(|offer| offer.system.clone()));
+    if offered.is_empty() {
+        offered.extend(noted);
     }
-    reference.is_placed = true;
+    let system = chosen.map(|offer| &offer.system).or(offered.first()).cloned();
+    Reference { system, offered, is_placed, ..Reference::default() }
 }
 
-/// The shape of the finest level, if that has no coordinates. A coarser one's scale is then only a ratio.
-fn shape_if_plain(image: &Multiscale, finest: &Mapping) -> Result<Option<Vec<u64>>> {
-    if !finest.coordinates.iter().all(|coordinate| coordinate.scale == 1.0 && coordinate.shift == 0.0) {
+/// The shape of the array whose indices a level's coordinates count, if they are no more than that.
+/// `finest` is the transformation of the image's first level.
+fn index_shape(level: &Level, finest: &Mapping, axes: &[StatedAxis]) -> Result<Option<Vec<u64>>> {
+    let image = &level.image;
+    if let Some(noted) = json::extents(&image.entry()["metadata"][INDEX_SHAPE_NOTE]) {
+        return Ok(Some(noted));
+    }
+    let mut in_space =
+        finest.coordinates.iter().filter(|found| found.source.is_some_and(|at| axes[at].may_be_spatial()));
+    let is_plain = in_space.all(|coordinate| coordinate.scale == 1.0 && coordinate.shift == 0.0);
+    if level.number == 0 || !is_plain {
         return Ok(None);
     }
     let node = image.node.child(&image.levels[0]);
