@@ -1,6 +1,6 @@
 //! Lists of ids from files and from the caller, sorted within the memory limit however long they are.
 
-use super::Setup;
+use super::{OpenedInput, Setup};
 use crate::options::IdFile;
 use crate::sources::sorted_rows::{Finder, SortedRows};
 use crate::stages::reduce::{Scratch, Sorter};
@@ -44,13 +44,13 @@ impl AbsentIds {
 
 impl Setup<'_> {
     /// Reads the ids of `labels` that are in a file or among `more`. On a plate, a table gives this field's.
-    pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &Volume) -> Result<IdList> {
+    pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &OpenedInput) -> Result<IdList> {
         let dtype = labels.dtype();
         let mut sorter = Sorter::new(self.scratch()?);
         let mut impossible = AbsentIds::default();
         let mut add = |listed: ListedId| {
             let bits = dtype.integer_bits(listed.id);
-            match in_selection(&listed, labels) {
+            match in_selection(&listed, labels.volume()) {
                 Some(_) if dtype.integer(bits) != listed.id => impossible.add(listed.id),
                 Some([t, c]) if listed.id != 0 => sorter.push([key(dtype, bits), t, c])?,
                 _ => {}
@@ -77,13 +77,10 @@ impl Setup<'_> {
         }
         self.engine.resources.require("reading ids", READER_BYTES, "")?;
         let name = field.map(|run| FieldName { well: &run.field.well, field: &run.field.name });
-        let mut is_empty = true;
-        for_each_id(path, name, &mut |listed| {
-            is_empty = false;
-            add(listed)
-        })?;
-        if is_empty && field.is_none() {
-            self.warn(format!("{} holds no ids", path.display()));
+        let doubts = for_each_id(path, name, add)?;
+        // A plate's file is looked at once, for all its fields.
+        if field.is_none() {
+            doubts.iter().for_each(|doubt| self.warn(doubt));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use super::levels::{Level, halvings, levels_of_image};
 use super::output::Output;
 use super::{Setup, validity};
 use crate::options::OutputOptions;
+use crate::sources::cast::IDS_OF_FLOATS;
 use crate::sources::shapes::voxels;
 use segtools_base::{Result, ensure, text};
 use segtools_grid::{DataType, Index, Space};
@@ -74,7 +75,7 @@ pub(crate) enum Contents {
     Ids(DataType),
     /// Computed values, in float32.
     Floats(ImageKind),
-    /// An input's values, in their type.
+    /// An input's values, in this type unless another is asked for.
     Copied(DataType, ImageKind),
 }
 
@@ -88,7 +89,8 @@ impl Contents {
         };
         let dtype = asked.unwrap_or(usual);
         match self {
-            Self::NewIds | Self::Ids(_) => {
+            Self::Copied(_, kind) if !kind.is_labels || dtype == usual => {}
+            Self::NewIds | Self::Ids(_) | Self::Copied(..) => {
                 ensure!(
                     matches!(dtype.kind(), 'u' | 'i'),
                     Usage,
@@ -98,15 +100,16 @@ impl Contents {
             Self::Floats(_) => {
                 ensure!(dtype == usual, Usage, "the result is {usual}; leave out --dtype");
             }
-            Self::Copied(..) => {
-                ensure!(
-                    dtype == usual,
-                    Usage,
-                    "convert keeps the type: the input holds {usual}, not {dtype}; leave out --dtype"
-                );
-            }
         }
         Ok(dtype)
+    }
+
+    /// The same for a place where only ids may be, as which copied floats are then taken.
+    fn into_labels(self) -> Self {
+        match self {
+            Self::Copied(dtype, kind) if dtype.is_float() => Self::Copied(IDS_OF_FLOATS, kind),
+            other => other,
+        }
     }
 
     fn into_kind(self) -> ImageKind {
@@ -160,6 +163,8 @@ impl Setup<'_> {
             other => Some(Output::image(other.path()?, self.settings.overwrite, &self.settings.access())?),
         };
         let asked = self.asked_dtype()?;
+        let is_under_labels = output.as_ref().is_some_and(|output| output.labels_of.is_some());
+        let contents = if is_under_labels && self.settings.field.is_none() { contents.into_labels() } else { contents };
         let array = plan_array(&self.settings.output, template, contents.dtype(asked)?, output.as_ref())?;
         let mut target = ImageTarget {
             array,
@@ -246,7 +251,8 @@ fn plan_array(
     ensure!(matches!(zarr_format, 2 | 3), Usage, "--zarr-format must be 2 or 3");
     let suits_image = image_format.is_none_or(|format| format == zarr_format);
     ensure!(suits_image, Usage, "labels under an image must have its Zarr version; leave out --zarr-format");
-    ensure!(shards.is_none() || zarr_format == 3, Usage, "--shards needs Zarr version 3; pass --zarr-format 3");
+    let or_other_version = if image_format.is_some() { "" } else { ", or pass --zarr-format 3" };
+    ensure!(shards.is_none() || zarr_format == 3, Usage, "--shards needs Zarr 3; leave out --shards{or_other_version}");
 
     // Inherited chunks give way to the shards that were asked for, and inherited shards to the chunks.
     let divisor =

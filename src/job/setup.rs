@@ -9,11 +9,12 @@ use super::settings::Settings;
 use super::{guards, plate};
 use crate::input::Arrays;
 use crate::sources::aligned::{Alignment, Overlay};
+use crate::sources::cast::Cast;
 use crate::sources::rebuild::to_json;
 use crate::sources::threshold::Thresholded;
 use crate::sources::volume::{InputVolume, VolumeSource};
-use crate::sources::voxels::SharedVoxels;
-use segtools_base::{Result, ensure};
+use crate::sources::voxels::{SharedVoxels, Transformed};
+use segtools_base::Result;
 use segtools_blockwise::{Engine, Marker, Monitor, StageFolder};
 use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
@@ -49,6 +50,8 @@ pub(crate) struct Setup<'a> {
 /// An operation's first input.
 pub(crate) struct OpenedInput<'a> {
     source: Arc<VolumeSource<'a>>,
+    /// The source's own, or its floats as ids.
+    voxels: SharedVoxels<'a>,
     /// What an output takes over from it.
     pub template: Template,
 }
@@ -63,11 +66,19 @@ impl<'a> OpenedInput<'a> {
     }
 
     pub fn dtype(&self) -> DataType {
-        self.volume().dtype()
+        self.voxels.dtype()
     }
 
     pub fn voxels(&self) -> SharedVoxels<'a> {
-        self.source.clone()
+        self.voxels.clone()
+    }
+
+    /// The same as ids. Floats become integers, and one that is not whole is an error when it is read.
+    pub fn into_labels(self) -> Self {
+        match Cast::to_ids(self.volume()) {
+            Some(cast) => Self { voxels: Transformed::share(self.source.clone(), cast), ..self },
+            None => self,
+        }
     }
 
     /// Its non-zero values, as runs.
@@ -123,15 +134,7 @@ impl<'a> Setup<'a> {
 
     /// The same for an input that must hold ids.
     pub fn open_labels(&mut self) -> Result<OpenedInput<'a>> {
-        let input = self.open_input()?;
-        let name = input.volume().name();
-        let dtype = input.dtype();
-        ensure!(
-            !dtype.is_float(),
-            Input,
-            "{name} holds {dtype} values, but labels are integers; make labels with `segtools label`"
-        );
-        Ok(input)
+        Ok(self.open_input()?.into_labels())
     }
 
     /// Opens a whole level of a stored image, for a use that does not depend on where it lies.
@@ -213,7 +216,7 @@ impl<'a> Setup<'a> {
         let template = Template::of(&input.volume, &spec.selection);
         let source = Arc::new(input.into_source(self.engine.task_resources()));
         self.inputs.watch(spec, Watched::First(source.clone()));
-        OpenedInput { source, template }
+        OpenedInput { voxels: source.clone(), source, template }
     }
 
     /// Keeps outputs and the work folder away from a place.

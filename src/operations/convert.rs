@@ -6,8 +6,9 @@ use crate::job::image::{Contents, ImageTarget, Template};
 use crate::job::report::ImageReport;
 use crate::job::{Job, Operation, Setup, Stages};
 use crate::options::ImageOptions;
+use crate::sources::cast::Cast;
 use crate::sources::shapes::voxels;
-use crate::sources::voxels::{SharedVoxels, VoxelSource};
+use crate::sources::voxels::{SharedVoxels, Transformed, VoxelSource};
 use crate::stages::blocks;
 use crate::stages::write::Content;
 use segtools_base::Result;
@@ -52,8 +53,12 @@ impl Operation for ConvertOptions {
         let input = setup.open_input()?;
         let template = Template { space: input.space().in_ome_order(), ..input.template.clone() };
         let target = setup.plan_image(&template, Contents::Copied(input.dtype(), input.volume().kind()))?;
+        let source = match target.array.dtype {
+            same if same == input.dtype() => input.voxels(),
+            other => Transformed::share(input.voxels(), Cast::new(input.volume(), other)),
+        };
         let Some(chunks) = target.stored_chunks() else {
-            return Ok(Box::new(move |job| Ok(job.write_voxels(&*input.voxels(), &target)?.report)));
+            return Ok(Box::new(move |job| Ok(job.write_voxels(&*source, &target)?.report)));
         };
         if let Some(labels) = input.volume().image().map(|image| image.root().child("labels"))
             && setup.settings.out_name.is_none()
@@ -61,7 +66,7 @@ impl Operation for ConvertOptions {
         {
             setup.warn(format!("{labels} is not copied; convert each of its images as well"));
         }
-        Ok(Box::new(move |job| rechunk(input.voxels(), chunks, &target, job)))
+        Ok(Box::new(move |job| rechunk(source, chunks, &target, job)))
     }
 }
 

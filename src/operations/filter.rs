@@ -165,7 +165,7 @@ fn read_ids(
     if file.is_none() && given.is_none() {
         return Ok(None);
     }
-    setup.read_ids(file, given.map_or(&[], |given| &given.0), input.volume()).map(Some)
+    setup.read_ids(file, given.map_or(&[], |given| &given.0), input).map(Some)
 }
 
 impl FilterOptions {

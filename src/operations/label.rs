@@ -120,12 +120,13 @@ impl Operation for LabelOptions {
             setup.settings.work.keep_work = true;
         }
         let threshold = self.threshold()?;
-        let input = setup.open_input()?;
+        let reads_ids = self.multilabel && threshold.is_unset();
+        let input = if reads_ids { setup.open_labels()? } else { setup.open_input()? };
         let connectivity = parse_connectivity(self.connectivity, input.space())?;
         setup.blocks_depend_on_all(&threshold);
         setup.blocks_depend_on("multilabel", &self.multilabel);
         setup.blocks_depend_on("connectivity", &connectivity);
-        if !(self.multilabel && threshold.is_unset()) || input.dtype().is_float() {
+        if !reads_ids {
             threshold.warn_if_unsuited(input.dtype(), &setup.engine.monitor);
         }
         let voxels = self.smoothed(&input, threshold, setup)?;
@@ -228,7 +229,7 @@ impl LabelOptions {
         let mut values = BTreeSet::new();
         for &id in &self.mask_ids {
             let bits = dtype.integer_bits(id);
-            let fits = dtype.is_float() || dtype.integer(bits) == id;
+            let fits = id == if dtype.is_float() { dtype.float(bits) as i128 } else { dtype.integer(bits) };
             ensure!(fits, Usage, "--mask-ids has {id}, which the {dtype} mask {} cannot hold", mask.name());
             values.insert(bits);
         }

@@ -18,7 +18,8 @@ pub(crate) struct OutputOptions {
     #[command(flatten)]
     #[serde(skip)]
     pub overwrite: OverwriteOptions,
-    /// The output's type. Default for labels: uint32, or uint64 when the ids need it.
+    /// The output's type: for labels any integer type (new ones default to uint32, or uint64 if need be), for
+    /// `convert` any that holds the values, and for computed values only float32.
     #[arg(long, value_name = "TYPE")]
     pub dtype: Option<String>,
     /// 2 for OME-Zarr 0.4, or 3 for OME-Zarr 0.5. Default: the input's.

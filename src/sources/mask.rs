@@ -1,10 +1,11 @@
 //! Masks: second volumes that say where there may be foreground.
 
 use super::aligned::{Overlay, OverlaySpec};
+use super::cast::Cast;
 use super::rebuild::Rebuilder;
 use super::runs::RunLimit;
 use segtools_base::Result;
-use segtools_grid::{Region, Runs};
+use segtools_grid::{Region, Runs, Voxels};
 use segtools_kernels::Instructions;
 use segtools_kernels::foreground::Foreground;
 use segtools_kernels::scan::{Rule, append_runs, apply_mask};
@@ -48,6 +49,9 @@ impl Mask<'_> {
             return Ok(true);
         }
         let voxels = self.overlay.aligned.read(covered, None, samples)?;
+        if self.rule.values.is_some() {
+            self.check_ids(voxels, covered)?;
+        }
         let rule =
             if self.rule.values.is_some() { Rule::Values } else { Rule::Binary(Foreground::nonzero(voxels.dtype)) };
         if !append_runs(voxels, rule, runs, most, Instructions::Best) {
@@ -57,6 +61,14 @@ impl Mask<'_> {
             runs.map_values(|value| values.binary_search(&value).is_ok().into());
         }
         Ok(true)
+    }
+
+    /// Fails if the mask's voxels over a box are floats that are no ids.
+    fn check_ids(&self, voxels: Voxels, covered: &Region) -> Result<()> {
+        let mask = &self.overlay.aligned;
+        let Some(cast) = Cast::to_ids(&mask.volume) else { return Ok(()) };
+        let index = |axis: usize, within: usize| mask.maps[axis].nearest(covered.start[axis] + within as u64) as u64;
+        cast.apply(voxels, (&mask.volume.space, mask.frame(covered.frame, None)), index, &mut |_| {})
     }
 }
 

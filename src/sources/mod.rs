@@ -4,6 +4,7 @@
 //! rebuilds it. Specs are stored in work folders and name their stages, so their JSON must never change.
 
 pub(crate) mod aligned;
+pub(crate) mod cast;
 pub(crate) mod correction;
 pub(crate) mod distance;
 pub(crate) mod downsample;

@@ -7,6 +7,7 @@ pub(crate) mod paint;
 pub(crate) mod reduce;
 pub(crate) mod write;
 
+use crate::sources::cast::Cast;
 use crate::sources::downsample::Downsample;
 use crate::sources::id_map::Mapped;
 use crate::sources::rebuild::Part;
@@ -14,7 +15,8 @@ use crate::sources::threshold::Thresholded;
 
 /// The stages and sources that any operation may use.
 pub(crate) fn parts() -> Vec<Part> {
-    let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), write::part(), measure::part()];
+    let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), Cast::part()];
+    parts.extend([write::part(), measure::part()]);
     parts.extend(components::parts());
     parts
 }

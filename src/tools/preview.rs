@@ -8,6 +8,7 @@ use crate::job::output::Output;
 use crate::job::report::Report;
 use crate::options::{RunOptions, SelectOptions, Setting, VolumePath};
 use crate::sources::aligned::{Alignment, Overlay};
+use crate::sources::cast::{Cast, IDS_OF_FLOATS};
 use segtools_base::encoding::mix;
 use segtools_base::{Result, ensure, error};
 use segtools_grid::{Region, Space, Voxels};
@@ -49,7 +50,7 @@ impl Builder<'_, PreviewOptions> {
     /// Writes a PNG of the first time point and channel.
     ///
     /// # Errors
-    /// If an input cannot be read or aligned, the labels are floats, or the picture may not be written.
+    /// If an input cannot be read or aligned, a label is no whole number, or the picture may not be written.
     pub fn run<'i>(&self, labels: impl Into<Input<'i>>, picture: impl AsRef<Path>) -> Result<PreviewReport> {
         builder::report(self, Operands::to_path([labels.into()], picture))
     }
@@ -157,6 +158,17 @@ fn bits(voxels: Voxels) -> Vec<u64> {
     each.map(|voxel| voxel.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))).collect()
 }
 
+/// The bits of the ids at a lattice of voxels.
+fn sample_ids(labels: &Volume, indices: &[Vec<u64>; 3]) -> Result<Vec<u64>> {
+    let mut buffers = SampleBuffers::default();
+    let voxels = labels.sample([0, 0], indices, &mut buffers)?;
+    let Some(cast) = Cast::to_ids(labels) else { return Ok(bits(voxels)) };
+    let mut ids = Vec::new();
+    let index = |axis: usize, pixel: usize| indices[axis][pixel];
+    cast.apply(voxels, (&labels.space, [0, 0]), index, &mut |row| ids.extend_from_slice(row))?;
+    Ok(bits(Voxels::packed(&ids, IDS_OF_FLOATS, voxels.dims)))
+}
+
 /// The label and the image's value at each pixel, row by row.
 struct Slice {
     height: usize,
@@ -174,7 +186,7 @@ impl Slice {
         let index_of =
             |axis: usize, pixel: usize| ((pixel as f64 + 0.5) / pixels[axis] as f64 * shape[axis] as f64) as u64;
         let indices: [Vec<u64>; 3] = from_fn(|axis| (0..pixels[axis]).map(|pixel| index_of(axis, pixel)).collect());
-        let labels = bits(volume.sample([0, 0], &indices, &mut SampleBuffers::default())?);
+        let labels = sample_ids(volume, &indices)?;
         let greys = match backdrop {
             Some(backdrop) => backdrop.sample(&indices, &volume.space)?,
             None => vec![f64::NAN; labels.len()],

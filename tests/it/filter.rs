@@ -1,6 +1,8 @@
 //! `filter`.
 
 use crate::support::*;
+use parquet::data_type::Int64Type;
+use parquet::file::writer::SerializedFileWriter;
 
 #[test]
 fn every_test_applies_and_ids_and_type_stay() {
@@ -41,4 +43,39 @@ fn an_object_exactly_at_a_limit_passes() {
     let command =
         "filter in.zarr out.zarr --voxel-size 2,0.35,0.35 --unit um --where 'volume >= 245 and volume <= 245'";
     assert_eq!(sandbox.ok(command)["objects"], 1);
+}
+
+#[test]
+fn an_id_file_that_is_empty_or_doubtful_says_so() {
+    let sandbox = Sandbox::with(&array(&[1, 3], &[1, 2, 3]), &Stored::v2(&[1, 3]));
+    for (text, warning) in [("", "ids.txt holds no ids"), ("unsure\n3", "ids.txt, line 1 is taken as a heading")] {
+        sandbox.write("ids.txt", text);
+        sandbox.fails("filter in.zarr out.zarr --keep-ids ids.txt --overwrite", 0, warning);
+    }
+    sandbox.write("ids.txt", "n/a\n3");
+    sandbox.refuses("filter in.zarr new.zarr --keep-ids ids.txt", 1, "line 1: 'n/a' is not a whole number");
+}
+
+/// Its ids are in a dictionary.
+fn parquet_of_ids() -> Vec<u8> {
+    let schema = parquet::schema::parser::parse_message_type("message ids { required int64 label; }").unwrap();
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int64Type>().write_batch(&[1, 2, 3, 1, 2, 3], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[test]
+fn a_damaged_parquet_page_gives_only_our_error() {
+    let sandbox = Sandbox::with(&array(&[1, 3], &[1, 2, 3]), &Stored::v2(&[1, 3]));
+    let mut damaged = parquet_of_ids();
+    // This is the first page's type, so the dictionary is no longer found.
+    damaged[5] = 2;
+    sandbox.write("ids.parquet", damaged);
+    let outcome = sandbox.run("filter in.zarr out.zarr --keep-ids ids.parquet");
+    assert_eq!((outcome.status, outcome.stderr.lines().count()), (1, 1), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("a page is damaged"), "{}", outcome.stderr);
 }

@@ -6,6 +6,7 @@ mod command_line;
 mod components;
 mod conformance;
 mod filter;
+mod float_ids;
 mod geometry;
 mod guards;
 mod images;

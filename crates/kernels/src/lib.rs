@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod binary;
+pub mod cast;
 pub mod components;
 pub mod distance;
 pub mod downsample;

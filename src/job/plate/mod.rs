@@ -18,7 +18,7 @@ use crate::stages::blocks::BlockCounts;
 use joined::JoinedTables;
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::{Monitor, Records};
-use segtools_table::read::{FieldName, first_unknown_field};
+use segtools_table::read::{FieldName, first_unknown_field, for_each_id};
 use segtools_volume::image::plate::{Field, is_plate};
 use segtools_volume::store::Node;
 use serde_json::Value;
@@ -137,6 +137,7 @@ fn check_id_file(file: &Path, fields: &[Field], monitor: &Monitor) -> Result<()>
     let is_pipe = file.metadata().is_ok_and(|found| !found.is_file()) || file.starts_with("/dev/stdin");
     ensure!(!is_pipe, Usage, "{shown} is not a plain file, and on a plate each field reads it; save the ids to a file");
     let names = Vec::from_iter(fields.iter().map(|field| FieldName { well: &field.well, field: &field.name }));
+    for_each_id(file, Some(names[0]), &mut |_| Ok(()))?.iter().for_each(|doubt| monitor.warn(doubt));
     if let Some(position) = first_unknown_field(file, &names)? {
         let FieldName { well, field } = names[0];
         monitor.warn(format!(

@@ -28,18 +28,24 @@ pub struct FieldName<'a> {
     pub field: &'a str,
 }
 
-/// Shows `visit` each id of a file, in order.
+/// Shows `visit` each id of a file, in order. Returns warnings about the file as a whole.
 ///
 /// With a `field`, the table's `well` and `field` columns, where it has them, pick that field's rows.
 ///
 /// # Errors
 /// If the file is damaged or ambiguous, or lists several fields when none is given. Some of its ids may have been
 /// visited by then. Errors from `visit` are returned as they are.
-pub fn for_each_id(path: &Path, field: Option<FieldName>, visit: &mut dyn FnMut(ListedId) -> Result<()>) -> Result<()> {
+pub fn for_each_id(
+    path: &Path,
+    field: Option<FieldName>,
+    visit: &mut dyn FnMut(ListedId) -> Result<()>,
+) -> Result<Vec<String>> {
     let mut reader = TableReader::open(path, "id file", "label")?;
     let columns = IdColumns::choose(&mut reader).map_err(|cause| cause.about(path.display()))?;
     let mut fields = FieldRule::choose(&mut reader, field);
+    let mut is_empty = true;
     while let Some(batch) = reader.next_batch(BATCH_ROWS)? {
+        is_empty = false;
         for row in 0..batch.positions.len() {
             match (fields.admits(&batch, row), columns.id(&batch, row)) {
                 (Ok(true), Ok(id)) => visit(id)?,
@@ -48,7 +54,9 @@ pub fn for_each_id(path: &Path, field: Option<FieldName>, visit: &mut dyn FnMut(
             }
         }
     }
-    Ok(())
+    let shown = path.display();
+    let skipped = reader.doubtful_heading().map(|line| format!("{shown}, {line} is taken as a heading, not as ids"));
+    Ok(skipped.into_iter().chain(is_empty.then(|| format!("{shown} holds no ids"))).collect())
 }
 
 /// The first row of a plate's table that is of none of the `fields`.

@@ -9,6 +9,11 @@ use segtools_base::{Result, bail, ensure};
 /// Enough of a line's start to recognise a spreadsheet's error or its `sep=`.
 const START_BYTES: usize = 8;
 
+/// What programs write in place of a value that is missing or no number.
+const NO_NUMBERS: [&str; 11] = ["n/a", "n.a.", "na", "nan", "none", "null", "nil", "missing", "inf", "true", "false"];
+/// Words that show a heading to be one.
+const HEADING_WORDS: [&str; 6] = ["id", "ids", "label", "labels", "object", "objects"];
+
 fn is_separator(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, ',' | ';' | '|' | '[' | ']' | '"')
 }
@@ -21,6 +26,8 @@ struct Line {
     has_content: bool,
     /// Whether it is words above the list.
     is_heading: bool,
+    has_heading_word: bool,
+    has_digit: bool,
     words: u64,
     delimiters: u64,
     cells: CellsSeen,
@@ -116,6 +123,8 @@ pub(super) struct ListRows {
     pattern: Pattern,
     /// The lines that are neither blank nor comments.
     lines_with_content: u64,
+    /// The first heading that has a digit, or none of the usual words.
+    pub doubtful_heading: Option<Position>,
     /// The batch that is being built.
     values: StringBuilder,
     positions: Vec<Position>,
@@ -132,6 +141,7 @@ impl ListRows {
             word: String::new(),
             pattern: Pattern::default(),
             lines_with_content: 0,
+            doubtful_heading: None,
             values: StringBuilder::new(),
             positions: Vec::new(),
         }
@@ -169,9 +179,16 @@ impl ListRows {
             return Ok(());
         }
         if self.pattern.lines == 0 && self.line.words == 0 {
-            self.line.is_heading = self.word.starts_with(char::is_alphabetic);
+            let stands_for_value = NO_NUMBERS.iter().any(|word| self.word.eq_ignore_ascii_case(word));
+            self.line.is_heading = self.word.starts_with(char::is_alphabetic) && !stands_for_value;
         }
         let line = &mut self.line;
+        if line.is_heading {
+            let lowercase = self.word.to_lowercase();
+            let mut parts = lowercase.split(|letter: char| !letter.is_alphabetic());
+            line.has_heading_word |= parts.any(|part| HEADING_WORDS.contains(&part));
+            line.has_digit |= self.word.contains(|letter: char| letter.is_ascii_digit());
+        }
         line.may_be_grouped = match line.words {
             0 => self.word.trim_start_matches('-').len() <= 3,
             _ => line.may_be_grouped && line.is_after_comma && self.word.len() == 3,
@@ -203,6 +220,9 @@ impl ListRows {
                 self.line_number,
                 self.key
             );
+        }
+        if line.is_heading && (line.has_digit || !line.has_heading_word) && !line.start.starts_with("sep=") {
+            self.doubtful_heading.get_or_insert(Position::Line(self.line_number));
         }
         if !line.is_heading && line.words > 0 {
             self.pattern.note(line);

@@ -7,6 +7,7 @@ mod delimited;
 mod ids;
 mod list;
 mod number;
+mod panics;
 mod parquet;
 mod stored;
 #[cfg(test)]
@@ -140,6 +141,14 @@ impl TableReader {
         };
         let batch = batch.map_err(|cause| cause.about(self.path.display()))?;
         Ok(Some(batch).filter(|batch| !batch.positions.is_empty()))
+    }
+
+    /// The first line of a plain list that was passed over as a heading, and may be something else.
+    pub fn doubtful_heading(&self) -> Option<Position> {
+        match &self.rows {
+            Rows::List(rows) => rows.doubtful_heading,
+            Rows::Delimited(_) | Rows::Parquet(_) => None,
+        }
     }
 
     /// The error to report for a `problem` with a value.

@@ -1,5 +1,6 @@
 //! Parquet files, a page of each chosen column at a time.
 
+use super::panics::catch_quietly;
 use super::{Batch, MAX_CELL_BYTES, Position, too_long};
 use crate::column::{Cells, Column, Kind};
 use arrow_array::builder::StringBuilder;
@@ -17,7 +18,6 @@ use parquet::schema::types::ColumnDescPtr;
 use segtools_base::{Error, Result, bail, error};
 use std::fmt::Display;
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 fn unreadable(cause: impl Display) -> Error {
     error!(Input, "cannot read this Parquet file ({cause}); save the ids as CSV")
@@ -38,7 +38,8 @@ impl ParquetRows {
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let file = SerializedFileReader::new_with_options(file, options.build()).map_err(unreadable)?;
+        let opened = catch_quietly(|| SerializedFileReader::new_with_options(file, options.build()));
+        let file = opened.ok_or_else(|| unreadable("its footer is damaged"))?.map_err(unreadable)?;
         Ok(Self { file, next_group: 0, columns: Vec::new(), rows_left_in_group: 0, rows_read: 0 })
     }
 
@@ -67,6 +68,10 @@ impl ParquetRows {
 
     /// Reads up to the end of a row group.
     pub fn read(&mut self, chosen: &[usize], most: usize) -> Result<Batch> {
+        catch_quietly(|| self.decode(chosen, most)).unwrap_or_else(|| Err(unreadable("a page is damaged")))
+    }
+
+    fn decode(&mut self, chosen: &[usize], most: usize) -> Result<Batch> {
         while self.rows_left_in_group == 0 {
             if self.next_group == self.file.num_row_groups() {
                 return Ok(Batch { columns: Vec::new(), positions: Vec::new() });
@@ -217,9 +222,7 @@ impl Stretch {
     fn values<T: DataType>(&self, reader: &mut ColumnReaderImpl<T>) -> Result<Packed<T::T>> {
         let mut values = Vec::new();
         let mut levels = Vec::new();
-        let read = || reader.read_records(self.rows, self.is_nullable.then_some(&mut levels), None, &mut values);
-        // The decoder panics at some kinds of damage, where it should fail.
-        let outcome = catch_unwind(AssertUnwindSafe(read)).map_err(|_| unreadable("a page is damaged"))?;
+        let outcome = reader.read_records(self.rows, self.is_nullable.then_some(&mut levels), None, &mut values);
         let (rows, ..) = outcome.map_err(unreadable)?;
         if rows != self.rows {
             return Err(unreadable("a column ends early"));

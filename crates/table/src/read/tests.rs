@@ -75,6 +75,9 @@ fn what_is_ambiguous_is_refused_with_its_line() {
     for (text, expected) in [
         ("3\n12.5", "line 2: '12.5' is not a whole number"),
         ("3\r\n\r\ntwelve", "line 3: 'twelve'"),
+        ("n/a\n3\n", "line 1: 'n/a'"),
+        ("ids\nNaN\n3\n", "line 2: 'NaN'"),
+        ("True\n", "line 1: 'True'"),
         ("3\n#REF!\n", "line 2: '#REF!'"),
         ("label,a\n#N/A,1\n", "line 2: '#N/A'"),
         ("\nlabel,a\n1,\"x\ny\"\n\n\nz,1\n", "line 7: 'z'"),
@@ -156,6 +159,20 @@ fn a_plates_table_gives_each_field_its_rows() {
     }
     let error = ids_of(field, "label,well\n3,A/1\n4,\n").unwrap_err().to_string();
     assert!(error.contains("line 3 has no value in the column 'well'"), "{error}");
+}
+
+#[test]
+fn a_line_that_may_be_no_heading_and_a_file_without_ids_get_a_warning() {
+    let warnings = |text: &str| for_each_id(file_of(text).path(), None, &mut |_| Ok(())).unwrap().join("\n");
+    for text in ["3", "Cell_ID\n3", "Objects to keep\n3", "sep=;\n3", "# from 2 runs\n3"] {
+        assert_eq!(warnings(text), "", "{text}");
+    }
+    for text in ["\nunknown\n3", "\nids 7 8\n3", "ids\nO7\n3"] {
+        assert!(warnings(text).ends_with("line 2 is taken as a heading, not as ids"), "{text}");
+    }
+    for text in ["", " \n", "# none\n", "label,voxels\n"] {
+        assert!(warnings(text).ends_with("holds no ids"), "{text}");
+    }
 }
 
 #[test]
