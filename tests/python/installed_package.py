@@ -82,6 +82,32 @@ def test_rows_of_a_table_name_objects():
         np.testing.assert_array_equal(segtools.filter(EXPECTED, keep_ids=ids), EXPECTED * (sizes[EXPECTED] > 3))
 
 
+def test_mistaken_ids_are_told_by_their_argument():
+    df, sizes = segtools.measure(EXPECTED).to_pandas(), np.bincount(EXPECTED.ravel())
+    for picked in [df.voxels > 9, (df.voxels > 9).to_numpy(), polars.from_pandas(df)["voxels"] > 9]:
+        with pytest.raises(segtools.UsageError, match="^keep_ids holds True and False") as caught:
+            segtools.filter(EXPECTED, keep_ids=picked)
+    advice = str(caught.value).split("as in ")[1]
+    kept = eval(f"segtools.filter(EXPECTED, {advice})")
+    np.testing.assert_array_equal(kept, EXPECTED * (sizes[EXPECTED] > 9))
+    with pytest.raises(segtools.InputError, match=r"^drop_ids\[1\]: '2.5' is not a whole number"):
+        segtools.filter(EXPECTED, drop_ids=[1, 2.5])
+    with pytest.raises(segtools.UsageError, match="^keep_ids must be a flat list.*np.unique"):
+        segtools.filter(EXPECTED, keep_ids=kept)
+    np.testing.assert_array_equal(segtools.filter(EXPECTED, keep_ids=np.unique(kept)), kept)
+    np.testing.assert_array_equal(segtools.filter(EXPECTED, keep_ids=np.int64(5)), EXPECTED * (EXPECTED == 5))
+    with pytest.warns(segtools.SegtoolsWarning, match="^keep_ids holds no ids"):
+        segtools.filter(EXPECTED, keep_ids=[])
+
+
+def test_whole_floats_are_ids():
+    for dtype in ["float32", "float64"]:
+        np.testing.assert_array_equal(segtools.filter(EXPECTED.astype(dtype)), EXPECTED.astype("int64"), strict=True)
+        assert segtools.measure(EXPECTED.astype(dtype)).equals(segtools.measure(EXPECTED.astype("int64")))
+    with pytest.raises(segtools.InputError, match="holds 0.5 at y=0, x=1"):
+        segtools.measure(np.array([[1, 0.5]]))
+
+
 def test_what_would_be_misread_is_refused_or_warned_of():
     for arguments in [(VOXELS, 0.9), (VOXELS, stored()), (np.ma.masked_less(VOXELS, 0.9),), (None,)]:
         with pytest.raises(segtools.UsageError):

@@ -45,15 +45,27 @@ def voxels(source: Any) -> NDArray[Any]:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
 
 
-def id_lines(ids: Any) -> Iterator[str]:
-    """The lines of an id file for some ids, or for a table with a `label` column."""
+def id_text(argument: str, value: Any) -> str:
+    if isinstance(value := plain(value), bool):
+        raise UsageError(
+            f"{argument} holds True and False, not ids; pass the rows that they pick, as in "
+            f"{argument}=df[df.voxels > 9]"
+        )
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        raise UsageError(f"{argument} must be a flat list of ids; for those in an array, pass np.unique(array)")
+    return text(value)
+
+
+def id_lines(argument: str, ids: Any) -> Iterator[str]:
+    """The lines of an id file for one id or several, or for a table with a `label` column."""
     names = getattr(ids, "column_names", getattr(ids, "columns", None))
     if names is None:
         yield "label"
-        yield from map(text, ids.to_pylist() if hasattr(ids, "to_pylist") else ids)
+        values = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
+        yield from (id_text(argument, value) for value in (values if isinstance(values, Iterable) else [values]))
         return
     if "label" not in names:
-        raise UsageError("a table of ids needs a 'label' column")
+        raise UsageError(f"{argument} is a table without a 'label' column; name the column of ids so")
     names = [name for name in ["label", "t", "c", "well", "field"] if name in names]
     yield ",".join(names)
     yield from map(text, zip(*(np.asarray(ids[name]).tolist() for name in names), strict=True))

@@ -16,6 +16,7 @@ import numpy as np
 from . import _executor, _native
 from ._arguments import id_lines, location, path, plain, text, voxels
 from ._axes import stated_axes
+from ._errors import ARGUMENT_FILE
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class Speller:
         self.arrays: list[tuple[Any, str, str]] = []
 
     def word(self, parameter: Parameter, value: Any) -> str:
-        spell: Any = {"volume": self.volume, "ids": self.ids, "path": path, "dtype": dtype_name, "text": text}
+        if parameter.kind == "ids":
+            return self.ids(parameter.name, value)
+        spell: Any = {"volume": self.volume, "path": path, "dtype": dtype_name, "text": text}
         return spell[parameter.kind](value)
 
     def flags(self, parameter: Parameter, value: Any) -> list[str]:
@@ -86,11 +89,11 @@ class Speller:
         self.arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, axes))
         return f"memory:{len(self.arrays) - 1}"
 
-    def ids(self, ids: Any) -> str:
+    def ids(self, argument: str, ids: Any) -> str:
         if isinstance(ids, str | os.PathLike):
             return path(ids)
-        file = self.files.enter_context(tempfile.NamedTemporaryFile("w"))
-        file.writelines(f"{line}\n" for line in id_lines(ids))
+        file = self.files.enter_context(tempfile.NamedTemporaryFile("w", prefix=ARGUMENT_FILE, suffix=f".{argument}"))
+        file.writelines(f"{line}\n" for line in id_lines(argument, ids))
         file.flush()
         return file.name
 
