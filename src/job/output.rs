@@ -64,6 +64,7 @@ impl Output {
 
     /// An OME-Zarr image.
     pub fn image(path: &Path, overwrite: bool, access: &Access) -> Result<Self> {
+        segtools_volume::foreign::check_output_name(path)?;
         let node = Node::writable(path, access)?;
         let parent = node.parent().filter(|parent| parent.name() == "labels");
         let labels_of =

@@ -65,7 +65,7 @@ impl Threshold {
         for bound in self.min.iter().chain(&self.max).map(|bound| bound.to_f64()).filter(|_| !dtype.is_float()) {
             if bound > 0.0 && bound < 1.0 {
                 let scaled = if dtype == DataType::Uint8 {
-                    format!(" ({:.0} for 0 to 255)", bound * 255.0)
+                    format!(" ({} for 0 to 255)", (bound * 255.0).ceil())
                 } else {
                     String::new()
                 };

@@ -1,5 +1,6 @@
 //! Drives the real command and the public library, against plain in-memory oracles.
 
+mod advice;
 mod bounded;
 mod cleanup;
 mod command_line;
@@ -7,6 +8,7 @@ mod components;
 mod conformance;
 mod filter;
 mod float_ids;
+mod foreign;
 mod geometry;
 mod guards;
 mod images;
@@ -16,6 +18,7 @@ mod layers;
 mod masks;
 mod measure;
 mod merge;
+mod offered;
 mod oracle;
 mod plates;
 mod postprocess;
@@ -24,5 +27,6 @@ mod resume;
 mod smooth;
 mod stubs;
 mod support;
+mod tiff;
 mod typed;
 mod workers;

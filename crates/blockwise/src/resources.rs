@@ -13,6 +13,8 @@ const BASE_BYTES: u64 = 14 << 20;
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.
 const TIGHT_BYTES_PER_THREAD: u64 = 128 << 20;
+/// The least that a message asks for. With less, the next stage would often stop the run again.
+const LEAST_ADVISED_BYTES: u64 = 64 << 20;
 /// Caches take a quarter of the memory for the first volume, and as much for the others.
 const MOST_SHARED_PART: f64 = 0.5;
 /// How many tasks run for each thread, where they mostly wait for storage.
@@ -73,13 +75,13 @@ impl Resources {
 
     /// The error for `what`, which needs `bytes` of planned buffers. `remedy` is an alternative to more memory.
     pub fn too_little(&self, what: &str, bytes: u64, remedy: &str) -> Error {
-        let needed =
-            text::size((bytes / 9 + 1).saturating_mul(10).saturating_add(BASE_BYTES + self.taken + THREAD_BYTES * 2));
+        let needed = (bytes / 9 + 1).saturating_mul(10).saturating_add(BASE_BYTES + self.taken + THREAD_BYTES * 2);
+        let [needed, advised] = [needed, needed.max(LEAST_ADVISED_BYTES)].map(text::size);
         let or = if remedy.is_empty() { "" } else { ", or " };
         let limit = text::size(self.memory);
         error!(
             Memory,
-            "{what} needs about {needed} of memory, and the limit is {limit}; pass --memory {needed}{or}{remedy}"
+            "{what} needs about {needed} of memory, and the limit is {limit}; pass --memory {advised}{or}{remedy}"
         )
     }
 

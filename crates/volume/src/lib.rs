@@ -10,6 +10,7 @@ mod cache;
 mod channel;
 mod chunk_walk;
 mod codec;
+pub mod foreign;
 pub mod geometry;
 pub mod image;
 mod json;

@@ -121,7 +121,8 @@ pub(super) struct Plate<'a, O> {
 impl<'a, O: Operation> Plate<'a, O> {
     pub fn open(operation: &'a O, spec: PlateSpec, resources: Resources, monitor: &Monitor) -> Result<Self> {
         let node = Node::at(spec.plate.as_ref(), &spec.access)?;
-        Ok(Self { operation, fields: fields(&node)?, node, spec, resources, monitor: monitor.clone() })
+        let fields = fields(&node, &|warning| monitor.warn(warning))?;
+        Ok(Self { operation, fields, node, spec, resources, monitor: monitor.clone() })
     }
 
     /// A field's labels of a name, or else its image.

@@ -125,6 +125,7 @@ impl Document {
     pub fn open(&self, node: &Node) -> Result<Arc<dyn Array>> {
         let description = self.description(node)?;
         self.check_understood(node)?;
+        crate::foreign::check_attributes(node, &self.attributes)?;
         let about_node = |cause: Error| cause.about(node);
         if self.format == Format::N5 {
             Ok(Arc::new(n5::open(description, node).map_err(about_node)?))

@@ -4,6 +4,7 @@ use super::keyed::{KeyedArray, damaged_chunk};
 use super::zarr::{extents, key_encoding, malformed};
 use super::{Array, ChunkBuffers, ChunkKeys, FileVisitor, Format, Layout, MAX_RANK, unravel};
 use crate::codec::{ByteOrder, Compressor, Decoder, Fault, swap};
+use crate::foreign::block_of_lists;
 use crate::store::{Node, Span, Stamp};
 use segtools_base::Result;
 use serde_json::Value;
@@ -69,6 +70,18 @@ pub(super) fn open(attributes: &Value, node: &Node) -> Result<N5Array> {
 fn take_number(block: &mut &[u8], size: usize) -> Result<u64, Fault> {
     let bytes = block.split_off(..size).ok_or("it is cut short")?;
     Ok(ByteOrder::Big.read(bytes))
+}
+
+/// Whether a block's header gives more elements than voxels.
+fn holds_lists(mut block: &[u8]) -> Result<bool, Fault> {
+    if take_number(&mut block, 2)? != VARIABLE_LENGTH_MODE {
+        return Ok(false);
+    }
+    let mut voxels = 1_u64;
+    for _ in 0..take_number(&mut block, 2)? {
+        voxels = voxels.saturating_mul(take_number(&mut block, 4)?);
+    }
+    Ok(take_number(&mut block, 4)? > voxels)
 }
 
 impl N5Array {
@@ -147,6 +160,9 @@ impl Array for N5Array {
         let limit = 2 * self.layout().chunk_bytes() + (1 << 16);
         if !file.read(Span::Whole { limit }, &mut buffers.encoded)? {
             return Ok(false);
+        }
+        if holds_lists(&buffers.encoded).unwrap_or(false) {
+            return Err(block_of_lists(&file));
         }
         self.decode_block(chunk, buffers, into).map_err(|cause| damaged_chunk(&file, &cause))?;
         Ok(true)

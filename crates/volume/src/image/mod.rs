@@ -98,7 +98,8 @@ impl Image {
         let error = not_an_image(node, Some(&document));
         Err(if is_plate {
             error.about(
-                "this is an HCS plate; name one of its fields, or see 'Plates' in the command's help, if it has that",
+                "this is an HCS plate; name one of its fields, or for all of them pass --labels-name NAME, if the \
+                 command has that",
             )
         } else {
             error
@@ -157,6 +158,9 @@ fn n5_level(group: &Node, level: usize) -> Option<Node> {
 
 /// Says what is at a node that is no array or image, and lists those below it.
 fn not_an_image(node: &Node, group: Option<&Document>) -> Error {
+    if let Some(error) = crate::foreign::explain(node).filter(|_| group.is_none()) {
+        return error;
+    }
     let mut found = Vec::new();
     find_images(node, "", &mut 500, &mut found);
     let is_absent = match node.local_path() {

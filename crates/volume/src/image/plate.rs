@@ -31,19 +31,52 @@ pub fn is_plate(node: &Node) -> bool {
 ///
 /// # Errors
 /// If this is no plate, or a well that it lists is missing.
-pub fn fields(plate: &Node) -> Result<Vec<Field>> {
-    let paths = |group: &Node, kind: &str, list: &str| {
-        let path = |entry: &Value| json::text(&entry["path"]).filter(|path| !path.split('/').any(|part| part == ".."));
-        let listed = Document::read(group)?
-            .and_then(|document| document.ome()[kind][list].as_array()?.iter().map(path).collect::<Option<Vec<_>>>());
-        listed.ok_or_else(|| error!(Input, "{group} is not an HCS {kind}; --labels-name and --out-name are for plates"))
-    };
+pub fn fields(plate: &Node, warn: &dyn Fn(String)) -> Result<Vec<Field>> {
+    let not_a_plate = || error!(Input, "{plate} is not an HCS plate; --labels-name and --out-name are for plates");
     let mut fields = Vec::new();
-    for well in paths(plate, "plate", "wells")? {
-        fields.extend(
-            paths(&plate.child(&well), "well", "images")?.into_iter().map(|name| Field { well: well.clone(), name }),
-        );
+    for well in listed_paths(plate, "plate", "wells")?.ok_or_else(not_a_plate)? {
+        let folder = plate.child(&well);
+        let names = match listed_paths(&folder, "well", "images")? {
+            Some(names) => names,
+            None => unlisted_fields(&folder, warn)?,
+        };
+        fields.extend(names.into_iter().map(|name| Field { well: well.clone(), name }));
     }
     ensure!(!fields.is_empty(), Input, "the plate {plate} has no fields");
     Ok(fields)
+}
+
+/// The paths in a list of a plate or a well, if the group has such a list.
+fn listed_paths(group: &Node, kind: &str, list: &str) -> Result<Option<Vec<String>>> {
+    let Some(document) = Document::read(group)? else { return Ok(None) };
+    let Some(entries) = document.ome()[kind][list].as_array() else { return Ok(None) };
+    let path = |entry: &Value| {
+        let path = json::text(&entry["path"]).filter(|path| !path.split('/').any(|part| part == ".."));
+        path.ok_or_else(|| error!(Input, "the {kind} {group} lists {entry}, which has no path within it; repair that"))
+    };
+    entries.iter().map(path).collect::<Result<_>>().map(Some)
+}
+
+/// The images in a well that has no metadata to list them.
+fn unlisted_fields(well: &Node, warn: &dyn Fn(String)) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in well.entries(usize::MAX)?.into_iter().filter(|entry| entry.is_folder) {
+        let document = Document::read(&well.child(&entry.name))?;
+        if document.is_some_and(|document| document.ome()["multiscales"].is_array()) {
+            names.push(entry.name);
+        }
+    }
+    ensure!(
+        !names.is_empty(),
+        Input,
+        "the plate lists the well {well}, but no metadata or images are to be found there; restore the well, or \
+         remove it from \"wells\" in the plate's metadata"
+    );
+    // Shorter numbers come first.
+    names.sort_by_key(String::len);
+    warn(format!(
+        "the well {well} has no metadata that lists its fields, so its images are taken: {}",
+        names.join(", ")
+    ));
+    Ok(names)
 }

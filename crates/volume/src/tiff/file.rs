@@ -2,6 +2,7 @@
 
 use super::tags::{self, value_type};
 use crate::codec::ByteOrder;
+use crate::foreign::explain_contents;
 use crate::store::{Node, Span};
 use rustc_hash::FxHashSet;
 use segtools_base::{Error, Result, ensure, error};
@@ -78,7 +79,7 @@ impl TiffFile {
         file.byte_order = match &header[..2] {
             b"II" => ByteOrder::Little,
             b"MM" => ByteOrder::Big,
-            _ => return Err(file.fault("it is not a TIFF file")),
+            _ => return Err(explain_contents(&file.node).unwrap_or_else(|| file.fault("it is not a TIFF file"))),
         };
         file.offset_size = match file.byte_order.read(&header[2..]) {
             CLASSIC_VERSION => 4,
