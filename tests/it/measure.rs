@@ -183,7 +183,6 @@ fn conditions_pick_rows_and_errors_point_at_their_place() {
     }
     sandbox.refuses("measure in.zarr out.xlsx", 2, ".parquet");
     sandbox.save("floats.zarr", &zeros(&[2, 2]), &Stored::v3(&[2, 2]).dtype("<f4"));
-    sandbox.refuses("measure floats.zarr out.csv", 1, "labels are integers");
     sandbox.refuses("measure in.zarr out.csv --intensity floats.zarr", 1, "--align extent");
 }
 

@@ -82,7 +82,7 @@ pub(crate) fn open(node: &Node, are_axes_given: bool) -> Result<Option<Image>> {
     }))
 }
 
-/// The stack in each file of a series. A folder that holds one OME-TIFF becomes its first file, which leads to the rest.
+/// The stack in each file of a series. A folder of one OME-TIFF becomes its first file, which leads to the rest.
 fn describe_files(first: &TiffFile, series: &mut Series, are_axes_given: bool) -> Result<Stack> {
     let pages = first.pages()?;
     let subject = Subject { file: first, pages: &pages, is_listed: series.is_listed(), are_axes_given };
@@ -90,6 +90,10 @@ fn describe_files(first: &TiffFile, series: &mut Series, are_axes_given: bool) -
     if series.is_folder_of(&stack.file_names) {
         *series = Series::of_file(&first.node);
         return Stack::describe(&Subject { is_listed: false, ..subject });
+    }
+    let (listed, described) = (series.nodes.len(), stack.file_names.len());
+    if series.is_listed() && listed < described {
+        stack.warnings.push(format!("{} is of an OME-TIFF of {described} files; only {listed} are read", first.node));
     }
     // Each plane of a stack that was cut up may still describe the whole.
     if series.nodes.len() > 1 && pages.full.len() == 1 && !stack.may_be_truncated {

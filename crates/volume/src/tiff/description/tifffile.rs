@@ -104,7 +104,12 @@ pub(super) fn parse(text: &str, subject: &Subject) -> Result<Option<Stack>> {
     let mut stack = letters::stack(&Vec::from_iter(axes.take(in_page.first)), of_samples, subject)?;
     stack.sample_dimension = of_samples.filter(|&dimension| dimension != Dimension::Channel);
     // Unless it is told otherwise, tifffile saves a stack of three or four planes as colours.
-    stack.has_guessed_axes |= are_samples_separate && sample_letter == Some(UNNAMED);
+    if are_samples_separate && sample_letter == Some(UNNAMED) && !subject.are_axes_given {
+        let axes = &"tczyx"[5 - (3 + stack.axes.iter().filter(|axis| axis.len > 1).count()).min(5)..];
+        stack
+            .warnings
+            .push(format!("{node} has colour planes, which are read as channels; if they are z, pass --axes {axes}"));
+    }
     stack.may_be_truncated = saved.is_truncated;
     stack.voxel_size = subject.tagged_size()?;
     // Appending plane after plane makes an array of each. Those are left to be stacked as any pages are.
