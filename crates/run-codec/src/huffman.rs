@@ -13,6 +13,9 @@ const FEWEST_FITTED: usize = 3072;
 const CODED_LITERALS: u64 = 0b1110;
 /// The lengths of the first three streams, in two bytes each.
 const JUMP_TABLE_BYTES: usize = 6;
+/// Up to this many weights are shorter when written plainly. Java's aircompressor also needs that for under six, since
+/// it takes at least six from any coded description.
+const MOST_PLAIN_WEIGHTS: usize = 12;
 
 #[derive(Clone, Copy, Default)]
 struct Code {
@@ -164,8 +167,19 @@ fn depths(counts: impl Iterator<Item = u32>) -> Vec<u32> {
     depths
 }
 
-/// Codes the weights of all symbols but the last, with two states that take turns.
+/// Writes the weights of all symbols but the last.
 fn describe(weights: &[u8]) -> Option<Vec<u8>> {
+    if weights.len() <= MOST_PLAIN_WEIGHTS { Some(describe_plainly(weights)) } else { describe_coded(weights) }
+}
+
+/// Their number plus 127, and then four bits for each.
+fn describe_plainly(weights: &[u8]) -> Vec<u8> {
+    let pairs = weights.chunks(2).map(|pair| pair[0] << 4 | pair.get(1).unwrap_or(&0));
+    std::iter::once(127 + weights.len() as u8).chain(pairs).collect()
+}
+
+/// Codes them with two states that take turns.
+fn describe_coded(weights: &[u8]) -> Option<Vec<u8>> {
     let mut counts = [0; MAX_BITS as usize + 1];
     for &weight in weights {
         counts[weight as usize] += 1;

@@ -62,6 +62,45 @@ fn libzstd_decodes_every_frame_to_the_painted_chunk() {
     }
 }
 
+/// The first byte of the description of the first block's Huffman code.
+fn description_header(frame: &[u8]) -> u8 {
+    let literals = &frame[crate::frame::FRAME_HEADER_BYTES + 3..];
+    assert_eq!(literals[0] & 0b1111, 0b1110, "the literals must be coded");
+    literals[5]
+}
+
+/// Java's aircompressor takes at least six weights from a coded description, whatever it holds.
+#[test]
+fn under_six_huffman_weights_are_written_plainly() {
+    let mut codec = RunCodec::default();
+    let mut frame = Vec::new();
+    let mut local = Vec::new();
+    let mut translated = Vec::new();
+    for largest in 1..=20 {
+        let chunk = [16, 16, 64];
+        let mut runs = Runs::default();
+        runs.reset(chunk);
+        for _ in 0..runs.row_count() {
+            (0..7).for_each(|run| runs.push_joined(9 * run, 9 * run + 4, u64::from(run) * largest / 7 + 1));
+            runs.push_joined(63, 64, largest);
+            runs.end_row();
+        }
+        codec.encode(&runs, chunk, 4, Tuning::Size, &mut frame);
+        let expected = dense(&runs, [0; 3], chunk, 4);
+        assert!(zstd::stream::decode_all(&frame[..]).unwrap() == expected);
+
+        // A sample of many literals gives every byte a code, so this one has fewer.
+        let mut rows = Vec::new();
+        runs.cut_rows([0, 0], [5, 16], 64, &mut rows);
+        codec.encode(&rows[0], chunk, 4, Tuning::Reading, &mut local);
+        codec.translate(&local, &Vec::from_iter(1..=largest), &mut translated).unwrap();
+        assert!(zstd::stream::decode_all(&translated[..]).unwrap() == dense(&rows[0], [0; 3], chunk, 4));
+
+        // Each byte below the largest has a weight. A header from 128 on says that they are plain.
+        assert!(largest >= 6 || description_header(&frame) >= 128 && description_header(&translated) >= 128);
+    }
+}
+
 #[test]
 fn frames_read_back_as_runs_and_damage_is_no_panic() {
     let mut random = fastrand::Rng::with_seed(6);
