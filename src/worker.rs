@@ -18,5 +18,7 @@ pub fn work(attempt: &Path, number: usize, observer: Arc<dyn Observer>) -> Resul
     let mut parts = stages::parts();
     parts.push(removal::part());
     parts.extend(COMMANDS.iter().flat_map(|entry| (entry.parts)()));
-    Assignment::work(attempt, number, Some(observer), |assignment| Rebuilder { assignment, parts: &parts }.run_stage())
+    Assignment::work(attempt, number, Some(observer), |assignment| {
+        Rebuilder { assignment, parts: &parts, recorded: None }.run_stage()
+    })
 }

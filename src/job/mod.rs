@@ -4,6 +4,7 @@
 //! outputs, and which changes no file. The stages that it returns get a [`Job`], through which alone they can write.
 //! So nothing is read that is not fingerprinted, and nothing is written that was not checked.
 
+mod added_levels;
 mod block_shape;
 pub(crate) mod command;
 mod fingerprint;

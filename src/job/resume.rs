@@ -40,12 +40,13 @@ impl<'a> Setup<'a> {
     /// Checks the outputs and the work folder, changing nothing if they are refused, and then claims the folder.
     /// `options` is a checksum of all the operation's options.
     pub(super) fn begin(self, options: u64) -> Result<Job<'a>> {
-        let Some(work) = self.work_folder()? else {
-            if self.settings.work.keep_work {
-                self.warn("--keep-work has no effect, since a result in memory needs no work folder; pass --work");
-            }
-            return Ok(Job::new(self, Request::default()));
-        };
+        let is_stored = self.outputs.iter().any(|output| output.node().is_some());
+        if self.settings.work.keep_work && self.settings.work.work.is_none() && !is_stored {
+            self.warn(
+                "--keep-work has no effect, since a result that is not stored leaves no work folder; pass --work",
+            );
+        }
+        let Some(work) = self.work_folder()? else { return Ok(Job::new(self, Request::default())) };
         let request = self.check_places(&work, options)?;
         self.claim(&work, request)
     }

@@ -11,11 +11,12 @@ use super::report::{ImageReport, Seconds};
 use super::resume::Request;
 use super::settings::Settings;
 use crate::sources::downsample::Downsample;
-use crate::sources::volume::{InputVolume, VolumeSource};
-use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource};
+use crate::sources::recorded::Recorded;
+use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource, VoxelSpec, WrittenSpec};
 use crate::stages::blocks;
 use crate::stages::paint::{Painted, paint};
-use crate::stages::write::{ArrayPlace, Content, Writing, Written};
+use crate::stages::write::{ArrayPlace, Content, StoredArray, Writing, Written};
+use segtools_base::encoding::damaged;
 use segtools_base::{Result, error};
 use segtools_blockwise::cleanup::remove_partial_files;
 use segtools_blockwise::{Engine, WorkFolder};
@@ -25,7 +26,6 @@ use segtools_volume::Selection;
 use segtools_volume::store::Node;
 use segtools_volume::write::{ArraySpec, metadata, ome};
 use serde_json::{Map, Value, json};
-use std::sync::Arc;
 use std::time::Instant;
 
 /// The fields that a [`Setup`] has too are described there.
@@ -45,6 +45,8 @@ pub(crate) struct Job<'a> {
     pub(super) array: Option<Painted>,
     /// Whether a writer may have been killed, and left unfinished files.
     may_have_litter: bool,
+    /// The last array that was written for a later stage to read.
+    recorded: Option<Recorded>,
     started: Instant,
 }
 
@@ -64,6 +66,7 @@ impl<'a> Job<'a> {
             staged: Vec::new(),
             placed: Vec::new(),
             array: None,
+            recorded: None,
             started: setup.started,
         }
     }
@@ -87,6 +90,9 @@ impl<'a> Job<'a> {
 
     /// Writes voxels as the product, in one pass.
     pub fn write_voxels(&mut self, source: &dyn VoxelSource, target: &ImageTarget) -> Result<WrittenImage> {
+        if target.output.is_none() && self.engine.cluster.is_some() {
+            self.warn("--workers has no effect, since this process computes a result in memory; write to a path");
+        }
         let chunks = target.stored_chunks().unwrap_or([1; 3]);
         let block = self.block_shape(source.space(), |engine| Ok(blocks::for_voxels(source, chunks, engine)))?;
         self.write_image(Content::Voxels(source), block, target)
@@ -123,17 +129,18 @@ impl<'a> Job<'a> {
     ) -> Result<Written> {
         let first = Writing::new(content, block, array.clone(), &self.engine)?;
         let node = self.staging(output, &first.key(&json!(target.coarser)))?;
-        let written = self.run_writing(first, "write", &node, "0")?;
+        let mut stored = self.run_writing(first, "write", &node, "0")?;
+        let written = stored.written;
         let method = if target.kind.is_labels { Method::Mode } else { Method::Mean };
         let mut arrays = vec![array];
         for (finer, level) in target.coarser.iter().enumerate() {
-            let source = self.open_written(&node.child(&finer.to_string()), &arrays[finer])?;
+            let source = self.open_written(&node.child(&finer.to_string()), &arrays[finer], stored)?;
             let source = Transformed::share(source, Downsample { factors: level.factors, method });
             let array = coarser_array(&arrays[finer], &level.space);
             let block = blocks::for_voxels(&*source, array.chunks, &self.engine);
             let writing = Writing::new(Content::Voxels(&*source), block, array.clone(), &self.engine)?;
             let number = arrays.len().to_string();
-            self.run_writing(writing, &format!("level{number}"), &node, &number)?;
+            stored = self.run_writing(writing, &format!("level{number}"), &node, &number)?;
             arrays.push(array);
         }
         ome::write_image(&node, output.name(), &arrays, &target.kind)?;
@@ -154,18 +161,23 @@ impl<'a> Job<'a> {
         let block = block.unwrap_or_else(|| blocks::for_voxels(source, array.chunks, &self.engine));
         let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
         let node = self.staging(output, &writing.key(&Value::Null))?;
-        let written = self.run_writing(writing, name, &node, "")?;
+        let stored = self.run_writing(writing, name, &node, "")?;
+        let files = self.record(output.location(), array, &stored)?.files.count;
+        self.note_level(&output.location(), array, files)?;
         metadata::write_array(&node, array, true)?;
         let staged = self.sweep(output, node)?;
         self.publish_early(staged)?;
-        Ok(written)
+        Ok(stored.written)
     }
 
-    /// Opens a level that [`Self::write_level`] has added to an image.
-    pub fn open_own_level(&self, image: &Node, level: usize) -> Result<SharedVoxels<'static>> {
+    /// Opens the level that [`Self::write_level`] has just added to an image.
+    pub fn open_own_level(&mut self, image: &Node, level: usize) -> Result<SharedVoxels<'static>> {
         let selection = Selection::any_level(level);
         let spec = InputSpec { path: Some(image.to_string()), selection, access: self.settings.access() };
-        Ok(Arc::new(InputVolume::reopen(&spec)?.into_source(self.engine.task_resources())))
+        // To a resumed run this level is an input, and the next level's stage must have the same name then.
+        let recorded = self.recorded.as_mut().ok_or_else(damaged)?;
+        recorded.known_as = VoxelSpec::Input(spec);
+        recorded.open(self.engine.task_resources(), self.engine.patience())
     }
 
     /// Stores voxels in the work folder, and returns them as a source for a later stage.
@@ -181,16 +193,30 @@ impl<'a> Job<'a> {
         let work = self.folder()?.path().to_owned();
         let root = keyed_folder(&work, name, &format!("{}.zarr", writing.key(&Value::Null)), &self.engine)?;
         metadata::write_array(&root, &array, false)?;
-        self.run_writing(writing, name, &root, "")?;
-        self.open_written(&root, &array)
+        let stored = self.run_writing(writing, name, &root, "")?;
+        self.open_written(&root, &array, stored)
     }
 
-    fn run_writing(&self, writing: Writing, name: &str, root: &Node, path: &str) -> Result<Written> {
-        writing.run(name, ArrayPlace { root, path, access: &self.settings.access() }, &self.engine)
+    fn run_writing(&self, writing: Writing, name: &str, root: &Node, path: &str) -> Result<StoredArray> {
+        writing.run(
+            name,
+            ArrayPlace { root, path, access: &self.settings.access() },
+            self.recorded.as_ref(),
+            &self.engine,
+        )
     }
 
-    fn open_written(&self, node: &Node, array: &ArraySpec) -> Result<SharedVoxels<'static>> {
-        Ok(Arc::new(VolumeSource::written(node, array, &self.settings.access(), self.engine.task_resources())?))
+    fn open_written(&mut self, node: &Node, array: &ArraySpec, stored: StoredArray) -> Result<SharedVoxels<'static>> {
+        let resources = self.engine.task_resources();
+        let patience = self.engine.patience();
+        self.record(node.to_string(), array, &stored)?.open(resources, patience)
+    }
+
+    /// Lists the files of an array that the next stage will read at `location`.
+    fn record(&mut self, location: String, array: &ArraySpec, stored: &StoredArray) -> Result<&Recorded> {
+        let written = WrittenSpec { location, array: array.clone(), access: self.settings.access() };
+        let known_as = VoxelSpec::Written(written.clone());
+        Ok(self.recorded.insert(Recorded { known_as, written, files: stored.list_files()? }))
     }
 
     /// Where an output is written until it is complete. What was staged for it under another key is discarded.

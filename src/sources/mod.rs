@@ -12,6 +12,7 @@ pub(crate) mod halo;
 pub(crate) mod id_map;
 pub(crate) mod mask;
 pub(crate) mod rebuild;
+pub(crate) mod recorded;
 pub(crate) mod runs;
 pub(crate) mod shapes;
 pub(crate) mod sorted_rows;

@@ -1,11 +1,11 @@
 //! Making sources and stages anew from their specs, in a process that knows nothing else of the run.
 
+use super::recorded::Recorded;
 use super::runs::SharedRuns;
-use super::volume::{InputVolume, VolumeSource};
+use super::volume::InputVolume;
 use super::voxels::{SharedVoxels, Transform, Transformed, VoxelSpec};
 use segtools_base::{Result, error};
 use segtools_blockwise::cluster::Assignment;
-use segtools_volume::store::Node;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -92,6 +92,8 @@ impl Part {
 pub(crate) struct Rebuilder<'a> {
     pub assignment: &'a Assignment,
     pub parts: &'a [Part],
+    /// The array that the stage before has written, if this one may read it.
+    pub recorded: Option<&'a Recorded>,
 }
 
 impl Rebuilder<'_> {
@@ -114,12 +116,12 @@ impl Rebuilder<'_> {
 
     pub fn voxels(&self, spec: &VoxelSpec) -> Result<SharedVoxels<'static>> {
         let resources = self.assignment.resources;
+        if let Some(recorded) = self.recorded.filter(|recorded| to_json(&recorded.known_as) == to_json(spec)) {
+            return recorded.open(resources, self.assignment.patience.clone());
+        }
         match spec {
             VoxelSpec::Input(input) => Ok(Arc::new(InputVolume::reopen(input)?.into_source(resources))),
-            VoxelSpec::Written(written) => {
-                let node = Node::at(written.location.as_ref(), &written.access)?;
-                Ok(Arc::new(VolumeSource::written(&node, &written.array, &written.access, resources)?))
-            }
+            VoxelSpec::Written(_) => Err(damaged_plan("an earlier stage's files are not listed")),
             VoxelSpec::Transformed(transformed) => {
                 let named = &transformed.operation;
                 let (Make::Transform(make), spec) = self.find(named)? else { return Err(unknown(named)) };

@@ -1,14 +1,13 @@
 //! A stored volume, or one in memory, as a source of voxels.
 
 use super::Locality;
-use super::voxels::{BoxedReader, InputSpec, LayerVisitor, Reading, VoxelReader, VoxelSource, VoxelSpec, WrittenSpec};
+use super::voxels::{BoxedReader, InputSpec, LayerVisitor, Reading, VoxelReader, VoxelSource, VoxelSpec};
 use crate::input::{Arrays, Input, NO_ARRAYS, Place};
 use segtools_base::{Result, error};
 use segtools_blockwise::{Needs, Resources};
 use segtools_grid::{DataType, Grid, Region, Space, Voxels};
 use segtools_volume::image::Image;
 use segtools_volume::store::{Access, Node};
-use segtools_volume::write::ArraySpec;
 use segtools_volume::{ReadBuffers, Selection, Volume};
 use std::path::Path;
 
@@ -60,15 +59,9 @@ pub(crate) struct VolumeSource<'a> {
 }
 
 impl<'a> VolumeSource<'a> {
-    fn new(mut volume: Volume<'a>, spec: VoxelSpec, resources: Resources) -> Self {
+    pub(super) fn new(mut volume: Volume<'a>, spec: VoxelSpec, resources: Resources) -> Self {
         let shared_bytes = share_chunks(&mut volume, resources, MEMORY_PART);
         Self { volume, spec, shared_bytes }
-    }
-
-    /// An array that an earlier stage wrote.
-    pub fn written(node: &Node, array: &ArraySpec, access: &Access, resources: Resources) -> Result<Self> {
-        let spec = WrittenSpec { location: node.to_string(), array: array.clone(), access: access.clone() };
-        Ok(Self::new(array.open(node)?, VoxelSpec::Written(spec), resources))
     }
 }
 

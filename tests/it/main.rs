@@ -1,7 +1,9 @@
 //! Drives the real command and the public library, against plain in-memory oracles.
 
+mod absence;
 mod advice;
 mod bounded;
+mod changed_metadata;
 mod cleanup;
 mod command_line;
 mod components;

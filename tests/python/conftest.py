@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,27 @@ def segtools(*arguments, **options):
     done = attempt(*arguments, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+SHIM_START = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+"""
+
+
+def preloaded(source):
+    """An environment in which the functions of some C source replace libc's. `REAL(name)` is the one replaced."""
+    compiler = ["cc", "-shared", "-fPIC", "-o", "shim.so", "-x", "c", "-"]
+    subprocess.run(compiler, input=SHIM_START + source, text=True, check=True)
+    return os.environ | {"LD_PRELOAD": os.path.abspath("shim.so")}

@@ -1,6 +1,7 @@
 """A real Slurm on loopback, and a file system that refuses to delete."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zarr
-from conftest import BINARY, attempt, segtools
+from conftest import BINARY, attempt, preloaded, segtools, wait_for
 from skimage import measure
 
 pytestmark = pytest.mark.usefixtures("slurm")
@@ -29,16 +30,9 @@ def queue():
     return subprocess.check_output(["squeue", "--noheader", "--array", "--format=%i"], text=True).split()
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def start(*arguments):
+def start(*arguments, **options):
     return subprocess.Popen(
-        [BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        [BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
     )
 
 
@@ -103,24 +97,90 @@ def test_a_refused_submission_says_why(expected):
     assert done.returncode == 1 and "nowhere" in done.stderr
 
 
+def wrapped(**scripts):
+    """An environment in which a shell script stands in for each of Slurm's commands. `$REAL` is the command itself."""
+    Path("wrappers").mkdir()
+    for name, script in scripts.items():
+        wrapper = Path("wrappers", name)
+        wrapper.write_text(f'#!/bin/bash\nREAL={shutil.which(name)}\necho {name} >>"{os.getcwd()}/calls"\n{script}\n')
+        wrapper.chmod(0o755)
+    return os.environ | {"PATH": f"{os.path.abspath('wrappers')}:{os.environ['PATH']}"}
+
+
+def submissions():
+    return Path("calls").read_text().split().count("sbatch")
+
+
+# The sandbox plays the cluster "far", and the default cluster has no jobs. Slurm heads its queue with the name.
+ON_FAR = """
+[[ " $* $SBATCH_CLUSTERS " =~ (--clusters=|-M\\ |\\ )far\\  ]] || exit 0
+unset SBATCH_CLUSTERS
+for word; do shift; [[ $word =~ ^(--clusters=far|-M|far)$ ]] || set -- "$@" "$word"; done
+[[ $REAL != */squeue ]] || echo "CLUSTER: far"
+exec $REAL "$@"
+"""
+WAYS_TO_FAR = [
+    (["--cluster-arg=--clusters=far"], {}),
+    (["--cluster-arg=-M", "--cluster-arg=far"], {}),
+    ([], {"SBATCH_CLUSTERS": "far"}),
+]
+
+
+@pytest.mark.parametrize(("arguments", "variables"), WAYS_TO_FAR)
+def test_jobs_on_another_cluster_are_waited_for_and_cancelled(expected, arguments, variables):
+    env = wrapped(sbatch=ON_FAR, squeue=ON_FAR, scancel=ON_FAR, scontrol=ON_FAR) | variables
+    driver = start(*HELD, *arguments, env=env)
+    wait_for(lambda: len(queue()) == 4 and Path("calls").read_text().count("squeue") >= 4)
+    driver.kill()
+    driver.wait()
+    assert submissions() == 2
+    # The resume names no cluster, and still finds the jobs.
+    segtools(*LABEL, env=env | {"SBATCH_CLUSTERS": ""})
+    wait_for(lambda: not queue())
+    assert_result(expected)
+
+
+def test_banners_and_the_user_s_variables_change_nothing(expected):
+    banner = 'echo "MaxArraySize = 2000 is planned"; echo 2026; $REAL "$@"; status=$?; echo "Goodbye"; exit $status'
+    variables = {"SQUEUE_STATES": "R", "SCANCEL_STATE": "RUNNING", "SCANCEL_PARTITION": "other", "SBATCH_WAIT": "1"}
+    env = wrapped(sbatch=banner, squeue=banner, scancel=banner, scontrol=banner) | variables
+    driver = start(*HELD, env=env)
+    wait_for(lambda: len(queue()) == 4)
+    # The driver has to see that these are gone, and submit again.
+    subprocess.run(["scancel", *queue()], check=True)
+    wait_for(lambda: submissions() == 4 and len(queue()) == 4)
+    driver.send_signal(signal.SIGINT)
+    assert (driver.wait(), queue()) == (130, [])
+    assert "have not ended" not in driver.stderr.read()
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_after_a_time_out_each_worker_is_queued_once(expected, is_queued):
+    def timing_out(name, before):
+        message = f"{name}: error: Socket timed out on send/recv operation"
+        return f'mkdir {name}-failed 2>/dev/null || exec $REAL "$@"; {before}; echo "{message}" >&2; exit 1'
+
+    sbatch = timing_out("sbatch", '$REAL "$@" >/dev/null' if is_queued else "true")
+    driver = start(*HELD, env=wrapped(sbatch=sbatch, scancel=timing_out("scancel", "true")))
+    wait_for(lambda: len(queue()) >= 4 and submissions() >= (2 if is_queued else 3))
+    time.sleep(0.5)
+    assert len(queue()) == 4
+    driver.send_signal(signal.SIGINT)
+    assert (driver.wait(), queue()) == (130, [])
+
+
 BUSY = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 static int refused;
 int unlink(const char *path) {
     if (strstr(path, "blocks.zarr/c/1/1/1") && refused++ < atoi(getenv("REFUSALS"))) return errno = EBUSY, -1;
-    return ((int (*)(const char *))dlsym(RTLD_NEXT, "unlink"))(path);
+    return REAL(unlink)(path);
 }
 """
 
 
 @pytest.mark.parametrize("refusals", [2, 1000])
 def test_a_busy_file_is_retried_and_then_only_a_warning(expected, refusals):
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "busy.so", "-x", "c", "-"], input=BUSY, text=True, check=True)
-    done = attempt(*LABEL, env=os.environ | {"LD_PRELOAD": os.path.abspath("busy.so"), "REFUSALS": str(refusals)})
+    done = attempt(*LABEL, env=preloaded(BUSY) | {"REFUSALS": str(refusals)})
     assert done.returncode == 0
     assert ("warning: " in done.stderr and "blocks.zarr/c/1/1/1" in done.stderr) == (refusals > 2)
     if refusals > 2:

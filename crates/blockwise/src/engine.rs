@@ -2,8 +2,9 @@
 
 use crate::cluster::Assigning;
 use crate::folder::{read_json, write_json};
+use crate::patience::LONGEST_CACHED;
 use crate::records::RecordWriter;
-use crate::{Cluster, Monitor, Records, Resources, Stage, WorkFolder, cleanup, threads};
+use crate::{Cluster, Monitor, Patience, Records, Resources, Stage, WorkFolder, cleanup, threads};
 use rayon::prelude::*;
 use segtools_base::encoding::checksum;
 use segtools_base::{IoContext, Result, error};
@@ -157,6 +158,14 @@ impl Engine {
         self.cluster.as_ref().map_or(self.resources, |cluster| cluster.resources)
     }
 
+    /// How long to look for what this run's tasks have stored.
+    pub fn patience(&self) -> Patience {
+        match self.cluster {
+            Some(_) => Patience::new(LONGEST_CACHED, self.monitor.clone()),
+            None => Patience::default(),
+        }
+    }
+
     /// The most tasks that a stage can have within the memory limit.
     pub fn most_tasks(&self) -> usize {
         (self.resources.usable() / 2 / Records::BYTES_PER_TASK) as usize
@@ -220,7 +229,15 @@ impl Engine {
             let (work, stage_folder) = self.folder.as_ref().zip(folder.as_ref()).ok_or_else(unusable)?;
             // What cannot fit is refused now, and not after a wait in the queue.
             cluster.resources.share(name, stage.needs(), 1)?;
-            cluster.run(&Assigning { name, work, stage: stage_folder, progress: &progress }, pending, &mut records)?;
+            let assigning = Assigning {
+                name,
+                engine: self,
+                briefing: stage.briefing(),
+                work,
+                stage: stage_folder,
+                progress: &progress,
+            };
+            cluster.run(&assigning, pending, &mut records)?;
         } else if !pending.is_empty() {
             let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());

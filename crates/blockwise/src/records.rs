@@ -124,16 +124,23 @@ impl Records {
         if names.len() > 200 {
             allow_many_open_files();
         }
+        let is_wanted = |name: &&String| generation_of(name).is_some_and(|generation| generation >= first_generation);
+        self.scan_files(folder, names.iter().filter(is_wanted))
+    }
+
+    /// Reads whatever has been added to some files in a folder. One that does not show yet is passed over.
+    pub(crate) fn scan_files<'n>(&mut self, folder: &Path, names: impl IntoIterator<Item = &'n String>) -> Result<()> {
         let mut buffer = Vec::new();
         for name in names {
-            let generation = name.strip_suffix(EXTENSION).and_then(|stem| stem.split('-').next()?.parse().ok());
-            let Some(generation) = generation.filter(|&generation| generation >= first_generation) else { continue };
+            let generation = generation_of(name).ok_or_else(damaged)?;
             // Opening anew is what makes NFS show another host's writes.
-            let contents = RandomAccess::open(&folder.join(&name))?;
-            let place = self.files.iter().position(|file| file.name == name).unwrap_or(self.files.len());
+            let path = folder.join(name);
+            let Some(opened) = files::if_present(File::open(&path)).cannot("read", &path)? else { continue };
+            let contents = RandomAccess::File(opened, path);
+            let place = self.files.iter().position(|file| file.name == *name).unwrap_or(self.files.len());
             match self.files.get_mut(place) {
                 Some(file) => file.contents = contents,
-                None => self.files.push(RecordFile { name, generation, contents, scanned: 0 }),
+                None => self.files.push(RecordFile { name: name.clone(), generation, contents, scanned: 0 }),
             }
             let file = &mut self.files[place];
             let size = file.contents.size()?;
@@ -171,6 +178,11 @@ impl Records {
     }
 }
 
+/// The generation in the name of a file of records. `None` for any other name.
+fn generation_of(name: &str) -> Option<u64> {
+    name.strip_suffix(EXTENSION)?.split('-').next()?.parse().ok()
+}
+
 /// A stage has a record file for each worker, and a thousand workers would exceed the usual soft limit.
 pub(crate) fn allow_many_open_files() {
     use rustix::process::{Resource, getrlimit, setrlimit};
@@ -205,7 +217,7 @@ fn read_entry(contents: &RandomAccess, at: u64, size: u64, file: u32, buffer: &m
 pub(crate) struct RecordWriter {
     /// `None` keeps the records in memory.
     folder: Option<PathBuf>,
-    name: String,
+    pub name: String,
     generation: u64,
     /// Made for the first record.
     contents: OnceLock<Result<RandomAccess>>,

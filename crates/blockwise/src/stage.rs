@@ -2,6 +2,7 @@
 
 use crate::Record;
 use segtools_base::Result;
+use serde_json::Value;
 use std::path::PathBuf;
 
 /// What a stage takes to run.
@@ -53,6 +54,11 @@ pub trait Stage: Sync {
     /// Whether an earlier run's result still holds.
     fn is_current(&self, _record: Record) -> Result<bool> {
         Ok(true)
+    }
+
+    /// What workers are told beside the spec. It changes no result, so it may differ from one run to the next.
+    fn briefing(&self) -> Value {
+        Value::Null
     }
 
     /// Reorders tasks so that those that read the same data run together.

@@ -200,12 +200,22 @@ fn finish<O: Operation>(
     mut report: Value,
     stamp: Option<u64>,
 ) -> Result<Finished<O::Report>> {
+    // Workers have stored these under names that this machine may remember as missing.
+    let patience = job.engine.patience();
+    job.placed = plate.outputs()?;
+    for output in &job.placed {
+        let location = output.location();
+        let is_found = patience.until(location.as_ref(), || Ok(output.stamp()?.is_some()))?;
+        ensure!(is_found, Input, "{location} is missing, though this run stored it; run the command again, to redo it");
+    }
     if let Some(target) = table {
+        for task in 0..plate.fields.len() as u64 {
+            patience.wait_for(&stage::table_path(job.folder()?.path(), task))?;
+        }
         let stage = if O::SIGNATURE.product == Product::Table { "table" } else { "measure" };
         let tables = JoinedTables::open(&plate.fields, job.folder()?.path(), stage)?;
         job.write_table(&tables, &target)?;
         set_field(&mut report, "columns", &tables.column_names());
     }
-    job.placed = plate.outputs()?;
     job.finish(from_json(&report)?, stamp)
 }

@@ -119,7 +119,7 @@ struct Base {
     stamp: Option<u64>,
 }
 
-/// All the levels, unless an interrupted run added some from voxels that have changed since.
+/// All the levels, unless an interrupted run added some from voxels that have changed since, or that have lost files.
 fn count_current_levels(image: &Multiscale, note: &str, setup: &mut Setup) -> Result<usize> {
     let listed = image.levels.len();
     let noted = setup.note_of_interrupted_run::<Base>(note)?.filter(|base| (1..listed).contains(&base.levels));
@@ -128,7 +128,7 @@ fn count_current_levels(image: &Multiscale, note: &str, setup: &mut Setup) -> Re
     let metadata = last.volume().metadata_checksum();
     let now = Base { levels, stamp: last.volume().whole_stamp()?.map(|chunks| mix([metadata, chunks])) };
     setup.note(note, &noted.unwrap_or(now));
-    Ok(if noted == Some(now) { listed } else { levels })
+    Ok(if noted == Some(now) && !setup.has_lost_files(&image.node, &image.levels)? { listed } else { levels })
 }
 
 /// The last level's path with its number raised, such as `s2` for `s1`; or else just the new level's number.

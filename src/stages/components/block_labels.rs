@@ -6,7 +6,7 @@ use crate::sources::rebuild::{Named, Part, Rebuilder, from_json};
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::stages::blocks::{self, BlockCounts};
 use segtools_base::Result;
-use segtools_blockwise::{Engine, Needs, Record, Records, Stage, StageFolder, Worker};
+use segtools_blockwise::{Engine, Needs, Patience, Record, Records, Stage, StageFolder, Worker};
 use segtools_grid::Region;
 use segtools_grid::{Connectivity, DataType, Grid, Index, Runs, Space};
 use segtools_kernels::holes::HoleFinder;
@@ -201,7 +201,7 @@ impl Stage for BlockLabelsStage<'_> {
         let limit = RunLimit::new(memory, self.fixed_needs().per_task, self.bytes_per_run());
         let mut read = self.source.reader(grid.cell, limit);
         let mut grouper = Grouper::default();
-        let mut chunks = self.temporary.chunks();
+        let mut chunks = self.temporary.chunks(Patience::default());
         let mut builder = RecordBuilder::default();
         Ok(Box::new(move |block, outcome| {
             let region = grid.region(block);

@@ -55,8 +55,13 @@ pub(super) fn part() -> Part {
 
 fn work(spec: MergeSpec, rebuilder: &Rebuilder) -> Result<()> {
     let assignment = rebuilder.assignment;
-    let blocks = BlockLabels::load(&assignment.work, spec.blocks.pass)?;
-    let blocks = blocks.filter(|blocks| blocks.records.digest() == spec.records_digest).ok_or_else(damaged)?;
+    let mut blocks = None;
+    assignment.patience.until(&assignment.work, || {
+        let loaded = BlockLabels::load(&assignment.work, spec.blocks.pass)?;
+        blocks = loaded.filter(|blocks| blocks.records.digest() == spec.records_digest);
+        Ok(blocks.is_some())
+    })?;
+    let blocks = blocks.ok_or_else(damaged)?;
     let stage = MergeStage {
         spec: &spec,
         records: &blocks.records,
@@ -180,7 +185,7 @@ pub(super) fn merge(spec: &MergeSpec, labels: &BlockLabels, engine: &Engine) -> 
     })?;
     let merged = MergeResult::read(records.at(0))?;
     let contents = match stage.ids_path {
-        Some(path) => RandomAccess::open(&path)?,
+        Some(path) => engine.patience().wait_for(&path).and_then(|()| RandomAccess::open(&path))?,
         None => stage.in_memory.into_inner().unwrap_or_else(PoisonError::into_inner).ok_or_else(damaged)?,
     };
     Ok((merged, FinalIds { shape: merged.shape, contents }))

@@ -11,7 +11,7 @@ use crate::sources::runs::{ChunkReader, RunLimit, RunReader, RunSource, SharedRu
 use segtools_base::Result;
 use segtools_base::encoding::damaged;
 use segtools_blockwise::RandomAccess;
-use segtools_blockwise::{Engine, Needs};
+use segtools_blockwise::{Engine, Needs, Patience};
 use segtools_grid::DataType;
 use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_volume::store::is_network_folder;
@@ -34,6 +34,7 @@ pub(crate) struct MergedLabels {
     temporary: Temporary,
     final_ids: FinalIds,
     is_slow: bool,
+    patience: Patience,
 }
 
 pub(super) fn part() -> Part {
@@ -42,9 +43,12 @@ pub(super) fn part() -> Part {
 
 fn rebuild(spec: MergedLabelsSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static>> {
     let work = &rebuilder.assignment.work;
-    let final_ids = FinalIds { shape: spec.merged.shape, contents: RandomAccess::open(&spec.merge.ids_path(work))? };
+    let patience = rebuilder.assignment.patience.clone();
+    let ids_path = spec.merge.ids_path(work);
+    patience.wait_for(&ids_path)?;
+    let final_ids = FinalIds { shape: spec.merged.shape, contents: RandomAccess::open(&ids_path)? };
     let temporary = Temporary::open(work, &spec.merge.blocks)?;
-    Ok(Arc::new(MergedLabels { spec, temporary, final_ids, is_slow: is_network_folder(work) }))
+    Ok(Arc::new(MergedLabels { spec, temporary, final_ids, is_slow: is_network_folder(work), patience }))
 }
 
 impl MergedLabels {
@@ -53,7 +57,8 @@ impl MergedLabels {
         let merge = MergeSpec { blocks: labels.spec.clone(), records_digest: labels.records.digest(), sizes };
         let (merged, final_ids) = merge::merge(&merge, &labels, engine)?;
         let is_slow = engine.work().is_some_and(is_network_folder);
-        Ok(Self { spec: MergedLabelsSpec { merge, merged }, temporary: labels.temporary, final_ids, is_slow })
+        let spec = MergedLabelsSpec { merge, merged };
+        Ok(Self { spec, temporary: labels.temporary, final_ids, is_slow, patience: engine.patience() })
     }
 
     /// The same labels, which must fit in `dtype`, with their holes filled.
@@ -183,7 +188,7 @@ impl RunSource for MergedLabels {
         let limit = limit.with_more_per_run(2 * Runs::BYTES_PER_RUN + 8);
         let mut reader = Reader {
             source: self,
-            chunks: self.temporary.chunks(),
+            chunks: self.temporary.chunks(self.patience.clone()),
             limit,
             bytes: Vec::new(),
             ids: Vec::new(),
@@ -197,7 +202,7 @@ impl RunSource for MergedLabels {
         if array.chunks != self.block_shape() || array.codec != Codec::Zstd || array.dtype.size() != 4 {
             return None;
         }
-        let mut chunks = self.temporary.chunks();
+        let mut chunks = self.temporary.chunks(self.patience.clone());
         let mut bytes = Vec::new();
         let mut ids = Vec::new();
         Some(Box::new(move |region, frame| {

@@ -5,6 +5,7 @@ use crate::sources::runs::RunLimit;
 use rustc_hash::FxHashMap;
 use segtools_base::encoding::{checksum, damaged};
 use segtools_base::{ErrorKind, IoContext, Result, ensure};
+use segtools_blockwise::Patience;
 use segtools_grid::{DataType, Grid, Index, PackedRuns, Runs};
 use segtools_run_codec::{RunCodec, Tuning};
 use segtools_volume::store::{Node, Span};
@@ -85,14 +86,16 @@ impl Temporary {
         expected.read(&array.file(&self.grid.region(block)), &mut Vec::new())
     }
 
-    pub fn chunks(&self) -> Chunks<'_> {
-        Chunks { temporary: self, codec: RunCodec::default(), bytes: Vec::new() }
+    /// `patience` is for chunks that other machines have stored.
+    pub fn chunks(&self, patience: Patience) -> Chunks<'_> {
+        Chunks { temporary: self, patience, codec: RunCodec::default(), bytes: Vec::new() }
     }
 }
 
 /// One thread's access to the array.
 pub(crate) struct Chunks<'a> {
     temporary: &'a Temporary,
+    patience: Patience,
     codec: RunCodec,
     bytes: Vec<u8>,
 }
@@ -122,7 +125,7 @@ impl Chunks<'_> {
         let Temporary { grid, place: Place::Array(array) } = self.temporary else { return Err(damaged()) };
         let file = array.file(&grid.region(block));
         ensure!(
-            expected.read(&file, &mut self.bytes)?,
+            self.patience.until(file.to_string().as_ref(), || expected.read(&file, &mut self.bytes))?,
             Input,
             "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
         );

@@ -6,8 +6,8 @@ use crate::support::*;
 use segtools::{ErrorKind, Observer};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 const SMALL_BLOCKS: &str = "--block-shape 4,6,8";
@@ -48,6 +48,54 @@ pub fn memory_gives_the_same(trial: &Trial) {
     for command in [trial.reading("./in.zarr"), format!("{} {placed}", trial.reading("memory:0"))] {
         assert_eq!(call(&sandbox, &command, vec![(&array).into()], Arc::new(Silent)).unwrap(), expected, "{command}");
         assert_eq!(sandbox.names(), names);
+    }
+}
+
+/// Gathers a run's warnings.
+#[derive(Default)]
+struct Told(Mutex<String>);
+
+impl Observer for Told {
+    fn warning(&self, message: &str) {
+        self.0.lock().unwrap().push_str(message);
+    }
+}
+
+/// Each shared option changes a result in memory, leaves its trace, is refused, or is named in a warning.
+pub fn in_memory_no_option_is_passed_over(trial: &Trial) {
+    if trial.product == Product::InPlace {
+        return memory_gives_the_same(trial);
+    }
+    let expected = Some(plain(trial, 0));
+    let options = [
+        "--chunks 4,4,4",
+        "--shards 12,18,24",
+        "--codec gzip",
+        "--zarr-format 2",
+        "--num-levels 2",
+        "--dtype bool",
+        "--roi 1:,:,:",
+        "--level 1",
+        "--channel 1",
+        "--where voxels>40",
+        "--max-size 9",
+        "--table ./out.csv",
+        "--labels-name cells",
+        "--memory 1M",
+        "--keep-work",
+        "--keep-work --work ./kept",
+        // Workers that are used fail at once.
+        "--workers 1 --submit false;#{} --work ./job",
+    ];
+    for option in options {
+        let sandbox = sample(0);
+        trial.prepare(&sandbox, SMALL_BLOCKS);
+        let names = sandbox.names();
+        let told = Arc::new(Told::default());
+        let made = call(&sandbox, &format!("{} {option}", trial.reading("./in.zarr")), Vec::new(), told.clone());
+        let is_warned_of = told.0.lock().unwrap().contains(option.split(' ').next().unwrap());
+        let has_effect = sandbox.names() != names || made.as_ref().is_ok_and(|made| *made != expected);
+        assert!(made.is_err() || is_warned_of || has_effect, "{option} is passed over");
     }
 }
 

@@ -19,6 +19,7 @@ macro_rules! trials {
                 other_blocks_and_threads_give_the_same,
                 workers_give_the_same,
                 memory_gives_the_same,
+                in_memory_no_option_is_passed_over,
                 each_field_of_a_plate_gives_the_same,
                 a_killed_run_resumes_to_the_same,
                 a_changed_input_is_never_reused,

@@ -5,18 +5,22 @@
 
 mod slurm;
 mod submit;
+mod watch;
 mod worker;
 
 use crate::folder::{read_json, write_json};
-use crate::{Progress, Records, Resources, StageFolder, WorkFolder};
+use crate::patience::LONGEST_CACHED;
+use crate::{Engine, Monitor, Progress, Records, Resources, StageFolder, WorkFolder};
 use segtools_base::text::{join, plural, shell_quote};
 use segtools_base::{Error, ErrorKind, IoContext, Result, error};
 use segtools_system::files::{self, names_in};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use watch::wait_for_end;
 
 pub use slurm::Slurm;
 pub use submit::{Submit, run_script};
@@ -24,6 +28,8 @@ pub use worker::Assignment;
 
 /// How often a task is tried.
 const MOST_ATTEMPTS: usize = 4;
+/// How long cancelled workers are waited for.
+const SECONDS_TO_END: u64 = 20;
 /// The folder, in that of a stage, that holds its attempts.
 const ATTEMPTS_FOLDER: &str = "attempts";
 /// Holds an [`Attempt`].
@@ -59,6 +65,9 @@ pub struct Job<'a> {
     pub resources: Resources,
     command: &'a [String],
     work: &'a WorkFolder,
+    monitor: &'a Monitor,
+    generation: u64,
+    tasks: &'a [u64],
 }
 
 impl Job<'_> {
@@ -73,17 +82,19 @@ impl Job<'_> {
     }
 
     /// Makes the attempt's folder, with all that its workers need.
-    fn prepare(&self, generation: u64, tasks: &[u64]) -> Result<()> {
+    fn prepare(&self, briefing: &Value, patience: Duration) -> Result<()> {
         fs::create_dir_all(self.folder).cannot("create", self.folder)?;
         let attempt = Attempt {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             command: self.command.to_vec(),
-            generation,
+            generation: self.generation,
             workers: self.workers,
             resources: self.resources,
+            briefing: briefing.clone(),
+            patience,
         };
         write_json(&self.folder.join(ATTEMPT_FILE), &attempt)?;
-        files::write_whole(&self.folder.join(TASKS_FILE), bytemuck::cast_slice(tasks))?;
+        files::write_whole(&self.folder.join(TASKS_FILE), bytemuck::cast_slice(self.tasks))?;
         let folder = shell_quote(&self.folder.to_string_lossy());
         let command = self.quoted_command();
         let script = format!(
@@ -111,6 +122,11 @@ struct Attempt {
     generation: u64,
     workers: usize,
     resources: Resources,
+    #[serde(default)]
+    briefing: Value,
+    /// For how much longer a cache may hide what earlier stages have stored.
+    #[serde(default)]
+    patience: Duration,
 }
 
 /// What a worker leaves in `NUMBER.failed`.
@@ -138,6 +154,8 @@ pub struct Cluster {
 /// The stage that an attempt belongs to, and where its progress goes.
 pub(crate) struct Assigning<'a> {
     pub name: &'a str,
+    pub engine: &'a Engine,
+    pub briefing: Value,
     pub work: &'a WorkFolder,
     pub stage: &'a StageFolder,
     pub progress: &'a Progress,
@@ -169,6 +187,7 @@ impl Cluster {
     /// Runs tasks until each has a record, or has been tried too often.
     pub(crate) fn run(&self, assigning: &Assigning, mut pending: Vec<u64>, records: &mut Records) -> Result<()> {
         let generation = records.next_generation();
+        let started = Instant::now();
         let mut tries = 0;
         loop {
             let name = format!("{generation}-{tries}-{}", files::random_name());
@@ -178,9 +197,12 @@ impl Cluster {
                 resources: self.resources,
                 command: &self.command,
                 work: assigning.work,
+                monitor: &assigning.engine.monitor,
+                generation,
+                tasks: &pending,
             };
-            job.prepare(generation, &pending)?;
-            self.attempt(assigning, &job, generation, pending.len(), records)?;
+            job.prepare(&assigning.briefing, LONGEST_CACHED.saturating_sub(started.elapsed()))?;
+            self.attempt(assigning, &job, records)?;
             let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
             tries += 1;
             let failure = describe_failure(&job, worker::owner(place, pending.len(), job.workers), pending[place]);
@@ -197,77 +219,19 @@ impl Cluster {
     }
 
     /// Starts a job's workers, collects their records, and sees that they end.
-    fn attempt(
-        &self,
-        assigning: &Assigning,
-        job: &Job,
-        generation: u64,
-        tasks: usize,
-        records: &mut Records,
-    ) -> Result<()> {
-        let goal = records.count() + tasks;
+    fn attempt(&self, assigning: &Assigning, job: &Job, records: &mut Records) -> Result<()> {
         let mut launched = self.launcher.launch(job).inspect_err(|_| close(job.folder))?;
-        let watched = watch(assigning, job, &mut *launched, generation, goal, records);
+        let watched = watch::follow(assigning, job, &mut *launched, records);
         close(job.folder);
         // Finished workers end by themselves in a moment. Any others are not needed, or not wanted.
         if !wait_for_end(&mut *launched, if watched.is_ok() { 2 } else { 0 }) {
             launched.cancel();
-            wait_for_end(&mut *launched, 20);
+            if !wait_for_end(&mut *launched, SECONDS_TO_END) {
+                job.monitor.warn(format!("some workers have not ended {SECONDS_TO_END} s after they were cancelled"));
+            }
         }
         watched
     }
-}
-
-/// Follows the records until there are `goal`, or no worker is left.
-fn watch(
-    assigning: &Assigning,
-    job: &Job,
-    launched: &mut dyn Launched,
-    generation: u64,
-    goal: usize,
-    records: &mut Records,
-) -> Result<()> {
-    let submitted = Instant::now();
-    let mut has_started = false;
-    let mut last_asked = Instant::now();
-    let mut ended: Option<Instant> = None;
-    // A file server may show the last records only some time after their writer has gone.
-    let grace = Duration::from_millis(300);
-    loop {
-        // Long jobs are polled less often, to spare the scheduler and the file server.
-        let pause = (submitted.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_secs(5));
-        for _ in 0..pause.as_millis() / 50 {
-            std::thread::sleep(Duration::from_millis(50));
-            assigning.progress.advance(0)?;
-        }
-        if !has_started && names_in(job.folder)?.iter().any(|name| name.ends_with(".started")) {
-            has_started = true;
-            write_json(&assigning.work.path().join(STARTUP_FILE), &submitted.elapsed().as_secs_f64())?;
-        }
-        let known = records.count();
-        records.scan(&assigning.stage.records_folder(), generation)?;
-        assigning.progress.advance((records.count() - known) as u64)?;
-        assigning.work.lease.check()?;
-        if records.count() >= goal || ended.is_some_and(|ended| ended.elapsed() > grace) {
-            return Ok(());
-        }
-        if ended.is_none() && last_asked.elapsed() > 5 * pause {
-            last_asked = Instant::now();
-            ended = (!launched.is_alive()?).then(Instant::now);
-        }
-    }
-}
-
-/// Returns whether the workers have ended in time.
-fn wait_for_end(launched: &mut dyn Launched, seconds: u64) -> bool {
-    let started = Instant::now();
-    while launched.is_alive().unwrap_or(true) {
-        if started.elapsed().as_secs() >= seconds {
-            return false;
-        }
-        std::thread::sleep((started.elapsed() / 2).max(Duration::from_millis(20)));
-    }
-    true
 }
 
 /// Says why a worker left a task undone.

@@ -5,7 +5,7 @@ use crate::engine::StagePlan;
 use crate::folder::{read_json, write_json};
 use crate::records::RecordWriter;
 use crate::threads;
-use crate::{Marker, Monitor, Observer, Resources, Stage, StageFolder};
+use crate::{Marker, Monitor, Observer, Patience, Resources, Stage, StageFolder};
 use segtools_base::encoding::damaged;
 use segtools_base::{Error, IoContext, Result, ensure, error};
 use segtools_system::files;
@@ -23,6 +23,11 @@ fn range_len(tasks: usize, workers: usize) -> usize {
 /// The worker that has the task at a place in an attempt's list.
 pub(super) fn owner(place: usize, tasks: usize, workers: usize) -> usize {
     place / range_len(tasks, workers) % workers
+}
+
+/// Where a worker that has done all its tasks names its file of records.
+pub(super) fn done_file(attempt: &Path, worker: usize) -> PathBuf {
+    attempt.join(format!("{worker}.done"))
 }
 
 /// Cancels a worker whose attempt has been closed.
@@ -55,6 +60,11 @@ pub struct Assignment {
     pub resources: Resources,
     /// Says when to stop.
     pub monitor: Monitor,
+    /// The driver's [`Stage::briefing`].
+    pub briefing: Value,
+    /// How long to look for what earlier stages have stored.
+    pub patience: Patience,
+    done_file: PathBuf,
     stage: StageFolder,
     generation: u64,
     tasks: Vec<u64>,
@@ -85,7 +95,7 @@ impl Assignment {
     }
 
     fn load(folder: &Path, number: usize, attempt: Attempt, inner: Option<Arc<dyn Observer>>) -> Result<Self> {
-        let Attempt { version, workers, resources, generation, .. } = attempt;
+        let Attempt { version, workers, resources, generation, briefing, patience, .. } = attempt;
         let ours = env!("CARGO_PKG_VERSION");
         ensure!(
             version == ours,
@@ -101,11 +111,15 @@ impl Assignment {
         let spec = read_spec(work, &stage)?;
         files::write_whole(&folder.join(format!("{number}.started")), b"")?;
         let watch = Watch { open_file: folder.join(OPEN_FILE), inner, last_open: Mutex::new(Instant::now()) };
+        let monitor = Monitor::new(Some(Arc::new(watch)));
         Ok(Self {
             work: work.to_owned(),
             spec,
             resources,
-            monitor: Monitor::new(Some(Arc::new(watch))),
+            briefing,
+            patience: Patience::new(patience, monitor.clone()),
+            monitor,
+            done_file: done_file(folder, number),
             stage,
             generation,
             tasks: read_own_tasks(&folder.join(TASKS_FILE), number, workers)?,
@@ -126,7 +140,8 @@ impl Assignment {
             *self.failed_task() = failure.task;
             return Err(failure.error);
         }
-        writer.sync()
+        writer.sync()?;
+        write_json(&self.done_file, &writer.name)
     }
 }
 

@@ -41,6 +41,18 @@ pub struct ChunkBuffers {
     shard_index: Option<shard::ShardIndex>,
 }
 
+impl ChunkBuffers {
+    /// Whether the chunk last asked for would lie in a shard, and that shard was found.
+    pub fn has_shard(&self) -> bool {
+        self.shard_index.as_ref().is_some_and(shard::ShardIndex::is_stored)
+    }
+
+    /// Makes the next read look for its shard anew.
+    pub fn forget_shard(&mut self) {
+        self.shard_index = None;
+    }
+}
+
 /// Is told the position of a stored file, and its stamp if known. It may be called from several threads.
 pub type FileVisitor<'a> = dyn Fn(&[u64], Option<Stamp>) + Sync + 'a;
 

@@ -28,6 +28,12 @@ pub(super) struct ShardIndex {
     entries: Vec<u8>,
 }
 
+impl ShardIndex {
+    pub fn is_stored(&self) -> bool {
+        !self.entries.is_empty()
+    }
+}
+
 impl Sharding {
     /// Takes the configuration of the `sharding_indexed` codec.
     pub fn new(configuration: &Value, layout: &Layout, most_chunk_bytes: u64) -> Result<Self> {

@@ -4,7 +4,7 @@ mod encoder;
 pub mod metadata;
 pub mod ome;
 
-use crate::array::{ChunkKeys, Document, Format, MAX_CHUNKS_IN_SHARD, ravel};
+use crate::array::{Array, ChunkKeys, Document, Format, MAX_CHUNKS_IN_SHARD, ravel};
 use crate::codec::{serial, zarrs_byte_codec};
 use crate::geometry::Geometry;
 use crate::image::Image;
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 pub use encoder::Encoder;
 
@@ -98,12 +99,12 @@ impl ArraySpec {
         Ok(())
     }
 
-    /// Reads what has been written at `node`, whose metadata need not be there yet.
+    /// Reads what has been written at `node`, whose metadata need not be there yet, through what `wrap` makes of it.
     ///
     /// # Errors
     /// If the description is beyond the limits on arrays.
-    pub fn open(&self, node: &Node) -> Result<Volume<'static>> {
-        let array = self.document().open(node)?;
+    pub fn open(&self, node: &Node, wrap: impl FnOnce(Arc<dyn Array>) -> Arc<dyn Array>) -> Result<Volume<'static>> {
+        let array = wrap(self.document().open(node)?);
         let image = Image {
             array,
             node: node.clone(),
@@ -124,6 +125,9 @@ pub struct ArrayWriter {
     /// Whether files are written under their own names, which spares renaming each. It needs a sole writer, whose
     /// files count only once they are recorded.
     pub in_place: bool,
+    /// Whether the array had no files before. Nothing is then deleted for an empty chunk, which saves a request, and
+    /// keeps a network file system from remembering as missing a folder that another machine is about to make.
+    pub is_new: bool,
     node: Node,
     keys: ChunkKeys,
 }
@@ -138,7 +142,7 @@ impl ArrayWriter {
         // Nothing is written that could not be read.
         document.open(&node)?;
         let keys = document.chunk_keys(&node)?;
-        Ok(Self { spec, in_place: false, node, keys })
+        Ok(Self { spec, in_place: false, is_new: false, node, keys })
     }
 
     /// The memory that writing a file takes, beside its chunks.
@@ -167,6 +171,7 @@ impl ArrayWriter {
         FileWriter {
             spec: &self.spec,
             in_place: self.in_place,
+            is_new: self.is_new,
             file: self.file(region),
             upload: None,
             len: 0,
@@ -179,6 +184,7 @@ impl ArrayWriter {
 pub struct FileWriter<'a> {
     spec: &'a ArraySpec,
     in_place: bool,
+    is_new: bool,
     file: Node,
     /// Started by the first chunk, so that a file without any is never made.
     upload: Option<Box<dyn Upload>>,
@@ -219,7 +225,9 @@ impl FileWriter<'_> {
     /// If storage fails.
     pub fn finish(self) -> Result<Option<PathBuf>> {
         let Some(mut upload) = self.upload else {
-            self.file.remove()?;
+            if !self.is_new {
+                self.file.remove()?;
+            }
             return Ok(None);
         };
         if self.spec.shards.is_some() {

@@ -1,13 +1,18 @@
 //! The write stage: stores a source as a Zarr array. A task owns whole chunks or shards.
 
+mod record;
+mod stored;
+
 use super::blocks::{self, BlockCounts};
 use crate::sources::Locality;
-use crate::sources::rebuild::{Named, Part, Rebuilder};
+use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
+use crate::sources::recorded::Recorded;
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::sources::voxels::{Reading, TransformedSpec, VoxelSource, VoxelSpec};
+use record::WriteRecord;
 use rustc_hash::FxHashMap;
-use segtools_base::Result;
-use segtools_base::encoding::{Put, checksum};
+use segtools_base::encoding::checksum;
+use segtools_base::{Result, error};
 use segtools_blockwise::{Engine, Needs, Outcome, Record, Stage, StageFolder, Worker};
 use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_volume::store::{Access, Node};
@@ -15,6 +20,9 @@ use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder, FileWriter};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::array::from_fn;
+use stored::{is_unwritten, present_files};
+
+pub(crate) use stored::StoredArray;
 
 const NAME: &str = "write";
 /// What work folders call the transform of voxels that are written as they are.
@@ -105,12 +113,23 @@ impl WriteSpec {
     }
 }
 
+/// What workers are told beside the spec.
+#[derive(Serialize, Deserialize)]
+struct Briefing {
+    /// Whether the array had no files when the stage began.
+    is_new: bool,
+    /// The array that the run has written last, which the content may be read from.
+    earlier: Option<Recorded>,
+}
+
 pub(super) fn part() -> Part {
     Part::stage(NAME, work)
 }
 
 fn work(spec: WriteSpec, rebuilder: &Rebuilder) -> Result<()> {
-    let run = |content: Content| rebuilder.assignment.run(NAME, &WriteStage::open(&spec, content)?);
+    let briefing: Briefing = from_json(&rebuilder.assignment.briefing)?;
+    let rebuilder = &Rebuilder { recorded: briefing.earlier.as_ref(), ..*rebuilder };
+    let run = |content: Content| rebuilder.assignment.run(NAME, &WriteStage::open(&spec, content, &briefing)?);
     match &spec.content {
         ContentSpec::Runs(runs) => run(Content::Runs(&*rebuilder.runs(runs)?)),
         ContentSpec::Voxels(voxels) if voxels.operation.0 == COPY => {
@@ -166,27 +185,33 @@ impl<'a> Writing<'a> {
         StageFolder::key(&json!([self.spec, checksum(bytemuck::cast_slice(&self.tasks)), more]))
     }
 
-    /// Writes the array's chunks, as the stage `name`.
-    pub fn run(self, name: &str, place: ArrayPlace, engine: &Engine) -> Result<Written> {
+    /// Writes the array's chunks, as the stage `name`. `earlier` is the array that the run has written last.
+    pub fn run(
+        self,
+        name: &str,
+        place: ArrayPlace,
+        earlier: Option<&Recorded>,
+        engine: &Engine,
+    ) -> Result<StoredArray> {
         let ArrayPlace { root, path, access } = place;
         let spec = WriteSpec { root: root.to_string(), path: path.to_owned(), access: access.clone(), ..self.spec };
         let description = Named::new(NAME, &spec).0;
         let mut tasks = self.tasks;
-        let mut is_resumed = false;
-        if let Some(work) = engine.work() {
-            is_resumed = StageFolder::named(work, name)?.is_some();
-            // A task that an earlier run had, and this one has not, may have left files. Doing it again removes them.
-            let earlier = StageFolder::of(work, name, &description).tasks()?;
-            tasks.extend(earlier.into_iter().filter(|&task| task < spec.grid().count()));
-            tasks.sort();
-            tasks.dedup();
-        }
-        let mut stage = WriteStage::open(&spec, self.content)?;
+        let work = engine.work().ok_or_else(|| error!(Usage, "this needs a work folder; pass --work"))?;
+        let is_resumed = StageFolder::named(work, name)?.is_some();
+        let folder = StageFolder::of(work, name, &description);
+        // A task that an earlier run had, and this one has not, may have left files. Doing it again removes them.
+        tasks.extend(folder.tasks()?.into_iter().filter(|&task| task < spec.grid().count()));
+        tasks.sort();
+        tasks.dedup();
+        let briefing = Briefing { is_new: !is_resumed && is_unwritten(root, path), earlier: earlier.cloned() };
+        let mut stage = WriteStage::open(&spec, self.content, &briefing)?;
         // No twin of a task, and no earlier record, can then vouch for half a file.
         stage.writer.in_place = !is_resumed && engine.cluster.is_none();
         let records = engine.run(name, &description, &tasks, &stage)?;
-        let undefined = records.iter().map(|record| record.header().map(|[_stamp, _files, undefined]| undefined));
-        Ok(Written { blocks: BlockCounts::of(&records), undefined: undefined.sum::<Result<u64>>()? })
+        let undefined = records.iter().map(|record| Ok(WriteRecord::read(record)?.undefined));
+        let written = Written { blocks: BlockCounts::of(&records), undefined: undefined.sum::<Result<u64>>()? };
+        Ok(StoredArray { written, writer: stage.writer, grid: spec.grid(), records, folder: folder.0 })
     }
 }
 
@@ -199,16 +224,18 @@ struct OpenFile<'a> {
 struct OpenFiles<'a> {
     writer: &'a ArrayWriter,
     open: FxHashMap<Index, OpenFile<'a>>,
-    stored: u64,
+    /// The numbers of the finished files that have chunks.
+    stored: Vec<u64>,
 }
 
 impl OpenFiles<'_> {
     fn add(&mut self, chunk: &Region, encoded: Option<&[u8]>, outcome: &mut Outcome) -> Result<()> {
         let files = self.writer.spec.files();
         let position = chunk.cells(files.cell).start;
+        let number = files.number(chunk.frame, position);
         let mut file = self.open.remove(&position).unwrap_or_else(|| OpenFile {
             writer: self.writer.begin(chunk),
-            voxels_left: files.region(files.number(chunk.frame, position)).voxels(),
+            voxels_left: files.region(number).voxels(),
         });
         if let Some(encoded) = encoded {
             file.writer.add(chunk.start, encoded)?;
@@ -218,7 +245,7 @@ impl OpenFiles<'_> {
             self.open.insert(position, file);
             return Ok(());
         }
-        self.stored += u64::from(file.writer.has_chunks());
+        self.stored.extend(file.writer.has_chunks().then_some(number));
         outcome.unsynced.extend(file.writer.finish()?);
         Ok(())
     }
@@ -233,15 +260,18 @@ type PieceEncoder<'a> = Box<dyn FnMut(&Region, &mut ChunkVisitor) -> Result<u64>
 struct WriteStage<'a> {
     spec: &'a WriteSpec,
     content: Content<'a>,
+    briefing: &'a Briefing,
     writer: ArrayWriter,
 }
 
 impl<'a> WriteStage<'a> {
-    fn open(spec: &'a WriteSpec, content: Content<'a>) -> Result<Self> {
+    fn open(spec: &'a WriteSpec, content: Content<'a>, briefing: &'a Briefing) -> Result<Self> {
         let path = spec.root.as_ref();
         let root =
             if spec.root.starts_with('/') { Node::local(path, path)? } else { Node::writable(path, &spec.access)? };
-        Ok(Self { spec, content, writer: ArrayWriter::new(spec.array.clone(), root.child(&spec.path))? })
+        let mut writer = ArrayWriter::new(spec.array.clone(), root.child(&spec.path))?;
+        writer.is_new = briefing.is_new;
+        Ok(Self { spec, content, briefing, writer })
     }
 
     fn is_one_chunk(&self) -> bool {
@@ -330,24 +360,29 @@ impl Stage for WriteStage<'_> {
         };
         Ok(Box::new(move |task, outcome| {
             let region = self.spec.grid().region(task);
-            let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: 0 };
-            outcome.record.fixed(self.content.stamp(&region)?);
+            let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: Vec::new() };
+            let stamp = self.content.stamp(&region)?;
             let mut undefined = 0;
             for piece in region.tiles(self.spec.piece) {
                 undefined += encode(&piece, &mut |chunk, encoded| files.add(chunk, encoded, outcome))?;
             }
-            outcome.record.fixed(files.stored);
-            outcome.record.fixed(undefined);
+            WriteRecord::put(stamp, undefined, &mut files.stored, &mut outcome.record);
             Ok(())
         }))
     }
 
     fn is_current(&self, record: Record) -> Result<bool> {
-        let Ok([stamp, stored]) = record.header() else { return Ok(false) };
+        let Ok(recorded) = WriteRecord::read(record) else { return Ok(false) };
         let region = self.spec.grid().region(record.task());
-        let files = region.tiles(self.spec.array.files().cell);
-        let present = files.map(|file| Ok(u64::from(self.writer.file(&file).stamp()?.is_some())));
-        Ok(stamp == self.content.stamp(&region)? && stored == present.sum::<Result<u64>>()?)
+        if recorded.stamp != self.content.stamp(&region)? {
+            return Ok(false);
+        }
+        let present = present_files(&self.writer, &region)?;
+        Ok(present.len() as u64 == recorded.file_count && recorded.files.is_none_or(|files| files == present))
+    }
+
+    fn briefing(&self) -> Value {
+        to_json(self.briefing)
     }
 
     fn schedule(&self, tasks: &mut [u64]) {
