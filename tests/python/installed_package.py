@@ -76,6 +76,19 @@ def test_errors_are_typed_and_warnings_are_python_s():
         segtools.label(EXPECTED, "out.zarr")
 
 
+def test_no_option_is_passed_over_for_a_result_in_memory():
+    for options in [{"where": "voxels > 100"}, {"table": "t.csv"}, {"properties": "all"}, {"labels_name": "cells"}]:
+        with pytest.raises(segtools.UsageError):
+            segtools.label(EXPECTED, **options)
+    for options in [{"num_levels": 2}, {"chunks": (8, 8, 8)}, {"codec": "gzip"}, {"keep_work": True}]:
+        with pytest.warns(segtools.SegtoolsWarning, match=next(iter(options)).replace("_", "-")):
+            segtools.distance(EXPECTED, **options)
+    with ThreadPoolExecutor(1) as executor, pytest.warns(segtools.SegtoolsWarning, match="workers"):
+        segtools.smooth(stored(), sigma=1, executor=executor)
+    sizes = np.bincount(EXPECTED.ravel())
+    np.testing.assert_array_equal(segtools.filter(EXPECTED, where="voxels > 3"), EXPECTED * (sizes[EXPECTED] > 3))
+
+
 def test_rows_of_a_table_name_objects():
     table, sizes = segtools.measure(EXPECTED, where="voxels > 3"), np.bincount(EXPECTED.ravel())
     for ids in [table, table["label"], table.to_pandas(), polars.from_arrow(table)]:
@@ -176,6 +189,31 @@ def test_any_executor(make):
     with make(2) as executor:
         segtools.label(stored(), "out.zarr", executor=executor, **OPTIONS)
     np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], EXPECTED)
+
+
+@pytest.mark.parametrize("wrap", [lambda client: client, Client.get_executor])
+def test_ctrl_c_waits_for_a_task_that_is_running_on_dask(wrap):
+    source, chunk = stored(), Path("in.zarr/volumes/raw/c/0/0/0")
+    chunk.unlink()
+    os.mkfifo(chunk)
+    let_go = threading.Event()
+
+    def interrupt():
+        # A worker that opens this pipe waits there until it has a writer.
+        while not list(Path().glob("out.zarr.work/stages/*/attempts/*/0.started")):
+            time.sleep(0.05)
+        time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(2)
+        let_go.set()
+        os.close(os.open(chunk, os.O_RDWR))
+
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client:
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            segtools.label(source, "out.zarr", executor=wrap(client), workers=2, **OPTIONS)
+        assert let_go.is_set()
 
 
 def test_dask_with_a_worker_killed():
