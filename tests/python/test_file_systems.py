@@ -68,11 +68,11 @@ def undisturbed(voxels, *commands, fields=2):
 # A quarter of the chunks are absent, and half of the others hold nothing that a threshold or the list of ids keeps.
 SPARSE = np.zeros((8, 8, 8), np.uint8)
 SPARSE[::4, ::4, 0] = 1
-SPARSE[:, :, 5:7] = 7
+SPARSE[:, :, 4:7] = 7
 SPARSE[4:, 4:] = 0
 
 # Two workers run in turn, each on a "node": a mount with its own cache, shown at `shared`. Before the second starts,
-# the first node and the driver's look for every chunk, and so remember as missing those that the second then stores.
+# the first node and the driver's look for chunks and levels, and so remember as missing what is then stored.
 ON_NODE = """
 for number; do :; done
 if [ "$number" = 1 ]; then
@@ -80,6 +80,7 @@ if [ "$number" = 1 ]; then
     for chunks in $(cd "$TOP/server" && find . -type d -name c); do
         stat "$TOP"/{node0,shared}/"$chunks"/{0,1}/{0,1}/{0,1} >/dev/null 2>&1
     done
+    stat "$TOP"/node0/large.zarr/1 >/dev/null 2>&1
 fi
 unshare --mount sh -c 'mount --bind "$0" "$TOP/shared" && exec "$@"' "$TOP/node$number" "$@"
 touch "$TOP/turn$(cksum <<<"$2")"
@@ -111,20 +112,22 @@ def test_nodes_that_remember_missing_names_give_the_same(command):
     assert contents("server") == expected
 
 
-def test_a_run_leaves_no_node_with_a_wrong_memory_for_the_next():
-    voxels = np.ones((8, 8, 8), np.uint8)
-    voxels[:, :, 4:] = 7
-    save_inputs("server", voxels)
-    # The first worker has the empty chunk of each folder, and the second makes that folder.
-    Path("on-node").write_text(ON_NODE.replace("stat ", ": "))
-    command = ["filter", "in.zarr", "out.zarr", "--keep-ids", "ids.txt", "--block-shape", "4,4,4", "--workers", 2]
-    with ExitStack() as mounts:
-        for place in ["node0", "node1"]:
-            mounts.enter_context(mounted("server", place, "-o", "negative_timeout=60"))
-        mounts.enter_context(mounted("server", "shared"))
-        env = os.environ | {"TOP": os.getcwd()}
-        segtools(*command, "--submit", 'bash "$TOP/on-node" {}', cwd="shared", env=env)
-        np.testing.assert_array_equal(zarr.open_array("node0/out.zarr/0")[:], voxels * (voxels == 7))
+# Stops a process that deletes a chunk of an output without knowing that it is there.
+NO_BLIND_DELETION = """
+#include <unistd.h>
+int unlink(const char *path) {
+    if (strstr(path, "/staging/") && strstr(path, "/c/") && access(path, F_OK)) abort();
+    return REAL(unlink)(path);
+}
+"""
+
+
+@pytest.mark.parametrize("workers", ["", "--submit {} --workers 2"])
+def test_writing_a_new_output_teaches_no_cache_that_its_folders_are_missing(workers):
+    save_inputs(".", SPARSE)
+    command = f"filter in.zarr out.zarr --keep-ids ids.txt --block-shape 4,4,4 {workers}"
+    segtools(*command.split(), env=preloaded(NO_BLIND_DELETION))
+    np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], SPARSE * (SPARSE == 7))
 
 
 # Leaves out of listings the files of records that are under three seconds old.
