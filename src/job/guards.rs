@@ -1,7 +1,8 @@
 //! What may be written, replaced or deleted.
 
+use super::claim::CLAIM_FILE;
 use super::output::Output;
-use segtools_base::{Result, bail, ensure};
+use segtools_base::{ErrorKind, Result, bail, ensure};
 use segtools_system::files::{PARTIAL_SUFFIX, names_in};
 use segtools_volume::array::Document;
 use segtools_volume::image::ome::Multiscale;
@@ -63,14 +64,20 @@ pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
 
 /// Files that file managers and tools leave about, which nobody would miss.
 fn is_litter(name: &str) -> bool {
-    matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini" | ".zmetadata")
-        || name.starts_with("._")
-        || name.ends_with(PARTIAL_SUFFIX)
+    const OF_FILE_MANAGERS: [&str; 7] =
+        [".DS_Store", ".AppleDouble", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", "@eaDir"];
+    const OF_TOOLS: [&str; 6] = [".snakemake_timestamp", ".gitkeep", ".keep", "_SUCCESS", ".zmetadata", CLAIM_FILE];
+    const BEGINNINGS: [&str; 3] = ["._", ".nfs", ".fuse_hidden"];
+    const ENDINGS: [&str; 3] = [PARTIAL_SUFFIX, ":Zone.Identifier", "_$folder$"];
+    OF_FILE_MANAGERS.contains(&name)
+        || OF_TOOLS.contains(&name)
+        || BEGINNINGS.iter().any(|beginning| name.starts_with(beginning))
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// Files that NFS and other writers leave beside an array's chunks.
+/// Files that other writers leave beside an array's chunks.
 fn is_writers_leftover(name: &str) -> bool {
-    name.starts_with(".nfs") || name.ends_with(".partial") || name.ends_with(".__lock")
+    name.ends_with(".partial") || name.ends_with(".__lock")
 }
 
 /// Fails unless `node` is one array, or an image that holds nothing but its own levels. `verb` is for the message.
@@ -81,9 +88,14 @@ pub(crate) fn check_replaceable(node: &Node, verb: &str) -> Result<()> {
             "refusing to {verb} {node}: {reason}. Only one array, or an image with just its own levels, can go"
         )
     };
-    let Some(document) = Document::read(node).or_else(|cause| refuse(cause.to_string()).map(|()| None))? else {
+    let document = match Document::read(node) {
+        Err(cause) if cause.kind() != ErrorKind::Io => return refuse(cause.to_string()),
+        other => other?,
+    };
+    let Some(document) = document else {
+        let is_all_litter = |names: Vec<String>| names.iter().all(|name| is_litter(name));
         let is_empty_folder =
-            node.local_path().is_some_and(|path| path.is_dir() && names_in(&path).is_ok_and(|names| names.is_empty()));
+            node.local_path().is_some_and(|path| path.is_dir() && names_in(&path).is_ok_and(is_all_litter));
         return if is_empty_folder { Ok(()) } else { refuse("it is not a Zarr array or image".to_owned()) };
     };
     let levels = match (&document.array, Multiscale::parse(node, &document)?) {

@@ -6,6 +6,7 @@
 
 mod added_levels;
 mod block_shape;
+mod claim;
 pub(crate) mod command;
 mod fingerprint;
 mod format_1;
@@ -18,7 +19,9 @@ pub(crate) mod measuring;
 pub(crate) mod output;
 mod plate;
 mod publishing;
+mod registering;
 pub(crate) mod removal;
+mod renaming;
 pub(crate) mod report;
 mod resume;
 mod running;

@@ -1,23 +1,24 @@
 //! Where a result goes, and how it gets there whole.
 //!
-//! A result is written to a staging folder on its own file system, and renamed into place when it is complete.
+//! A result is written to a staging folder on its own file system, and renamed into place when it is complete. On an
+//! object store it is written in its place, under a claim.
 
-use super::{guards, removal};
+use super::claim::{self, CLAIM_FILE, Claim};
+use super::renaming::{can_rename, rename_new};
+use super::{guards, registering, removal};
 use segtools_base::encoding::checksum;
-use segtools_base::{IoContext, Result, bail, ensure};
+use segtools_base::{Error, IoContext, Result, bail, ensure, error};
 use segtools_blockwise::{Engine, Resources, WorkFolder};
 use segtools_system::files::{self, if_present, names_in, with_suffix};
-use segtools_volume::array::{Document, Format};
+use segtools_volume::array::Document;
 use segtools_volume::image::ome::{Level, Multiscale};
-use segtools_volume::store::{Access, Node, Span};
-use segtools_volume::write::metadata::{drop_consolidated, edit_group, is_consolidated};
-use segtools_volume::write::ome::VERSION_WITH_SYSTEMS;
+use segtools_volume::store::{Access, Node};
+use segtools_volume::write::metadata::is_consolidated;
 use serde_json::{Value, json};
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
-
-/// While an object store has this file under an output, the output is unfinished. It holds the key of the content.
-const UNFINISHED_FILE: &str = "segtools-unfinished";
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// A file that holds an output's stamp, by which that very output is known later.
 #[derive(Clone, Debug)]
@@ -55,11 +56,23 @@ pub(crate) struct Output {
     pub labels_of: Option<Multiscale>,
     /// Whether it is added to that image's list of labels.
     pub is_listed: bool,
+    /// The revision of what was in the way at the first check, if anything was. `--overwrite` gives up only that.
+    first_found: Arc<OnceLock<Option<u64>>>,
+    /// On an object store, from staging until publishing.
+    claim: Arc<Mutex<Option<Claim>>>,
 }
 
 impl Output {
     fn new(kind: Kind, node: Node, overwrite: bool) -> Self {
-        Self { kind, node, overwrite, labels_of: None, is_listed: true }
+        Self {
+            kind,
+            node,
+            overwrite,
+            labels_of: None,
+            is_listed: true,
+            first_found: Arc::default(),
+            claim: Arc::default(),
+        }
     }
 
     /// An OME-Zarr image.
@@ -116,7 +129,7 @@ impl Output {
 
     /// The Zarr version of the image whose `labels/` this goes under.
     pub fn image_format(&self) -> Option<u8> {
-        self.labels_of.as_ref().map(zarr_format)
+        self.labels_of.as_ref().map(registering::zarr_format)
     }
 
     /// The local Zarr groups and arrays that this lies in, from the innermost.
@@ -151,12 +164,15 @@ impl Output {
 
     /// A number that tells this very result from any other, also after it is renamed.
     pub(super) fn stamp_at(&self, node: &Node) -> Result<Option<u64>> {
-        match self.kind {
-            Kind::File | Kind::Stdout => node.stamp(),
-            Kind::Image | Kind::Level { .. } => {
-                node.child("zarr.json").stamp()?.map_or_else(|| node.child(".zattrs").stamp(), |stamp| Ok(Some(stamp)))
-            }
+        self.look_at_last_file(node, Node::stamp)
+    }
+
+    /// Looks at the file that is written last of a result at `node`.
+    fn look_at_last_file(&self, node: &Node, look: fn(&Node) -> Result<Option<u64>>) -> Result<Option<u64>> {
+        if self.is_file() {
+            return look(node);
         }
+        look(&node.child("zarr.json"))?.map_or_else(|| look(&node.child(".zattrs")), |seen| Ok(Some(seen)))
     }
 
     pub fn stamp(&self) -> Result<Option<u64>> {
@@ -169,12 +185,21 @@ impl Output {
         let exists = match self.node.local_path() {
             Some(path) => if_present(path.symlink_metadata()).cannot("write", &path)?.is_some(),
             None if self.is_file() => self.node.stamp()?.is_some(),
-            None => !self.node.entries(1)?.is_empty() && self.node.child(UNFINISHED_FILE).stamp()?.is_none(),
+            None => {
+                let has_content = self.node.entries(2)?.iter().any(|entry| entry.name != CLAIM_FILE);
+                has_content && !claim::marks_unfinished(&self.node.child(CLAIM_FILE))?
+            }
         };
+        // Whatever is wrong with a damaged output is for the guards below to say.
+        let found = exists.then(|| self.look_at_last_file(&self.node, Node::revision).ok().flatten().unwrap_or(0));
+        let is_new = *self.first_found.get_or_init(|| found) != found;
         if !exists {
             return Ok(false);
         }
         ensure!(is_own || !self.is_level(), Refused, "{} is in the way of a new level; move it away", self.node);
+        if is_new && !is_own {
+            return Err(self.written_meanwhile());
+        }
         ensure!(self.overwrite || is_own, Refused, "{} already exists; pass --overwrite to replace it", self.node);
         if !self.is_file() {
             return guards::check_replaceable(&self.node, "overwrite").map(|()| true);
@@ -188,12 +213,16 @@ impl Output {
         Ok(true)
     }
 
+    fn written_meanwhile(&self) -> Error {
+        let node = &self.node;
+        error!(
+            Refused,
+            "{node} already exists: it was written while this run went on; run again with --overwrite to replace it"
+        )
+    }
+
     pub(super) fn staging(&self, work: &mut WorkFolder, key: &str, is_own: bool, engine: &Engine) -> Result<Node> {
-        let Some(path) = self.node.local_path() else {
-            // Hours may have passed since the first check.
-            self.check_free(is_own)?;
-            return self.stage_in_place(key, engine);
-        };
+        let Some(path) = self.node.local_path() else { return self.stage_in_place(work, key, is_own, engine) };
         let mut holder = work.path().to_owned();
         let landing = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
         if !can_rename(&holder, landing, &work.marker.id)? {
@@ -213,23 +242,54 @@ impl Output {
     }
 
     /// An object store cannot rename, so an image is written in its place, and opens only once its metadata is there.
-    fn stage_in_place(&self, key: &str, engine: &Engine) -> Result<Node> {
-        let marker = self.node.child(UNFINISHED_FILE);
-        let mut found = Vec::new();
-        if !self.is_file() && (!marker.read(Span::Whole { limit: 1024 }, &mut found)? || found != key.as_bytes()) {
+    fn stage_in_place(&self, work: &WorkFolder, key: &str, is_own: bool, engine: &Engine) -> Result<Node> {
+        self.take_claim(work)?;
+        // Hours may have passed since the first check.
+        self.check_free(is_own)?;
+        let claim = self.claim();
+        let Some(claim) = claim.as_ref() else { return Ok(self.node.clone()) };
+        let node = claim.guard(&self.node);
+        if !self.is_file() && !claim.has_content(key) {
             let _progress = engine.monitor.stage("replace", None);
-            marker.write(b"")?;
-            Resources::pool(32)?.install(|| self.node.remove_contents(UNFINISHED_FILE))?;
-            marker.write(key.as_bytes())?;
+            claim.set_content("")?;
+            Resources::pool(32)?.install(|| node.remove_contents(CLAIM_FILE))?;
+            claim.set_content(key)?;
         }
-        Ok(self.node.clone())
+        Ok(node)
+    }
+
+    fn claim(&self) -> MutexGuard<'_, Option<Claim>> {
+        self.claim.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps other runs from an output on an object store, until it is registered.
+    pub(super) fn take_claim(&self, work: &WorkFolder) -> Result<()> {
+        if self.node.local_path().is_some() {
+            return Ok(());
+        }
+        let file = match self.node.parent() {
+            Some(folder) if self.is_file() => folder.child(&format!("{}.{CLAIM_FILE}", self.name())),
+            _ => self.node.child(CLAIM_FILE),
+        };
+        *self.claim() = self.unless_optional(Claim::take(file, &self.node, work))?;
+        Ok(())
+    }
+
+    /// A single file appears whole even without a claim, so the right to write that one key is enough for it.
+    fn unless_optional<T>(&self, claiming: Result<T>) -> Result<Option<T>> {
+        match claiming {
+            Err(cause) if cause.is_denied() && self.is_file() => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     /// Moves an existing output beside the staged one, to be deleted with the work folder.
     pub(super) fn make_way(&self, staged: &Node, is_own: bool) -> Result<()> {
         let Some(path) = self.node.local_path() else { return Ok(()) };
         // Hours may have passed since the first check.
-        self.check_free(is_own)?;
+        if !self.check_free(is_own)? {
+            return Ok(());
+        }
         if self.is_file() {
             // A rename replaces a file. An earlier run's goes now, since the marker is about to forget it.
             return if is_own { self.node.remove() } else { Ok(()) };
@@ -245,7 +305,18 @@ impl Output {
             let parent = path.parent().unwrap_or(&path);
             files::sync(&staged)?;
             fs::create_dir_all(parent).cannot("create", parent)?;
-            fs::rename(&staged, &path).cannot("write", &path)?;
+            let replaces_file = self.is_file() && self.overwrite && matches!(self.first_found.get(), Some(Some(_)));
+            // No rename replaces a folder that holds anything.
+            let renamed =
+                if replaces_file || !self.is_file() { fs::rename(&staged, &path) } else { rename_new(&staged, &path) };
+            match renamed {
+                Err(cause)
+                    if matches!(cause.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty) =>
+                {
+                    return Err(self.written_meanwhile());
+                }
+                other => other.cannot("write", &path)?,
+            }
             files::sync(parent)?;
         }
         self.register(is_repeated)
@@ -253,53 +324,15 @@ impl Output {
 
     /// Lists a published level in its image, and labels in their image's list.
     pub(super) fn register(&self, is_repeated: bool) -> Result<()> {
-        if self.node.local_path().is_none() && !self.is_file() {
-            self.node.child(UNFINISHED_FILE).remove()?;
+        if let Some(claim) = self.claim().take() {
+            self.unless_optional(claim.release())?;
         }
-        let edit = |group: &Node, image: &Multiscale, change: &dyn Fn(&mut Value)| {
-            if is_repeated {
-                remove_unfinished_metadata(group)?;
-                remove_unfinished_metadata(&image.node)?;
-            }
-            edit_group(group, zarr_format(image), change)
-        };
-        if let Kind::Level { image, dataset } = &self.kind {
-            return edit(&image.node, image, &|ome| {
-                if let Some(Value::Array(datasets)) = ome.pointer_mut("/multiscales/0/datasets") {
-                    match datasets.iter_mut().find(|listed| listed["path"] == dataset["path"]) {
-                        Some(redone) => *redone = dataset.clone(),
-                        None => datasets.push(dataset.clone()),
-                    }
-                }
-            });
+        match (&self.kind, &self.labels_of) {
+            (Kind::Level { image, dataset }, _) => registering::list_level(image, dataset, is_repeated),
+            (_, Some(image)) => registering::list_labels(image, self.name(), self.is_listed, is_repeated),
+            _ => Ok(()),
         }
-        let Some((image, labels)) = self.labels_of.as_ref().zip(self.node.parent()) else { return Ok(()) };
-        drop_consolidated(&image.node)?;
-        edit(&labels, image, &|ome| {
-            let mut names = ome["labels"].as_array().cloned().unwrap_or_default();
-            names.retain(|name| self.is_listed || name != self.node.name());
-            if self.is_listed && !names.contains(&json!(self.node.name())) {
-                names.push(json!(self.node.name()));
-            }
-            if image.own_system().is_some() && ome["labels"].is_null() {
-                ome["version"] = VERSION_WITH_SYSTEMS.into();
-            }
-            ome["labels"] = names.into();
-        })
     }
-}
-
-fn zarr_format(image: &Multiscale) -> u8 {
-    if image.document.format == Format::Zarr2 { 2 } else { 3 }
-}
-
-/// Removes what a run left of a group's metadata when it was killed while writing that.
-fn remove_unfinished_metadata(group: &Node) -> Result<()> {
-    let Some(folder) = group.local_path() else { return Ok(()) };
-    let is_unfinished = |name: &&String| {
-        name.ends_with(files::PARTIAL_SUFFIX) && Document::FILES.iter().any(|file| name.starts_with(file))
-    };
-    names_in(&folder)?.iter().filter(is_unfinished).try_for_each(|name| group.child(name).remove())
 }
 
 /// Makes the folder `NAME-KEY` in `parent`, and deletes those that were made for the name under other keys.
@@ -312,27 +345,4 @@ pub(super) fn keyed_folder(parent: &Path, name: &str, key: &str, engine: &Engine
     }
     fs::create_dir_all(&root).cannot("create", &root)?;
     Node::local(&root, &root)
-}
-
-/// Whether a rename leads from one folder to another. Only trying tells, since mounts and quotas can forbid it.
-/// The probe is named after the work folder's `id`, so that a rerun finds what a killed run left of it.
-fn can_rename(from: &Path, to: &Path, id: &str) -> Result<bool> {
-    let name = format!(".{id}{}", files::PARTIAL_SUFFIX);
-    if from.parent() == Some(to) || from == to {
-        return Ok(is_same_device(from, to));
-    }
-    let source = from.join(&name);
-    let target = to.join(&name);
-    fs::create_dir_all(&source).cannot("write in", from)?;
-    let renamed = fs::rename(&source, &target);
-    let _ = fs::remove_dir(if renamed.is_ok() { &target } else { &source });
-    match renamed {
-        Err(cause) if cause.kind() == std::io::ErrorKind::CrossesDevices => Ok(false),
-        other => other.map(|()| true).cannot("write in", to),
-    }
-}
-
-fn is_same_device(a: &Path, b: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    a.metadata().ok().map(|found| found.dev()) == b.metadata().ok().map(|found| found.dev())
 }

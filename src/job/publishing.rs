@@ -83,7 +83,11 @@ impl Job<'_> {
         let mut report = earlier.report.clone();
         let total = BlockCounts::deserialize(&report["blocks"]).unwrap_or_default().total;
         set_field(&mut report, "blocks", &BlockCounts { total, computed: 0, reused: total });
-        self.outputs.iter().try_for_each(|output| output.register(true))?;
+        for output in self.outputs.clone() {
+            // The killed run may have left its claim.
+            output.take_claim(self.folder()?)?;
+            output.register(true)?;
+        }
         self.end(report).map(Some)
     }
 

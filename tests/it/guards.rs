@@ -62,6 +62,24 @@ fn overwrite_replaces_only_an_array_or_a_bare_image() {
 }
 
 #[test]
+fn overwrite_is_not_stopped_by_what_other_tools_drop() {
+    let sandbox = sandbox();
+    sandbox.write("out.zarr/.snakemake_timestamp", "");
+    sandbox.ok("label data/in.zarr out.zarr --overwrite");
+    let clean = sandbox.files("out.zarr");
+    for name in
+        [".snakemake_timestamp", "0/.snakemake_timestamp", "_SUCCESS", "0/@eaDir/index", "zarr.json:Zone.Identifier"]
+    {
+        sandbox.write(&format!("out.zarr/{name}"), "");
+    }
+    sandbox.refuses("label data/in.zarr out.zarr", 1, "--overwrite");
+    sandbox.ok("label data/in.zarr out.zarr --overwrite");
+    assert_eq!(sandbox.files("out.zarr"), clean);
+    sandbox.write("out.zarr/.notes", "mine");
+    sandbox.refuses("label data/in.zarr out.zarr --overwrite", 1, ".notes");
+}
+
+#[test]
 fn a_failed_run_leaves_the_old_output() {
     let sandbox = sandbox();
     sandbox.ok("label data/in.zarr out.zarr");

@@ -2,12 +2,18 @@
 
 import json
 import os
+import shlex
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import zarr
+from servers import sealed_environment, serving_bucket
+from skimage import measure
+from slow_services import running_slowly
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("SEGTOOLS", ROOT / "target/release/segtools"))
@@ -28,6 +34,44 @@ def slurm():
         subprocess.run([ROOT / ".ci/slurm-sandbox", "up", folder], check=True, stdout=subprocess.DEVNULL)
         yield
         subprocess.run([ROOT / ".ci/slurm-sandbox", "down", folder], check=True)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The environment for a client of MinIO, with an explicit endpoint and credentials."""
+    with tempfile.TemporaryDirectory() as folder:
+        script = subprocess.check_output([ROOT / ".ci/s3-sandbox", "up", folder], text=True)
+        ours = dict(word.split("=", 1) for word in shlex.split(script) if "=" in word)
+        yield sealed_environment(ours["AWS_ENDPOINT_URL"]) | ours
+        subprocess.run([ROOT / ".ci/s3-sandbox", "down", folder], check=True)
+
+
+@pytest.fixture
+def bucket():
+    with serving_bucket() as bucket:
+        yield bucket
+
+
+@pytest.fixture
+def expected():
+    """The labels of the mask in.zarr, which lacks a chunk."""
+    voxels = np.random.default_rng(0).random((8, 20, 20)) > 0.85
+    voxels[4:, 10:, 10:] = 0
+    zarr.create_array("in.zarr", data=voxels, chunks=(4, 10, 10))
+    return measure.label(voxels)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def start_slow_runs(request):
+    """They take minutes, nearly all of it waiting, so they go on beside the other tests."""
+    if any("slow_runs" in test.fixturenames for test in request.session.items):
+        request.getfixturevalue("slow_runs")
+
+
+@pytest.fixture(scope="session")
+def slow_runs(tmp_path_factory):
+    with running_slowly(BINARY, tmp_path_factory.mktemp("slow")) as runs:
+        yield runs
 
 
 def attempt(*arguments, **options):
@@ -65,3 +109,9 @@ def preloaded(source):
     compiler = ["cc", "-shared", "-fPIC", "-o", "shim.so", "-x", "c", "-"]
     subprocess.run(compiler, input=SHIM_START + source, text=True, check=True)
     return os.environ | {"LD_PRELOAD": os.path.abspath("shim.so")}
+
+
+def download(url, env, *options):
+    """The voxels at a URL."""
+    segtools("convert", url, "back.zarr", "--overwrite", *options, env=env)
+    return zarr.open_array("back.zarr/0")[:]

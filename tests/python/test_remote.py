@@ -1,52 +1,14 @@
 """S3 against MinIO, and HTTP against a server that fails on purpose. Both listen on loopback only."""
 
-import contextlib
 import http.server
-import os
 import shlex
-import subprocess
-import tempfile
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
-from conftest import BINARY, ROOT, attempt, segtools
-from skimage import measure
-
-
-@pytest.fixture
-def expected():
-    voxels = np.random.default_rng(0).random((8, 20, 20)) > 0.85
-    voxels[4:, 10:, 10:] = 0
-    zarr.create_array("in.zarr", data=voxels, chunks=(4, 10, 10))
-    return measure.label(voxels)
-
-
-@pytest.fixture(scope="module")
-def s3():
-    """The environment for a client, with an explicit endpoint and credentials."""
-    with tempfile.TemporaryDirectory() as folder:
-        script = subprocess.check_output([ROOT / ".ci/s3-sandbox", "up", folder], text=True)
-        ours = dict(word.split("=", 1) for word in shlex.split(script) if "=" in word)
-        yield {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | ours
-        subprocess.run([ROOT / ".ci/s3-sandbox", "down", folder], check=True)
-
-
-@contextlib.contextmanager
-def serving(handler):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-def download(url, s3):
-    segtools("convert", url, "back.zarr", "--overwrite", env=s3)
-    return zarr.open_array("back.zarr/0")[:]
+from conftest import BINARY, attempt, download, segtools
+from servers import serving
 
 
 def test_s3_from_end_to_end(s3, expected):

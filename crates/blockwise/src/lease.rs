@@ -21,7 +21,7 @@ const LAPSE: Duration = Duration::from_secs(90);
 
 /// The right to change a folder, until dropped.
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub struct Lease {
     path: PathBuf,
     heartbeat: Option<Heartbeat>,
 }
@@ -60,6 +60,11 @@ impl Lease {
             std::thread::sleep(Duration::from_millis(fastrand::u64(1..40)));
             tries_left -= 1;
         }
+    }
+
+    /// A name that is the same for processes that can see each other's ids.
+    pub fn machine() -> String {
+        machine()
     }
 
     fn start_heartbeat(&mut self) -> Result<()> {

@@ -16,6 +16,7 @@ mod threads;
 pub use cluster::Cluster;
 pub use engine::{Engine, StageFolder, StoredStage};
 pub use folder::{Marker, WorkFolder};
+pub use lease::Lease;
 pub use observer::{Monitor, Observer, Progress};
 pub use patience::Patience;
 pub use random_access::RandomAccess;

@@ -3,7 +3,7 @@
 use super::{Array, ChunkKeys, Format, n5, zarr};
 use crate::json;
 use crate::store::Node;
-use segtools_base::{Error, ErrorKind, Result, error};
+use segtools_base::{Error, Result, error};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -45,20 +45,28 @@ impl Document {
     /// # Errors
     /// If a metadata file cannot be read or parsed.
     pub fn read(node: &Node) -> Result<Option<Self>> {
-        let mut is_known_group = false;
-        match json::read(&node.child("zarr.json")) {
-            Ok(Some(metadata)) => return Ok(Some(Self::from_zarr3(metadata))),
-            Ok(None) => {}
-            Err(cause) if is_zarr2_on_guarded_server(node, &cause) => {
-                // Asking such a server for the `.zarray` of a group would fail in the same way.
-                is_known_group = node.child(".zgroup").is_visible();
-            }
-            Err(cause) => return Err(cause),
+        let mut files = MetadataFiles { node, denial: None };
+        let found = match files.read("zarr.json")? {
+            Some(metadata) => Some(Self::from_zarr3(metadata)),
+            None => Self::read_zarr2(&mut files)?,
+        };
+        let found = if found.is_some() { found } else { Self::read_n5(&mut files)? };
+        let is_telling = |document: &Self| document.array.is_some() || !document.attributes.is_null();
+        match files.denial {
+            Some(denial) if !found.as_ref().is_some_and(is_telling) => Err(denial),
+            _ => Ok(found),
         }
-        match Self::read_zarr2(node, is_known_group)? {
-            Some(document) => Ok(Some(document)),
-            None => Self::read_n5(node),
+    }
+
+    /// What the user should know about how the metadata at `node` was found.
+    pub(crate) fn warnings(&self, node: &Node) -> Vec<String> {
+        let mut warnings = node.warnings().to_vec();
+        let attributes = node.child(".zattrs");
+        let lacks_attributes = self.format == Format::Zarr2 && self.attributes.is_null();
+        if lacks_attributes && attributes.stamp().is_err_and(|cause| cause.is_denied()) {
+            warnings.push(format!("access to {attributes} is denied, so it is taken not to exist"));
         }
+        warnings
     }
 
     fn from_zarr3(mut metadata: Value) -> Self {
@@ -86,15 +94,15 @@ impl Document {
         ))
     }
 
-    fn read_zarr2(node: &Node, is_known_group: bool) -> Result<Option<Self>> {
-        let array = if is_known_group { None } else { json::read(&node.child(".zarray"))? };
-        let attributes = json::read(&node.child(".zattrs"))?;
-        let exists = array.is_some() || attributes.is_some() || json::read(&node.child(".zgroup"))?.is_some();
+    fn read_zarr2(files: &mut MetadataFiles) -> Result<Option<Self>> {
+        let array = files.read(".zarray")?;
+        let attributes = files.read(".zattrs")?;
+        let exists = array.is_some() || attributes.is_some() || files.read(".zgroup")?.is_some();
         Ok(exists.then(|| Self::new(Format::Zarr2, array, attributes.unwrap_or_default())))
     }
 
-    fn read_n5(node: &Node) -> Result<Option<Self>> {
-        let Some(attributes) = json::read(&node.child("attributes.json"))? else { return Ok(None) };
+    fn read_n5(files: &mut MetadataFiles) -> Result<Option<Self>> {
+        let Some(attributes) = files.read("attributes.json")? else { return Ok(None) };
         let is_array = attributes.get("dimensions").is_some();
         Ok(Some(Self::new(Format::N5, is_array.then(|| attributes.clone()), attributes)))
     }
@@ -139,7 +147,25 @@ impl Document {
     }
 }
 
-/// Whether reading `zarr.json` failed only because a server answers "forbidden" for files that it does not have.
-fn is_zarr2_on_guarded_server(node: &Node, cause: &Error) -> bool {
-    cause.kind() == ErrorKind::Io && node.local_path().is_none() && node.child(".zattrs").is_visible()
+/// The metadata files of one node. A server that cannot be listed may deny access to those that it does not have, as S3
+/// does. Such a denial is put aside, and counts only if no array or attributes are found.
+struct MetadataFiles<'a> {
+    node: &'a Node,
+    denial: Option<Error>,
+}
+
+impl MetadataFiles<'_> {
+    fn read(&mut self, name: &str) -> Result<Option<Value>> {
+        match json::read(&self.node.child(name)) {
+            Err(cause) if cause.is_denied() && self.may_deny_absent_files()? => {
+                self.denial.get_or_insert(cause);
+                Ok(None)
+            }
+            other => other,
+        }
+    }
+
+    fn may_deny_absent_files(&self) -> Result<bool> {
+        Ok(self.denial.is_some() || self.node.local_path().is_none() && !self.node.try_list(|_| false)?)
+    }
 }

@@ -33,7 +33,9 @@ impl KeyedArray {
     /// `None` if a shard's index says that the chunk is absent.
     fn locate(&self, chunk: &[u64], buffers: &mut ChunkBuffers) -> Result<Option<ChunkLocation>> {
         let Some(sharding) = &self.sharding else {
-            let span = Span::Whole { limit: self.decoder.max_encoded_len() };
+            let limit = self.decoder.max_encoded_len();
+            let is_gzip = self.layout.codecs.last().is_some_and(|codec| codec == "gzip");
+            let span = if is_gzip { Span::WholeGzip { limit } } else { Span::Whole { limit } };
             return Ok(Some(ChunkLocation { file: self.file(chunk)?, span }));
         };
         let file = self.file(&sharding.shard_of(chunk))?;

@@ -83,14 +83,15 @@ impl ChunkKeys {
         self.key(&vec![0; self.counts.len()]).contains('/')
     }
 
-    /// Visits the stored files within `bounds`, skipping other folders. Returns false if the store cannot list.
+    /// Visits the stored files within `bounds`, skipping other folders. Returns false, perhaps after some
+    /// files, if the store cannot list them all.
     pub(crate) fn list(&self, array: &Node, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
         self.list_below(array, "", bounds, visit)
     }
 
     fn list_below(&self, array: &Node, prefix: &str, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
         let mut folders = Vec::new();
-        let listed = array.child(prefix).list(|entry| {
+        let listed = array.child(prefix).try_list(|entry| {
             let key = format!("{prefix}{}", entry.name);
             if let Some(position) = self.position(&key) {
                 if is_within(&position, bounds) {
@@ -101,8 +102,11 @@ impl ChunkKeys {
             }
             true
         })?;
-        folders.par_iter().try_for_each(|folder| self.list_below(array, folder, bounds, visit).map(drop))?;
-        Ok(listed)
+        if !listed {
+            return Ok(false);
+        }
+        let below = folders.par_iter().map(|folder| self.list_below(array, folder, bounds, visit));
+        below.try_reduce(|| true, |all, listed| Ok(all && listed))
     }
 
     /// Whether `folder` is the beginning of some key within `bounds`.

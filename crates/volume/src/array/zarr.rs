@@ -72,7 +72,7 @@ fn v2_separator<'a>(declared: Option<&'a str>, rank: usize, node: &Node) -> Resu
         return Ok(declared.or(Some(".")));
     }
     let mut found = None;
-    let is_listed = node.list(|entry| {
+    let is_listed = node.try_list(|entry| {
         found = separator_shown_by(&entry, rank).or(found);
         // One file with the declared separator outweighs any with the other.
         let is_settled = found.is_some() && (declared.is_none() || found == declared);

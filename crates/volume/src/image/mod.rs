@@ -51,7 +51,7 @@ impl Image {
     pub fn open_selected(node: &Node, selection: &Selection) -> Result<Self> {
         let level = selection.level;
         let system = selection.coordinates.as_deref();
-        let document = if crate::tiff::is_pattern(node) { None } else { Document::read(node)? };
+        let document = crate::tiff::document_unless_tiff(node)?;
         let Some(document) = document else {
             if let Some(level) = n5_level(node, level) {
                 return Self::open(&level, 0);
@@ -114,6 +114,7 @@ impl Image {
         mut warnings: Vec<String>,
     ) -> Result<Self> {
         let array = document.open(&node)?;
+        warnings.extend(document.warnings(&node));
         if let Some(Level { image, .. }) = &level {
             image.document.check_understood(&image.node)?;
         }

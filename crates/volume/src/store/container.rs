@@ -1,7 +1,7 @@
 //! Stores whose keys are listed in one file: zip archives and kerchunk references.
 
 use super::zip_archive::ZipEntry;
-use super::{Entry, Node, Span, Stamp, Store};
+use super::{Entry, Listed, Node, Span, Stamp, Store};
 use segtools_base::encoding::mix;
 use segtools_base::{Result, ensure};
 use std::collections::BTreeMap;
@@ -31,12 +31,13 @@ struct Container {
     file: Node,
     stamp: Stamp,
     contents: BTreeMap<String, Contents>,
+    warnings: Vec<String>,
 }
 
 /// The root of the store that a file lists.
-pub(super) fn root(file: &Node, contents: BTreeMap<String, Contents>) -> Result<Node> {
+pub(super) fn root(file: &Node, contents: BTreeMap<String, Contents>, warnings: Vec<String>) -> Result<Node> {
     let stamp = file.stamp()?.unwrap_or(0);
-    let container = Container { file: file.clone(), stamp, contents };
+    let container = Container { file: file.clone(), stamp, contents, warnings };
     Ok(Node { store: Arc::new(container), key: String::new() })
 }
 
@@ -73,7 +74,7 @@ impl Store for Container {
         Ok(Some(mix([self.stamp, file.stamp()?.unwrap_or(0)])))
     }
 
-    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool> {
+    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed> {
         let prefix = if key.is_empty() { String::new() } else { format!("{key}/") };
         let mut from = prefix.clone();
         while let Some((next_key, _)) = self.contents.range(from..).next()
@@ -87,7 +88,11 @@ impl Store for Container {
                 break;
             }
         }
-        Ok(true)
+        Ok(Listed::Whole)
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     fn is_seekable(&self, key: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The local file system as a store.
 
-use super::{Entry, Span, Stamp, Store, Upload};
+use super::{Entry, Listed, Span, Stamp, Store, Upload};
 use segtools_base::encoding::mix;
 use segtools_base::{IoContext, Result, ensure};
 use segtools_system::files::{PartialFile, if_present};
@@ -57,9 +57,9 @@ impl Store for FileSystem {
         Ok(metadata.map(|file| mix([file.len(), file.mtime() as u64, file.mtime_nsec() as u64])))
     }
 
-    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool> {
+    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed> {
         let path = self.root.join(key);
-        let Some(entries) = unless_absent(fs::read_dir(&path), &path)? else { return Ok(true) };
+        let Some(entries) = unless_absent(fs::read_dir(&path), &path)? else { return Ok(Listed::Whole) };
         for entry in entries {
             let entry = entry.cannot("list", &path)?;
             let kind = entry.file_type().cannot("list", &path)?;
@@ -69,7 +69,7 @@ impl Store for FileSystem {
                 break;
             }
         }
-        Ok(true)
+        Ok(Listed::Whole)
     }
 
     fn is_slow(&self, key: &str) -> bool {

@@ -2,13 +2,16 @@
 //!
 //! Only "not found" means that a key is absent. Every other failure is an error.
 
-mod aws;
 mod container;
+#[cfg(test)]
+mod damage_tests;
 mod file_system;
 mod references;
 mod remote;
+mod span;
 mod templates;
 mod zip_archive;
+mod zip_index;
 
 use crate::array::Document;
 use file_system::FileSystem;
@@ -16,52 +19,18 @@ use rayon::prelude::*;
 use segtools_base::{Error, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use file_system::{absolute, is_network_folder};
-pub(crate) use remote::PART_BYTES;
+pub(crate) use remote::part_bytes;
+pub use span::Span;
 
 /// How to reach stores.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     /// Send no credentials.
     pub anonymous: bool,
-}
-
-/// A part of a value.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub enum Span {
-    /// All of it. A value longer than `limit` is an error.
-    Whole { limit: u64 },
-    /// Exactly these bytes.
-    Range { start: u64, len: u64 },
-    /// Exactly the last `len` bytes.
-    Tail { len: u64 },
-}
-
-impl Span {
-    /// A range of bytes that counts from `offset`.
-    fn shifted(range: Range<u64>, offset: u64) -> Self {
-        Self::Range { start: offset.saturating_add(range.start), len: range.end - range.start }
-    }
-
-    /// The span's bytes in a value of `size` bytes.
-    fn within(self, size: u64) -> Result<Range<u64>> {
-        let range = match self {
-            Self::Whole { limit } => {
-                ensure!(size <= limit, Input, "it holds {size} bytes, where at most {limit} can be right; restore it");
-                0..size
-            }
-            Self::Range { start, len } => start..start.saturating_add(len),
-            Self::Tail { len } => size.saturating_sub(len)..size.max(len),
-        };
-        let end = range.end;
-        ensure!(end <= size, Input, "it is cut short ({size} bytes, where at least {end} are needed); restore it");
-        Ok(range)
-    }
 }
 
 /// A number that changes when a value does: a digest of its size, and its time or ETag.
@@ -78,8 +47,20 @@ pub struct Entry {
     pub stamp: Option<Stamp>,
 }
 
+/// What a listing is worth as evidence that other entries do not exist.
+pub(crate) enum Listed {
+    /// It has every entry, as far as they were wanted.
+    Whole,
+    /// This kind of store has no listings.
+    Unsupported,
+    /// It was denied, or may have been cut off.
+    Incomplete(Error),
+}
+
 /// A value being written. It appears whole on [`Upload::commit`], or not at all.
 pub trait Upload: Send {
+    /// Says, before any is written, about how many bytes there can be.
+    fn expect(&mut self, _bytes: u64) {}
     /// Appends bytes.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Stores the value. Returns its file, if that still has to be synced to the disk.
@@ -94,8 +75,8 @@ pub(crate) trait Store: Send + Sync {
     fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool>;
     /// A value's stamp, if the key exists.
     fn stamp(&self, key: &str) -> Result<Option<Stamp>>;
-    /// Visits a folder's entries while `visit` returns true. Returns false if this store cannot list.
-    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<bool>;
+    /// Visits a folder's entries while `visit` returns true.
+    fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed>;
     /// Whether requests spend most of their time waiting.
     fn is_slow(&self, key: &str) -> bool;
     /// The local file or folder that holds a key.
@@ -104,6 +85,15 @@ pub(crate) trait Store: Send + Sync {
     /// Whether reading a part of a value costs only that part.
     fn is_seekable(&self, _key: &str) -> bool {
         true
+    }
+
+    /// What the user should know about how the store was opened.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
+    fn as_remote(&self) -> Option<&remote::Remote> {
+        None
     }
 
     fn is_writable(&self) -> bool {
@@ -274,9 +264,27 @@ impl Node {
         self.store.stamp(&self.key)
     }
 
-    /// Visits the folder's entries while `visit` returns true. Returns false if the store cannot list.
+    /// Visits the folder's entries while `visit` returns true. Returns false if the store has no listings.
+    ///
+    /// # Errors
+    /// If the listing fails, is denied, or may have been cut off.
     pub fn list(&self, mut visit: impl FnMut(Entry) -> bool) -> Result<bool> {
-        self.store.list(&self.key, &mut visit)
+        match self.store.list(&self.key, &mut visit)? {
+            Listed::Whole => Ok(true),
+            Listed::Unsupported => Ok(false),
+            Listed::Incomplete(cause) => Err(cause),
+        }
+    }
+
+    /// The same for a caller that can do without a listing. Returns false, perhaps after some entries, unless it is
+    /// whole.
+    pub(crate) fn try_list(&self, mut visit: impl FnMut(Entry) -> bool) -> Result<bool> {
+        Ok(matches!(self.store.list(&self.key, &mut visit)?, Listed::Whole))
+    }
+
+    /// What the user should know about how the store was opened.
+    pub(crate) fn warnings(&self) -> &[String] {
+        self.store.warnings()
     }
 
     /// The first `most` entries of the folder, sorted by name.
@@ -287,6 +295,13 @@ impl Node {
             entries.len() < most
         })?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    /// All the folder's entries, sorted by name. More than `most` are an error.
+    pub(crate) fn all_entries(&self, most: usize) -> Result<Vec<Entry>> {
+        let entries = self.entries(most + 1)?;
+        ensure!(entries.len() <= most, Input, "{self} has more than {most} entries; split it");
         Ok(entries)
     }
 

@@ -8,7 +8,7 @@ use crate::json;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustc_hash::FxHashMap;
-use segtools_base::{Error, Result, bail, ensure, error};
+use segtools_base::{Error, IoContext, Result, bail, ensure, error};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -21,11 +21,11 @@ const MOST_NAME_BYTES: usize = 1 << 30;
 /// The root of the store that a reference file describes.
 pub(super) fn open(file: &Node, access: &Access) -> Result<Node> {
     let document = json::read(file)?.ok_or_else(|| error!(Input, "{file} does not exist; check the path"))?;
-    let contents = parse(&document, file, access).map_err(|cause| cause.about(file))?;
-    container::root(file, contents)
+    let references = parse(&document, file, access).map_err(|cause| cause.about(file))?;
+    container::root(file, references.contents, Vec::from_iter(references.ambiguity))
 }
 
-fn parse(document: &Value, file: &Node, access: &Access) -> Result<BTreeMap<String, Contents>> {
+fn parse<'a>(document: &Value, file: &'a Node, access: &'a Access) -> Result<References<'a>> {
     let version = &document["version"];
     let is_version_1 = *version == 1;
     ensure!(is_version_1 || version.is_null(), Input, "kerchunk version {version} is not supported");
@@ -45,7 +45,7 @@ fn parse(document: &Value, file: &Node, access: &Access) -> Result<BTreeMap<Stri
     for generator in &generators {
         generator.generate(&mut references)?;
     }
-    Ok(references.contents)
+    Ok(references)
 }
 
 /// The references of a file, as they are gathered.
@@ -58,6 +58,8 @@ struct References<'a> {
     /// The root of each bucket or host, so that one client serves all its files.
     servers: FxHashMap<String, Node>,
     name_bytes: usize,
+    /// A warning about the first path that could mean two files.
+    ambiguity: Option<String>,
 }
 
 impl<'a> References<'a> {
@@ -69,6 +71,7 @@ impl<'a> References<'a> {
             targets: FxHashMap::default(),
             servers: FxHashMap::default(),
             name_bytes: 0,
+            ambiguity: None,
         }
     }
 
@@ -129,11 +132,30 @@ impl<'a> References<'a> {
         let is_relative = !url.starts_with('/') && !url.contains("://");
         if is_relative && let Some(folder) = self.file.parent() {
             let beside = folder.child(url);
-            if beside.stamp()?.is_some() || !Path::new(url).exists() {
+            if !Path::new(url).exists() {
+                return Ok(beside);
+            }
+            if beside.stamp()?.is_some() {
+                self.note_ambiguity(url, &beside)?;
                 return Ok(beside);
             }
         }
         Node::plain(url.as_ref(), self.access)
+    }
+
+    /// Notes that a path leads somewhere from the current folder too, unless that is the same file.
+    fn note_ambiguity(&mut self, url: &str, chosen: &Node) -> Result<()> {
+        let other = Path::new(url).canonicalize().cannot("find", url.as_ref())?;
+        let is_same = chosen.local_path().is_some_and(|path| path.canonicalize().is_ok_and(|path| path == other));
+        if !is_same && self.ambiguity.is_none() {
+            self.ambiguity = Some(format!(
+                "{} refers to {url}, which is read from beside it, as {chosen}; fsspec would read {} from the current \
+                 folder. Write absolute paths in the references to choose",
+                self.file,
+                other.display()
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -260,7 +282,7 @@ mod tests {
             Contents::Part { file, start, len } => format!("{key}: {file} {start} {len}"),
             Contents::Zipped(_) => unreachable!(),
         };
-        Ok(parse(document, &file, &Access::default())?.into_iter().map(describe).collect())
+        Ok(parse(document, &file, &Access::default())?.contents.into_iter().map(describe).collect())
     }
 
     fn with_dimensions(dimensions: Value) -> Value {

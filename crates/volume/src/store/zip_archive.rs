@@ -1,6 +1,7 @@
 //! Zip archives. Only their list of entries is read with the zip crate, so that threads can read entries at once.
 
 use super::container::{self, Contents};
+use super::zip_index::{self, IndexPlace};
 use super::{Node, Span};
 use crate::codec::crc32;
 use flate2::bufread::DeflateDecoder;
@@ -30,10 +31,13 @@ pub(super) fn open(file: &Node) -> Result<Node> {
         bail!(Input, "{file} is a remote zip, which is not supported; download it");
     };
     let damaged = |cause| error!(Input, "{file} is not a readable zip ({cause}); restore it");
-    let mut archive = ZipArchive::new(std::fs::File::open(&path).cannot("read", &path)?).map_err(damaged)?;
+    let opened = std::fs::File::open(&path).cannot("read", &path)?;
+    let mut archive = ZipArchive::new(&opened).map_err(damaged)?;
+    let mut last_record = None;
     let mut contents = BTreeMap::new();
     for index in 0..archive.len() {
         let listed = archive.by_index_raw(index).map_err(damaged)?;
+        last_record = last_record.max(Some(listed.central_header_start()));
         let name = listed.name().map_err(damaged)?;
         let method = listed.compression();
         ensure!(
@@ -55,7 +59,10 @@ pub(super) fn open(file: &Node) -> Result<Node> {
         };
         contents.insert(key, Contents::Zipped(entry));
     }
-    container::root(file, contents)
+    let place =
+        IndexPlace { archive_start: archive.offset(), first_record: archive.central_directory_start(), last_record };
+    zip_index::check(&opened, &place).map_err(|cause| damaged(cause.into()))?;
+    container::root(file, contents, Vec::new())
 }
 
 impl ZipEntry {

@@ -17,7 +17,7 @@ mod series;
 mod suggestion;
 mod tags;
 
-use crate::array::Array;
+use crate::array::{Array, Document};
 use crate::geometry::{Geometry, Spacing};
 use crate::image::Image;
 use crate::store::Node;
@@ -31,6 +31,17 @@ use series::Series;
 use std::sync::Arc;
 
 pub(crate) use pattern::is_pattern;
+
+/// The Zarr or N5 metadata at a node, unless that stands for TIFF files.
+pub(crate) fn document_unless_tiff(node: &Node) -> Result<Option<Document>> {
+    if is_pattern(node) {
+        return Ok(None);
+    }
+    match Document::read(node) {
+        Err(cause) if cause.is_denied() && series::is_file(node) => Ok(None),
+        other => other,
+    }
+}
 
 /// Opens the TIFF files that a node stands for, if any.
 ///

@@ -72,7 +72,7 @@ fn find_matches(pattern: &Node) -> Result<BTreeMap<Captures, Node>> {
     let mut matches = BTreeMap::from([(Captures::new(), root)]);
     for part in parts.iter().rev() {
         for (captures, folder) in std::mem::take(&mut matches) {
-            for entry in folder.entries(MOST_PAGES)? {
+            for entry in folder.all_entries(MOST_PAGES)? {
                 if !entry.name.starts_with('.')
                     && let Some(captures) = capture(part, &entry.name, &captures)
                 {

@@ -30,7 +30,11 @@ impl Series {
 
     /// The TIFF files in a folder, or the one that a node names, if any.
     pub fn at(node: &Node) -> Result<Option<Self>> {
-        let files = node.entries(MOST_PAGES)?.into_iter().filter(|entry| !entry.is_folder);
+        let entries = match node.all_entries(MOST_PAGES) {
+            Err(cause) if cause.is_denied() && is_file(node) => Vec::new(),
+            other => other?,
+        };
+        let files = entries.into_iter().filter(|entry| !entry.is_folder);
         let mut names: Vec<String> = files.map(|file| file.name).filter(|name| is_tiff(name)).collect();
         if names.is_empty() {
             return Ok(is_tiff(node.name()).then(|| Self::of_file(node)));
@@ -115,6 +119,11 @@ impl Series {
             )
         })))
     }
+}
+
+/// Whether a server shows a TIFF file here. One that cannot be listed denies access to whatever would lie below it.
+pub(super) fn is_file(node: &Node) -> bool {
+    node.local_path().is_none() && is_tiff(node.name()) && node.is_visible()
 }
 
 pub(super) fn is_tiff(name: &str) -> bool {

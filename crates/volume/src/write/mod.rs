@@ -8,7 +8,7 @@ use crate::array::{Array, ChunkKeys, Document, Format, MAX_CHUNKS_IN_SHARD, rave
 use crate::codec::{serial, zarrs_byte_codec};
 use crate::geometry::Geometry;
 use crate::image::Image;
-use crate::store::{Node, PART_BYTES, Upload};
+use crate::store::{Node, Upload, part_bytes};
 use crate::{Selection, Volume};
 use segtools_base::{Error, Result, ensure, error};
 use segtools_grid::{DataType, Grid, Index, Region, Space};
@@ -72,6 +72,11 @@ impl ArraySpec {
     /// The grid of files: shards, or else chunks.
     pub fn files(&self) -> Grid {
         self.space.grid(self.shards.unwrap_or(self.chunks))
+    }
+
+    /// The bytes of a file's voxels, uncompressed.
+    fn file_bytes(&self) -> u64 {
+        self.files().cell.into_iter().fold(self.dtype.size() as u64, u64::saturating_mul)
     }
 
     /// The number of chunks in a file along z, y and x.
@@ -147,7 +152,7 @@ impl ArrayWriter {
 
     /// The memory that writing a file takes, beside its chunks.
     pub fn memory(&self) -> u64 {
-        let uploading = if self.node.local_path().is_none() { PART_BYTES as u64 } else { 0 };
+        let uploading = if self.node.local_path().is_none() { part_bytes(self.spec.file_bytes()) } else { 0 };
         // The index has 16 bytes for each chunk, and is copied when its checksum is added.
         let index = 2 * 16 * self.spec.chunks_in_file().iter().product::<u64>();
         uploading + index
@@ -208,10 +213,15 @@ impl FileWriter<'_> {
         self.len += encoded.len() as u64;
         let upload = match self.upload.take() {
             Some(upload) => upload,
-            None if self.in_place => self.file.create_in_place()?,
-            None => self.file.create()?,
+            None => self.start()?,
         };
         self.upload.insert(upload).write(encoded)
+    }
+
+    fn start(&self) -> Result<Box<dyn Upload>> {
+        let mut upload = if self.in_place { self.file.create_in_place()? } else { self.file.create()? };
+        upload.expect(self.spec.file_bytes());
+        Ok(upload)
     }
 
     /// Whether any chunk has been added.
