@@ -25,15 +25,15 @@ const COMMANDS: [&str; 14] = [
 const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --threshold-max 2; --invert; --mask image; \
     --mask-ids 3; --exclude-mask image; --fill-holes; --min-size 1; --max-size 99; --table t.csv; --properties all; \
     --intensity image; --intensity-channel 0; --align extent; --level 0; --channel 0; --roi :,:,:; --axes zyx; \
-    --voxel-size 1,1,1; --unit nm; --overwrite; --zarr-format 3; --chunks 2,2,2; --shards 4,4,4; --codec gzip; \
-    --num-levels 2; --work other; --keep-work; --restart; --block-shape 4,4,4; --threads 1; --memory 500M; \
-    --anonymous; --submit {}; --workers 1; --merge-memory 500M; --cluster-startup 60; --where voxels>0; \
-    --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; --method mode; \
-    --image image; --image-channel 0; --stats; --quiet";
+    --voxel-size 1,1,1; --unit nm; --origin 0,0,0; --ome-axes; --overwrite; --zarr-format 3; --chunks 2,2,2; \
+    --shards 4,4,4; --codec gzip; --num-levels 2; --work other; --keep-work; --restart; --block-shape 4,4,4; \
+    --threads 1; --memory 500M; --anonymous; --submit {}; --workers 1; --merge-memory 500M; --cluster-startup 60; \
+    --where voxels>0; --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; \
+    --method mode; --image image; --image-channel 0; --stats; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
 const ELSEWHERE: &str = "--help --json --tile-shape --sigma --op --dtype --no-merge --smooth --labels-name --out-name \
-    --cluster --cluster-arg";
+    --cluster --cluster-arg --coordinates";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();

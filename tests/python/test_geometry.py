@@ -113,6 +113,7 @@ def test_imagej_s_spacing_goes_to_the_axis_that_is_named_z():
     tifffile.imwrite("in.tif", BOX, metadata={"spacing": 2, "unit": "um"}, **calibration)
     assert size_and_place("in.tif", "--axes", "zyx") == [12, 3, 1.5, 2.25]
     assert warnings("info", "in.tif", "--axes", "zyx") == ""
+    assert "if they are z, pass --axes zyx" in warnings("info", "in.tif")
     tifffile.imwrite("in.tif", BOX, metadata={"unit": "um"}, **calibration)
     assert "no step along z" in warnings("label", "in.tif", "out.zarr", "--axes", "zyx", "--min-size", "6um3")
     assert size_and_place("out.zarr")[0] == 6
@@ -181,6 +182,20 @@ def test_flipped_axes_crops_and_odd_colours_give_valid_outputs(version):
     group.attrs["ome"] = group.attrs["ome"] | {"omero": {"channels": channels}}
     segtools("smooth", "crop.zarr", "smoothed.zarr", "--sigma", 1)
     validate("smoothed.zarr")
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32"])
+def test_labels_that_are_no_integers_are_written_as_integers_or_with_advice_that_works(dtype):
+    write_with_ome_zarr("in.zarr", "0.5")
+    zarr.create_array("cells.zarr", data=BOX.astype(dtype), dimension_names=list("zyx"))
+    arguments = ["convert", "cells.zarr", "in.zarr/labels/cells", "--overwrite"]
+    arguments += ["--voxel-size", "2,0.5,0.5", "--unit", "um"]
+    advice = warnings(*arguments, "--dtype", dtype).split("pass ")[-1].split()
+    with pytest.raises(ValueError, match="[Dd]ata type"):
+        validate("in.zarr/labels/cells")
+    assert warnings(*arguments, *advice) == ""
+    validate("in.zarr")
+    assert size_and_place("in.zarr/labels/cells")[0] == 12
 
 
 def test_label_colours_that_are_not_valid_are_copied_with_a_warning():

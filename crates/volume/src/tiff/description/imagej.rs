@@ -3,7 +3,7 @@
 use super::letters::{self, LetteredAxis, UNNAMED};
 use super::{Length, Stack, Subject, VoxelSize};
 use crate::geometry::unit_name;
-use crate::tiff::axis::Dimension;
+use crate::tiff::axis::{self, Dimension};
 use segtools_base::Result;
 use std::cmp::Reverse;
 
@@ -12,6 +12,8 @@ const STRAIGHT_LINE: f64 = 0.0;
 const NO_FUNCTION: f64 = 20.0;
 /// What ImageJ adds to a signed 16-bit value to store it.
 const SIGNED_OFFSET: f64 = 32768.0;
+/// ImageJ itself states a spacing for true channels too, so only more than these raise a doubt.
+const MOST_USUAL_CHANNELS: u64 = 4;
 
 /// The stack, if this is such a description.
 pub(super) fn parse(text: &str, subject: &Subject) -> Result<Option<Stack>> {
@@ -24,6 +26,15 @@ pub(super) fn parse(text: &str, subject: &Subject) -> Result<Option<Stack>> {
     let mut stack = letters::stack(&axes, (samples > 1).then_some(Dimension::Channel), subject)?;
     stack.voxel_size = settings.voxel_size(subject)?;
     stack.may_be_truncated = true;
+    // Unless it is told otherwise, tifffile saves the planes of a stack as ImageJ's channels.
+    let channels = axis::len_along(&stack.axes, Dimension::Channel).unwrap_or(1);
+    let are_all_channels = channels > MOST_USUAL_CHANNELS && channels == axis::count(&stack.axes);
+    if are_all_channels && stack.voxel_size.z.is_some() && !subject.are_axes_given {
+        let node = &subject.file.node;
+        stack
+            .warnings
+            .push(format!("{node} has a spacing, but calls its planes channels; if they are z, pass --axes zyx"));
+    }
     stack.warnings.extend(settings.calibration().map(|calibration| format!("{} {calibration}", subject.file.node)));
     Ok(Some(stack))
 }
