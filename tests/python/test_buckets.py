@@ -1,6 +1,7 @@
 """Buckets and servers as they really behave, played by a mock on loopback."""
 
 import gzip
+import json
 import socket
 from pathlib import Path
 
