@@ -28,6 +28,12 @@ EXPECTED = measure.label(VOXELS >= 0.9)
 OPTIONS = {"threshold": 0.9, "block_shape": (8, 8, 8)}
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """As at a terminal. A shell starts a job in the background with that signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def stored():
     return zarr.create_array("in.zarr", name="volumes/raw", data=VOXELS, chunks=(8, 8, 8))
 

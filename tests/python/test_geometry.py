@@ -184,16 +184,27 @@ def test_flipped_axes_crops_and_odd_colours_give_valid_outputs(version):
     validate("smoothed.zarr")
 
 
-@pytest.mark.parametrize("dtype", ["bool", "float32"])
-def test_labels_that_are_no_integers_are_written_as_integers_or_with_advice_that_works(dtype):
+def converting_to_labels(dtype):
+    """The arguments that put the box, in that type, under the labels of a new image."""
     write_with_ome_zarr("in.zarr", "0.5")
     zarr.create_array("cells.zarr", data=BOX.astype(dtype), dimension_names=list("zyx"))
-    arguments = ["convert", "cells.zarr", "in.zarr/labels/cells", "--overwrite"]
-    arguments += ["--voxel-size", "2,0.5,0.5", "--unit", "um"]
-    advice = warnings(*arguments, "--dtype", dtype).split("pass ")[-1].split()
-    with pytest.raises(ValueError, match="[Dd]ata type"):
-        validate("in.zarr/labels/cells")
+    return ["convert", "cells.zarr", "in.zarr/labels/cells", "--overwrite", "--voxel-size", "2,0.5,0.5", "--unit", "um"]
+
+
+def test_boolean_labels_are_invalid_with_a_warning_whose_advice_works():
+    arguments = converting_to_labels("bool")
+    advice = warnings(*arguments).split("pass ")[-1].split()
+    with pytest.raises(ValueError, match="Data type"):
+        validate("in.zarr")
     assert warnings(*arguments, *advice) == ""
+    validate("in.zarr")
+    assert size_and_place("in.zarr/labels/cells")[0] == 12
+
+
+def test_whole_floats_go_under_an_image_s_labels_only_as_integers():
+    arguments = converting_to_labels("float32")
+    assert "only integer labels" in attempt(*arguments, "--dtype", "float32").stderr
+    assert warnings(*arguments) == ""
     validate("in.zarr")
     assert size_and_place("in.zarr/labels/cells")[0] == 12
 

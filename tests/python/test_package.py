@@ -30,7 +30,8 @@ def installed(slurm):
 @pytest.mark.parametrize("name", ["installed_package.py", "installed_release.py"])
 def test_the_package_s_own_suites(installed, name):
     suite = Path(__file__).with_name(name)
-    subprocess.run(["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite], env=installed, check=True)
+    command = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite]
+    subprocess.run(command, env=installed, check=True, timeout=600)
 
 
 def test_the_stubs_match_the_modules(installed):
