@@ -107,7 +107,7 @@ impl<C: Command> Parsed for C {
         let finished = self.execute(call)?;
         let mut report = to_json(&finished.report);
         let mut summary = finished.report.summary();
-        let guesses = Vec::from_iter(guesses.all().iter().map(ToString::to_string));
+        let guesses = Vec::from_iter(guesses.all().iter().filter(|remark| remark.is_guess()).map(ToString::to_string));
         if !guesses.is_empty() {
             summary.extend(guesses.iter().map(|guess| format!("\nguessed: {guess}")));
             report["guesses"] = guesses.into();

@@ -31,6 +31,9 @@ struct Note {
     /// The key of the unfinished content; empty while other content is being deleted. `None` while nothing has been
     /// touched, so that what lies there is still somebody's result.
     content: Option<String>,
+    /// The levels of the result that was given up for it, of which some may be left.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    replaced: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -90,15 +93,26 @@ impl Note {
     }
 
     /// The content as `successor` may count on it: its records speak only for what its own work folder wrote.
-    fn content_for(self, successor: &Holder) -> Option<String> {
-        let is_foreign = self.holder.is_some_and(|holder| holder.work_id != successor.work_id);
-        self.content.map(|key| if is_foreign { String::new() } else { key })
+    fn content_for(&self, successor: &Holder) -> Option<String> {
+        let is_foreign = self.holder.as_ref().is_some_and(|holder| holder.work_id != successor.work_id);
+        self.content.clone().map(|key| if is_foreign { String::new() } else { key })
     }
 }
 
-/// Whether a claim says that what lies there is no result, but what some run has begun to write.
-pub(super) fn marks_unfinished(file: &Node) -> Result<bool> {
-    Ok(Note::read(file)?.is_some_and(|note| note.content.is_some()))
+/// What a claim says of the content that some run has begun to write.
+pub(super) struct Unfinished {
+    /// The id of that run's work folder, once it has deleted what was there before.
+    pub writer: Option<String>,
+    /// The levels of what was there before.
+    pub replaced: Vec<String>,
+}
+
+impl Unfinished {
+    /// `None` if there is no claim, or its holder has touched nothing.
+    pub fn read(file: &Node) -> Result<Option<Self>> {
+        let Some(Note { holder, content: Some(key), replaced, .. }) = Note::read(file)? else { return Ok(None) };
+        Ok(Some(Self { writer: holder.filter(|_| !key.is_empty()).map(|holder| holder.work_id), replaced }))
+    }
 }
 
 /// What the claim shares with its heartbeat and with the writers.
@@ -164,7 +178,8 @@ impl Claim {
             if let Some(holder) = found.live_holder(&own)? {
                 bail!(Refused, "{output} is being written by another run ({holder}); wait for it to end, or stop it");
             }
-            let note = Note { holder: Some(own.clone()), renewed: Some(now()), content: found.content_for(&own) };
+            let note =
+                Note { holder: Some(own.clone()), renewed: Some(now()), content: found.content_for(&own), ..found };
             note.write(file).map(|()| note)
         })?;
         let held = Arc::new(Held { file, output: output.to_string(), note: Mutex::new(note) });
@@ -191,9 +206,26 @@ impl Claim {
         self.held.note().content.as_deref() == Some(key)
     }
 
+    /// Notes that what lies there is being deleted, which has these levels if it is a result.
+    pub fn begin_deleting(&self, levels: Vec<String>) -> Result<()> {
+        self.change(|note| {
+            note.content = Some(String::new());
+            note.replaced.extend(levels);
+        })
+    }
+
+    /// Notes that nothing lies there but content with this key.
     pub fn set_content(&self, key: &str) -> Result<()> {
+        self.change(|note| {
+            note.content = Some(key.to_owned());
+            note.replaced.clear();
+        })
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut Note)) -> Result<()> {
         let mut note = self.held.note();
-        let changed = Note { content: Some(key.to_owned()), renewed: Some(now()), ..note.clone() };
+        let mut changed = Note { renewed: Some(now()), ..note.clone() };
+        edit(&mut changed);
         self.held.replace(&mut note, changed)
     }
 

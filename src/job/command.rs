@@ -130,6 +130,18 @@ impl<'a> Call<'a> {
         Ok(path)
     }
 
+    /// The call that goes on with this one's work. `None` if the product goes to memory.
+    pub fn resumed(&self) -> Option<Self> {
+        let destination = match &self.destination {
+            Destination::Unnamed => Destination::Unnamed,
+            Destination::Path(path) => Destination::Path(path.clone()),
+            Destination::Array(_) | Destination::Rows(_) => return None,
+        };
+        let mut settings = self.settings.clone();
+        settings.work.restart = false;
+        Some(Self { inputs: self.inputs.clone(), arrays: self.arrays, destination, settings })
+    }
+
     pub fn shortened<'b>(self) -> Call<'b>
     where
         'a: 'b,

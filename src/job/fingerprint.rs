@@ -2,14 +2,15 @@
 //!
 //! A block's record has the stamp of the chunks that it read. That leaves two things: the inputs' metadata, whose
 //! fingerprints the marker keeps, and a result that is published while its records are being deleted, for which the
-//! marker keeps one stamp of all inputs.
+//! marker keeps one stamp of all inputs. That stamp also shows a change during the run.
 
 use crate::sources::aligned::Overlay;
-use crate::sources::volume::VolumeSource;
+use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::InputSpec;
 use segtools_base::Result;
 use segtools_base::encoding::mix;
 use segtools_volume::Volume;
+use segtools_volume::array::Format;
 use segtools_volume::store::{Node, absolute};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -52,6 +53,16 @@ impl<'a> WatchedVolume<'a> {
         let metadata = self.volume().metadata_checksum();
         Some(Fingerprint { path: self.spec.path.clone()?, level: self.spec.selection.level, metadata })
     }
+
+    /// Whether opening it again, as each worker does, gives something else.
+    fn has_other_metadata(&self) -> bool {
+        let volume = self.volume();
+        // A TIFF's metadata lies in the same files as its voxels, which are stamped.
+        if self.spec.path.is_none() || volume.layout.format == Format::Tiff {
+            return false;
+        }
+        !InputVolume::reopen(&self.spec).is_ok_and(|now| now.volume.metadata_checksum() == volume.metadata_checksum())
+    }
 }
 
 #[derive(Default)]
@@ -88,8 +99,18 @@ impl<'a> Inputs<'a> {
     /// A number that changes when any metadata, chunk or file does. `None` where that cannot be told, as for a pipe,
     /// or a store that allows no listing. What cannot be read fails later, if it is needed at all.
     pub fn stamp(&self) -> Option<u64> {
+        self.stamp_with(Volume::whole_stamp)
+    }
+
+    /// Whether they are no longer what they were when they had a stamp.
+    pub fn have_changed_since(&self, stamp: u64) -> bool {
+        self.volumes.iter().any(WatchedVolume::has_other_metadata)
+            || self.stamp_with(Volume::whole_stamp_now) != Some(stamp)
+    }
+
+    fn stamp_with(&self, of_chunks: impl Fn(&Volume<'a>) -> Result<Option<u64>>) -> Option<u64> {
         let metadata = self.fingerprints().into_iter().map(|fingerprint| Ok(Some(fingerprint.metadata)));
-        let chunks = self.volumes.iter().map(|watched| watched.volume().whole_stamp());
+        let chunks = self.volumes.iter().map(|watched| of_chunks(watched.volume()));
         let files = self.id_files.iter().map(|file| stamp_of_file(file));
         metadata.chain(chunks).chain(files).try_fold(0, |all, stamp| Some(mix([all, stamp.ok()??])))
     }

@@ -9,6 +9,9 @@ use segtools_volume::image::ome::Multiscale;
 use segtools_volume::store::{Node, absolute};
 use std::path::{Path, PathBuf};
 
+/// Far more than an image has levels and files of its own.
+const MOST_ENTRIES_OF_IMAGE: usize = 1000;
+
 /// The absolute path of a work folder. A link as its last part is kept, so that it can be refused.
 pub(crate) fn work_path(work: &Path) -> Result<PathBuf> {
     ensure!(!work.to_string_lossy().contains("://"), Usage, "the work folder {} must be a local path", work.display());
@@ -98,15 +101,38 @@ pub(crate) fn check_replaceable(node: &Node, verb: &str) -> Result<()> {
             node.local_path().is_some_and(|path| path.is_dir() && names_in(&path).is_ok_and(is_all_litter));
         return if is_empty_folder { Ok(()) } else { refuse("it is not a Zarr array or image".to_owned()) };
     };
-    let levels = match (&document.array, Multiscale::parse(node, &document)?) {
-        (Some(_), _) => vec![String::new()],
-        (_, Some(image)) => image.levels,
-        _ => return refuse("it is a group, but not an image".to_owned()),
-    };
+    let Some(levels) = levels_in(node, &document)? else { return refuse("it is a group, but not an image".to_owned()) };
     match foreign_entry(node, "", &levels)? {
         Some(entry) => refuse(format!("it also holds {entry}")),
         None => Ok(()),
     }
+}
+
+/// The paths of an image's levels, or the empty one of an array. `None` for any other group.
+fn levels_in(node: &Node, document: &Document) -> Result<Option<Vec<String>>> {
+    if document.array.is_some() {
+        return Ok(Some(vec![String::new()]));
+    }
+    Ok(Multiscale::parse(node, document)?.map(|image| image.levels))
+}
+
+/// The same for what lies at a node. There are none if its metadata is half deleted.
+pub(super) fn levels_at(node: &Node) -> Result<Vec<String>> {
+    match Document::read(node).and_then(|found| found.map_or(Ok(None), |document| levels_in(node, &document))) {
+        Err(cause) if cause.kind() == ErrorKind::Io => Err(cause),
+        other => Ok(other.ok().flatten().unwrap_or_default()),
+    }
+}
+
+/// Fails unless an unfinished output holds nothing but what a run writes there, and these further `levels`.
+pub(super) fn check_unfinished(node: &Node, mut levels: Vec<String>) -> Result<()> {
+    levels.extend(levels_at(node)?);
+    let folders = node.entries(MOST_ENTRIES_OF_IMAGE)?.into_iter().filter(|entry| entry.is_folder);
+    levels.extend(folders.map(|folder| folder.name).filter(|name| name.parse::<u8>().is_ok()));
+    if let Some(entry) = foreign_entry(node, "", &levels)? {
+        bail!(Refused, "{node} is an unfinished output, but also holds {entry}; move that away, or write elsewhere");
+    }
+    Ok(())
 }
 
 /// Something under `folder` that is not a part of one of the arrays at `levels`.

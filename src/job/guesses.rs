@@ -6,11 +6,12 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// A guess about a volume, with what to do if it is wrong.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Remark {
     volume: String,
     text: String,
     is_doubtful: bool,
+    is_guess: bool,
 }
 
 impl Remark {
@@ -25,7 +26,16 @@ impl Remark {
 
     fn new(volume: String, guess: &Guess, how: &str) -> Self {
         let remedy = guess.flag.map(|flag| format!("; if that is wrong, {how} {flag}")).unwrap_or_default();
-        Self { volume, text: format!("{}{remedy}", guess.what), is_doubtful: guess.is_doubtful }
+        Self { volume, text: format!("{}{remedy}", guess.what), is_doubtful: guess.is_doubtful, is_guess: true }
+    }
+
+    /// A warning that is no guess, but that a plate should give as seldom.
+    pub fn warning(volume: String, text: &str) -> Self {
+        Self { volume, text: text.to_owned(), is_doubtful: true, is_guess: false }
+    }
+
+    pub fn is_guess(&self) -> bool {
+        self.is_guess
     }
 }
 
@@ -40,8 +50,11 @@ impl fmt::Display for Remark {
 pub(crate) struct Guesses(Arc<Mutex<Vec<Remark>>>);
 
 impl Guesses {
-    /// Adds a remark, and warns of a doubtful one.
+    /// Adds a remark that is new, and warns of a doubtful one.
     pub fn add(&self, remark: Remark, monitor: &Monitor) {
+        if self.all().contains(&remark) {
+            return;
+        }
         if remark.is_doubtful {
             monitor.warn(remark.to_string());
         }

@@ -1,7 +1,8 @@
 //! An output image, as it follows from the input and the output options.
 
 use super::command::Destination;
-use super::levels::{Level, halvings, levels_of_image};
+use super::guesses::Remark;
+use super::levels::{Level, halvings, levels_of_image, lie_apart, space_of_level};
 use super::output::Output;
 use super::{Setup, validity};
 use crate::options::OutputOptions;
@@ -227,6 +228,11 @@ impl Setup<'_> {
         let system = target.kind.reference.system.as_ref().map(|system| system.name.clone());
         target.kind.system = image.own_system().map(|of_image| system.unwrap_or(of_image));
         target.coarser = levels_of_image(&mut target.array.space, &image)?;
+        if target.kind.system == image.own_system() && lie_apart(&target.array.space, &space_of_level(&image, 0)?) {
+            let what = "the new labels have other coordinates than this image, so they will not lie on it; to use the \
+                        two together, pass --align extent";
+            self.remark(Remark::warning(image.node.to_string(), what));
+        }
         let is_same = count.is_none_or(|count| count == "auto" || count == (target.coarser.len() + 1).to_string());
         ensure!(is_same, Usage, "labels under an image have its levels; leave out --num-levels");
         Ok(())

@@ -3,7 +3,7 @@
 use crate::sources::downsample::Downsample;
 use crate::sources::voxels::Transform;
 use segtools_base::{Result, ensure, error, text};
-use segtools_grid::{Axis, Index, Space};
+use segtools_grid::{Axis, Index, Space, units};
 use segtools_kernels::downsample::Method;
 use segtools_volume::image::Image;
 use segtools_volume::image::ome::Multiscale;
@@ -62,17 +62,37 @@ pub(crate) fn space_of_level(image: &Multiscale, level: usize) -> Result<Space> 
 pub(crate) fn following(space: &Space, of_image: &[Space], method: Method) -> Vec<Level> {
     let mut space = space.clone();
     let level = |pair: &[Space]| {
-        let factors = from_fn(|axis| {
-            // A whole factor whose result was rounded either way, or else the ratio of the lengths.
-            let [finer, coarser] = [0, 1].map(|level| pair[level].shape()[axis].max(1) as f64);
-            let whole = [pair[1].voxel_size()[axis] / pair[0].voxel_size()[axis], finer / coarser].map(f64::round);
-            whole.into_iter().find(|factor| (finer / factor - coarser).abs() < 1.0).unwrap_or(finer / coarser)
-        });
+        let factors = from_fn(|axis| factor_between(&pair[0], &pair[1], axis));
         space = Downsample { factors, method }.space(&space);
         (0..3).for_each(|place| space.edit(place + 2, |axis| axis.len = pair[1].shape()[place]));
         Level { space: space.clone(), factors }
     };
     of_image.windows(2).map(level).collect()
+}
+
+/// How many voxels of one of an image's levels each of the next stands for, along an axis.
+fn factor_between(finer: &Space, coarser: &Space, axis: usize) -> f64 {
+    let [finer_len, coarser_len] = [finer, coarser].map(|space| space.shape()[axis].max(1) as f64);
+    let of_lengths = finer_len / coarser_len;
+    let of_sizes = coarser.voxel_size()[axis] / finer.voxel_size()[axis];
+    // ome-zarr-py stretches each level over the whole image, and states the size that follows.
+    if (of_sizes / of_lengths - 1.0).abs() < 1e-9 {
+        return of_lengths;
+    }
+    // Other writers take a whole factor, and round the length either way.
+    let whole = [of_sizes, of_lengths].map(f64::round);
+    whole.into_iter().find(|factor| (finer_len / factor - coarser_len).abs() < 1.0).unwrap_or(of_lengths)
+}
+
+/// Whether two volumes of one shape have coordinates that put their voxels in different places.
+pub(crate) fn lie_apart(one: &Space, other: &Space) -> bool {
+    let factor = one.unit().zip(other.unit()).and_then(|(from, to)| units::convert(1.0, from, to, 1)).unwrap_or(1.0);
+    let differs = |axis: usize, index: u64| {
+        let [ours, theirs] = [one, other].map(|space| space.origin()[axis] + index as f64 * space.steps()[axis]);
+        (ours * factor - theirs).abs() >= other.voxel_size()[axis] / 2.0
+    };
+    other.has_coordinates()
+        && other.spatial().any(|(axis, along)| differs(axis, 0) || differs(axis, along.len.max(1) - 1))
 }
 
 /// The levels of the image whose `labels/` an output goes under, which viewers expect the labels to share.

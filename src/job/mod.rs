@@ -34,8 +34,8 @@ use crate::options::Options;
 use crate::sources::rebuild::Part;
 use command::{Call, Command, Finished, Signature};
 use report::OperationReport;
-use segtools_base::Result;
 use segtools_base::encoding::checksum;
+use segtools_base::{Result, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -80,16 +80,30 @@ pub(crate) fn parts_of<O: Operation>() -> Vec<Part> {
 
 /// Runs an operation on one volume.
 fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
+    let resumed = call.resumed();
+    if let Some(finished) = attempt(operation, call)? {
+        return Ok(finished);
+    }
+    let finished = resumed.map(|call| attempt(operation, call)).transpose()?.flatten();
+    finished.ok_or_else(|| error!(Input, "the input keeps changing; run the command again once nothing writes to it"))
+}
+
+/// `None` if an input changed meanwhile. Nothing is published then, and resuming redoes the work that read it.
+fn attempt<O: Operation>(operation: &O, call: Call) -> Result<Option<Finished<O::Report>>> {
     let mut setup = Setup::new(<O as Operation>::SIGNATURE.name, call.shortened())?;
     let stages = operation.plan(&mut setup)?;
     let mut job = setup.begin(checksum_of(operation))?;
     let inputs_stamp = job.stamp_inputs()?;
     if let Some(finished) = job.finish_published(inputs_stamp)? {
-        return Ok(finished);
+        return Ok(Some(finished));
     }
     job.resume()?;
     let report = stages(&mut job)?;
-    job.finish(report, inputs_stamp)
+    if job.withdraw_if_outdated(inputs_stamp)? {
+        job.warn("an input changed while it was being read, so the work that read it is done again");
+        return Ok(None);
+    }
+    job.finish(report, inputs_stamp).map(Some)
 }
 
 /// Tells one request from another by all its options, so that none can be forgotten.

@@ -3,7 +3,7 @@
 //! A result is written to a staging folder on its own file system, and renamed into place when it is complete. On an
 //! object store it is written in its place, under a claim.
 
-use super::claim::{self, CLAIM_FILE, Claim};
+use super::claim::{CLAIM_FILE, Claim, Unfinished};
 use super::renaming::{can_rename, rename_new};
 use super::{guards, registering, removal};
 use segtools_base::encoding::checksum;
@@ -11,7 +11,7 @@ use segtools_base::{Error, IoContext, Result, bail, ensure, error};
 use segtools_blockwise::{Engine, Resources, WorkFolder};
 use segtools_system::files::{self, if_present, names_in, with_suffix};
 use segtools_volume::array::Document;
-use segtools_volume::image::ome::{Level, Multiscale};
+use segtools_volume::image::ome::{Level, Multiscale, RUN_NOTE};
 use segtools_volume::store::{Access, Node};
 use segtools_volume::write::metadata::is_consolidated;
 use serde_json::{Value, json};
@@ -187,7 +187,7 @@ impl Output {
             None if self.is_file() => self.node.stamp()?.is_some(),
             None => {
                 let has_content = self.node.entries(2)?.iter().any(|entry| entry.name != CLAIM_FILE);
-                has_content && !claim::marks_unfinished(&self.node.child(CLAIM_FILE))?
+                has_content && !self.is_unfinished()?
             }
         };
         // Whatever is wrong with a damaged output is for the guards below to say.
@@ -211,6 +211,25 @@ impl Output {
             self.node
         );
         Ok(true)
+    }
+
+    /// Whether what lies on an object store is no result, but what some run has begun to write. Fails if others have
+    /// put things of their own into it.
+    fn is_unfinished(&self) -> Result<bool> {
+        let Some(Unfinished { writer, mut replaced }) = Unfinished::read(&self.node.child(CLAIM_FILE))? else {
+            return Ok(false);
+        };
+        if self.is_level() {
+            replaced.push(String::new());
+        } else if let Some(writer) = writer
+            && let Some(document) = Document::read(&self.node)?
+            && document.ome()["multiscales"].is_array()
+            && document.ome()["multiscales"][0]["metadata"][RUN_NOTE] != writer
+        {
+            // Somebody has uploaded an image, and left the claim where it was.
+            return Ok(false);
+        }
+        guards::check_unfinished(&self.node, replaced).map(|()| true)
     }
 
     fn written_meanwhile(&self) -> Error {
@@ -245,13 +264,13 @@ impl Output {
     fn stage_in_place(&self, work: &WorkFolder, key: &str, is_own: bool, engine: &Engine) -> Result<Node> {
         self.take_claim(work)?;
         // Hours may have passed since the first check.
-        self.check_free(is_own)?;
+        let is_in_the_way = self.check_free(is_own)? && !is_own;
         let claim = self.claim();
         let Some(claim) = claim.as_ref() else { return Ok(self.node.clone()) };
         let node = claim.guard(&self.node);
-        if !self.is_file() && !claim.has_content(key) {
+        if !self.is_file() && (is_in_the_way || !claim.has_content(key)) {
             let _progress = engine.monitor.stage("replace", None);
-            claim.set_content("")?;
+            claim.begin_deleting(guards::levels_at(&node)?)?;
             Resources::pool(32)?.install(|| node.remove_contents(CLAIM_FILE))?;
             claim.set_content(key)?;
         }
@@ -280,6 +299,15 @@ impl Output {
         match claiming {
             Err(cause) if cause.is_denied() && self.is_file() => Ok(None),
             other => other.map(Some),
+        }
+    }
+
+    /// Makes sure that a complete output which is not to be published does not open. On an object store it would.
+    pub(super) fn withdraw(&self, staged: &Node) -> Result<()> {
+        match staged.local_path() {
+            Some(_) => Ok(()),
+            None if self.is_file() => staged.remove(),
+            None => Document::FILES.iter().try_for_each(|name| staged.child(name).remove()),
         }
     }
 

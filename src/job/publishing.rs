@@ -5,7 +5,7 @@ use super::output::Output;
 use super::report::OperationReport;
 use super::{Job, removal};
 use crate::sources::rebuild::{from_json, to_json};
-use crate::stages::blocks::{self, BlockCounts};
+use crate::stages::blocks::{self, BlockCounts, MOST_FILES_STAMPED_BY_DRIVER};
 use segtools_base::{ErrorKind, Result};
 use segtools_blockwise::Monitor;
 use segtools_volume::store::Node;
@@ -13,9 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-
-/// Stamping more files than this would hold up a cluster's workers. Without a stamp, a rerun does the work again.
-const MOST_FILES_STAMPED_BY_DRIVER: u64 = 100_000;
 
 /// What the marker holds while outputs are moved into place and the folder is deleted.
 #[derive(Serialize, Deserialize)]
@@ -57,6 +54,17 @@ impl Job<'_> {
         }
         let inputs = &self.inputs;
         blocks::listing(inputs.any_slow(), &self.engine, || Ok(inputs.stamp()))
+    }
+
+    /// Whether the inputs have changed since they had a stamp. If so, what is staged may be a mixture, and is given up.
+    pub(super) fn withdraw_if_outdated(&mut self, inputs_stamp: Option<u64>) -> Result<bool> {
+        let Some(stamp) = inputs_stamp else { return Ok(false) };
+        let inputs = &self.inputs;
+        let has_changed = blocks::listing(inputs.any_slow(), &self.engine, || Ok(inputs.have_changed_since(stamp)))?;
+        if has_changed {
+            self.staged.drain(..).try_for_each(|Staged { output, node }| output.withdraw(&node))?;
+        }
+        Ok(has_changed)
     }
 
     /// Whether an earlier run of this request was killed after it had published all its outputs.
@@ -154,7 +162,7 @@ impl Job<'_> {
         let kept = work.as_ref().filter(|_| self.keeps_work());
         set_field(&mut report, "work", &kept.map(|work| work.display().to_string()));
         let cleaned = match kept {
-            Some(_) => removal::drop_staging(&mut self.engine),
+            Some(_) => removal::drop_staging(&mut self.engine, self.settings.field.is_none()),
             None => removal::delete_work_folder(&mut self.engine),
         };
         match (cleaned, work) {

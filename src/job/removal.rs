@@ -3,7 +3,7 @@
 use crate::sources::rebuild::{Part, Rebuilder};
 use segtools_base::Result;
 use segtools_blockwise::cleanup::{self, ChunkKeys, CleanupSpec, CleanupStage, Decision, Deleted, Inventory, Strategy};
-use segtools_blockwise::{Engine, Marker, WorkFolder};
+use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use segtools_system::files::with_suffix;
 use segtools_volume::array::Document;
 use segtools_volume::store::{Node, is_network_folder};
@@ -124,11 +124,19 @@ pub(crate) fn empty(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
     cleanup::delete_contents(&inventory(folder.path(), engine)?, &WorkFolder::is_own_file, &engine.monitor).map(drop)
 }
 
-/// Deletes what publishing left in a work folder that is kept, such as a replaced output.
-pub(crate) fn drop_staging(engine: &mut Engine) -> Result<()> {
+/// Deletes only the stages' plans and records.
+pub(crate) fn drop_stages(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
+    StageFolder::all(folder.path())?.iter().try_for_each(|stage| delete_folder(&stage.0, engine))
+}
+
+/// Deletes what publishing left in a work folder that is kept, such as a replaced output. Once the whole run
+/// `has_ended`, what it published no longer counts as its own.
+pub(crate) fn drop_staging(engine: &mut Engine, has_ended: bool) -> Result<()> {
     let Some(mut folder) = engine.folder.take() else { return Ok(()) };
     delete_annexes(&mut folder, engine)?;
     delete_folder(&folder.path().join("staging"), engine)?;
-    folder.marker.publishing = serde_json::Value::Null;
+    if has_ended {
+        folder.marker.publishing = serde_json::Value::Null;
+    }
     folder.save()
 }

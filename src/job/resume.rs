@@ -7,7 +7,7 @@ use super::{Job, Setup, format_1, guards, removal};
 use crate::sources::rebuild::to_json;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::cleanup::remove_tree;
-use segtools_blockwise::{Marker, StageFolder, WorkFolder};
+use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::path::Path;
@@ -96,6 +96,11 @@ impl<'a> Setup<'a> {
 impl Job<'_> {
     /// Discards what no longer holds of an earlier run's work, and describes this run in the marker.
     pub(super) fn resume(&mut self) -> Result<()> {
+        self.resume_or_discard(removal::empty)
+    }
+
+    /// The same, given how to discard a whole run.
+    pub(super) fn resume_or_discard(&mut self, discard: fn(&mut WorkFolder, &Engine) -> Result<()>) -> Result<()> {
         let engine = self.engine.detached();
         let Some(folder) = &mut self.engine.folder else { return Ok(()) };
         let before = to_json(&folder.marker);
@@ -111,7 +116,7 @@ impl Job<'_> {
         );
         if restart || !differences.is_empty() {
             if restart || !is_new {
-                removal::empty(folder, &engine)?;
+                discard(folder, &engine)?;
             }
             folder.marker.job = json!({"options": self.block_options});
         }

@@ -24,6 +24,7 @@ use segtools_grid::Index;
 use segtools_kernels::downsample::Method;
 use segtools_volume::Selection;
 use segtools_volume::store::Node;
+use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::{ArraySpec, metadata, ome};
 use serde_json::{Map, Value, json};
 use std::time::Instant;
@@ -143,7 +144,11 @@ impl<'a> Job<'a> {
             stored = self.run_writing(writing, &format!("level{number}"), &node, &number)?;
             arrays.push(array);
         }
-        ome::write_image(&node, output.name(), &arrays, &target.kind)?;
+        // The files of the finer levels were checked as they were read.
+        stored.check_files(&self.engine)?;
+        // An object store stamps a file by its content, and two runs' metadata may well be the same.
+        let run = node.local_path().is_none().then_some(self.folder()?.marker.id.clone());
+        ome::write_image(&node, output.name(), &arrays, &ImageKind { run, ..target.kind.clone() })?;
         let staged = self.sweep(output, node)?;
         self.staged.push(staged);
         Ok(written)

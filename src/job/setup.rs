@@ -154,8 +154,11 @@ impl<'a> Setup<'a> {
             input = InputVolume::open(&path, self.arrays, &selection, &access)?;
         }
         let corrections = first.corrections_for(&input.volume, *align)?;
-        if corrections != input.spec.selection {
-            input = InputVolume::open(&path, self.arrays, &corrections, &access)?;
+        if corrections.selection != input.spec.selection {
+            input = InputVolume::open(&path, self.arrays, &corrections.selection, &access)?;
+        }
+        if let Some(guess) = &corrections.guess {
+            self.remark(Remark::on_second(input.volume.name(), guess));
         }
         let spec = input.spec.clone();
         let overlay = Arc::new(Overlay::new(input, alignment, self.engine.task_resources())?);
@@ -176,7 +179,7 @@ impl<'a> Setup<'a> {
         of_image.chain(&volume.warnings).for_each(|warning| self.warn(warning));
     }
 
-    fn remark(&self, remark: Remark) {
+    pub(super) fn remark(&self, remark: Remark) {
         // A plate warns once for all its fields.
         let monitor = if self.settings.field.is_some() { &Monitor::new(None) } else { &self.engine.monitor };
         self.settings.guesses.add(remark, monitor);
@@ -249,10 +252,14 @@ impl<'a> Setup<'a> {
 
     /// What a run of the same command and input noted, if it was interrupted after it had published something.
     pub fn note_of_interrupted_run<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.marker_of_interrupted_run()?.and_then(|marker| T::deserialize(&marker.job[name]).ok()))
+    }
+
+    pub(super) fn marker_of_interrupted_run(&self) -> Result<Option<Marker>> {
         let Some(Ok(Some(marker))) = self.work_folder()?.map(|work| Marker::read(&work)) else { return Ok(None) };
         let is_same =
             ["command", "input"].iter().all(|key| marker.job["options"].get(key) == self.block_options.get(*key));
-        Ok(T::deserialize(&marker.job[name]).ok().filter(|_| is_same && !marker.publishing.is_null()))
+        Ok((is_same && !marker.publishing.is_null()).then_some(marker))
     }
 
     /// Says that the stages store arrays, so that even a result in memory needs a work folder.

@@ -21,17 +21,27 @@ pub(crate) struct Downsample {
 }
 
 #[derive(Serialize, Deserialize)]
-struct DownsampleSpec([f64; 3], Method);
+struct DownsampleSpec(
+    [f64; 3],
+    Method,
+    /// Whether a window's edge is ever rounded. Release 0.1.0 rounded down, so its work is told apart by this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    bool,
+);
 
 impl Downsample {
     pub fn part() -> Part {
-        Part::transform(NAME, |DownsampleSpec(factors, method), _| Ok(Self { factors, method }))
+        Part::transform(NAME, |DownsampleSpec(factors, method, _), _| Ok(Self { factors, method }))
+    }
+
+    fn has_whole_factors(&self) -> bool {
+        self.factors.iter().all(|factor| factor.fract() == 0.0)
     }
 
     /// The input's voxels behind one of the result's, along an axis.
     fn window(&self, input: &dyn VoxelSource, axis: usize, index: u64) -> Range<u64> {
         let len = input.space().shape()[axis];
-        let scaled = |index: u64| (index as f64 * self.factors[axis]) as u64;
+        let scaled = |index: u64| (index as f64 * self.factors[axis]).round() as u64;
         let start = scaled(index).min(len - 1);
         start..scaled(index + 1).clamp(start + 1, len)
     }
@@ -64,7 +74,7 @@ impl Downsample {
 
 impl Transform for Downsample {
     fn spec(&self) -> Named {
-        Named::new(NAME, &DownsampleSpec(self.factors, self.method))
+        Named::new(NAME, &DownsampleSpec(self.factors, self.method, !self.has_whole_factors()))
     }
 
     fn dtype(&self, input: DataType) -> DataType {
@@ -135,7 +145,7 @@ impl Transform for Downsample {
 
     fn occupied(&self, input: &dyn VoxelSource, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
         let behind = input.space().grid(self.scaled(grid.cell));
-        let is_same_grid = self.factors.iter().all(|factor| factor.fract() == 0.0) && behind.counts() == grid.counts();
+        let is_same_grid = self.has_whole_factors() && behind.counts() == grid.counts();
         if is_same_grid { input.occupied(&behind, most) } else { Ok(None) }
     }
 }

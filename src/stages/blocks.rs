@@ -10,6 +10,8 @@ use segtools_grid::{Grid, Index};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 
+/// Looking at more files than this, one by one, would hold up a cluster's workers.
+pub(crate) const MOST_FILES_STAMPED_BY_DRIVER: u64 = 100_000;
 /// A block of this many voxels keeps its runs in the CPU's cache.
 const USUAL_VOXELS: u64 = 1 << 21;
 /// Smaller boxes are not worth a task each.

@@ -1,7 +1,8 @@
 //! A file that an earlier stage stored is never read as the fill value. The Python suite tries stale caches.
 
+use crate::meddling::Moment::{self, End, Start};
+use crate::meddling::meddle;
 use crate::support::*;
-use segtools::{Observer, embedded};
 use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,38 +17,19 @@ fn sparse() -> Sandbox {
     sandbox
 }
 
-/// Deletes a chunk of an array as soon as the stage that wrote it has ended, or else when a later stage starts.
-struct Thief {
-    sandbox: Arc<Sandbox>,
-    /// The stage at whose start the chunk goes.
-    stage: &'static str,
-    /// A part of the path of the array's chunks.
-    array: &'static str,
-    has_stolen: AtomicBool,
-}
-
-impl Observer for Thief {
-    fn stage_started(&self, name: &str, _: Option<u64>) {
-        if name == self.stage {
-            let is_chunk = |file: &_| format!("{file:?}").contains(self.array) && format!("{file:?}").contains("/c/");
-            if let Some(file) = self.sandbox.files("").into_iter().find(is_chunk)
-                && !self.has_stolen.swap(true, Relaxed)
-            {
-                fs::remove_file(file).unwrap();
-            }
-        }
-    }
-}
-
-/// Runs a command while a chunk is lost, which must be an error. Returns the sandbox.
-fn lose_a_chunk(command: &str, stage: &'static str, array: &'static str) -> Arc<Sandbox> {
+/// Runs a command while a chunk is lost, which must be an error. `array` is a part of the chunk's path.
+fn lose_a_chunk(command: &str, moment: Moment<'static>, array: &'static str) -> Arc<Sandbox> {
     let sandbox = Arc::new(sparse());
-    let place =
-        |word: &str| if word.ends_with(".zarr") { sandbox.path(word).display().to_string() } else { word.into() };
-    let thief = Arc::new(Thief { sandbox: sandbox.clone(), stage, array, has_stolen: false.into() });
-    let result = embedded::call(command.split(' ').map(place).collect(), Vec::new(), thief.clone(), None);
-    assert!(thief.has_stolen.load(Relaxed), "{command} has no such stage or array");
-    let message = result.err().unwrap_or_else(|| panic!("{command} missed the loss at {stage}")).to_string();
+    let has_stolen = AtomicBool::new(false);
+    let steal = move |sandbox: &Sandbox, _| {
+        let is_chunk = |file: &_| format!("{file:?}").contains(array) && format!("{file:?}").contains("/c/");
+        if let Some(file) = sandbox.files("").into_iter().find(is_chunk)
+            && !has_stolen.swap(true, Relaxed)
+        {
+            fs::remove_file(file).unwrap();
+        }
+    };
+    let message = meddle(&sandbox, command, moment, steal).expect_err(command);
     assert!(message.contains(array) && message.contains("run the command again"), "{message}");
     assert!(!sandbox.path("out.zarr").exists());
     sandbox
@@ -55,20 +37,23 @@ fn lose_a_chunk(command: &str, stage: &'static str, array: &'static str) -> Arc<
 
 #[test]
 fn a_lost_chunk_of_the_stage_before_is_named_and_then_redone() {
-    struct Loss(&'static str, &'static str, &'static str);
+    struct Loss(&'static str, Moment<'static>, &'static str);
     let losses = [
-        Loss("convert in.zarr out.zarr --num-levels 2", "level1", "/staging/"),
-        Loss("convert in.zarr out.zarr --num-levels 2 --shards 8,8,8", "level1", "/staging/"),
-        Loss("convert in.zarr out.zarr --num-levels 2 --zarr-format 3 --codec none", "level1", "/staging/"),
-        Loss("label in.zarr out.zarr --num-levels 2 --block-shape 4,4,4", "level1", "/staging/"),
-        Loss("distance in.zarr out.zarr --num-levels 2 --block-shape 4,4,4", "write", "/columns-"),
+        Loss("convert in.zarr out.zarr --num-levels 2", Start("level1"), "/staging/"),
+        Loss("convert in.zarr out.zarr --num-levels 2 --shards 8,8,8", Start("level1"), "/staging/"),
+        Loss("convert in.zarr out.zarr --num-levels 2 --zarr-format 3 --codec none", Start("level1"), "/staging/"),
+        Loss("label in.zarr out.zarr --num-levels 2 --block-shape 4,4,4", Start("level1"), "/staging/"),
+        Loss("distance in.zarr out.zarr --num-levels 2 --block-shape 4,4,4", Start("write"), "/columns-"),
+        // No later stage reads these.
+        Loss("convert in.zarr out.zarr --num-levels 2", End("level1"), "/1/c/"),
+        Loss("label in.zarr out.zarr --num-levels 2 --shards 8,8,8", End("level1"), "/1/c/"),
         // The first listing is of the input.
-        Loss("convert in.zarr out.zarr --num-levels 2", "list", "/staging/"),
+        Loss("convert in.zarr out.zarr --num-levels 2", Start("list"), "/staging/"),
     ];
-    for Loss(command, stage, array) in losses {
+    for Loss(command, moment, array) in losses {
         let undisturbed = sparse();
         undisturbed.ok(command);
-        let sandbox = lose_a_chunk(command, stage, array);
+        let sandbox = lose_a_chunk(command, moment, array);
         sandbox.ok(command);
         for level in ["out.zarr/0", "out.zarr/1"] {
             assert_eq!(sandbox.load(level), undisturbed.load(level), "{command}");
@@ -81,11 +66,29 @@ fn a_pyramid_does_not_build_on_a_level_that_has_lost_a_chunk() {
     let command = "pyramid in.zarr --num-levels 3";
     let undisturbed = sparse();
     undisturbed.ok(command);
-    let sandbox = lose_a_chunk(command, "level2", "in.zarr/s1/");
+    let sandbox = lose_a_chunk(command, Start("level2"), "in.zarr/s1/");
     assert!(!sandbox.path("in.zarr/s2").exists());
     sandbox.ok(command);
     for level in ["in.zarr/s1", "in.zarr/s2"] {
         assert_eq!(sandbox.load(level), undisturbed.load(level));
+    }
+}
+
+#[test]
+fn a_listed_chunk_that_vanishes_is_not_the_fill_value() {
+    let sandbox = lose_a_chunk("label in.zarr out.zarr --block-shape 4,4,4", Start("blocks"), "in.zarr");
+    sandbox.ok("label in.zarr out.zarr --block-shape 4,4,4");
+}
+
+#[test]
+fn nor_is_one_behind_a_link_to_a_disk_that_is_gone() {
+    for link in ["in.zarr/s0/c/0/0/2", "in.zarr/s0/c/0/0", "in.zarr/s0/c/0", "in.zarr/s0/c"] {
+        let sandbox = sparse();
+        fs::rename(sandbox.path(link), sandbox.path("unmounted")).unwrap();
+        std::os::unix::fs::symlink(sandbox.path("disk"), sandbox.path(link)).unwrap();
+        sandbox.fails("label in.zarr out.zarr", 1, &format!("{link} is a link to something missing"));
+        fs::rename(sandbox.path("unmounted"), sandbox.path("disk")).unwrap();
+        assert_eq!(sandbox.ok("label in.zarr out.zarr")["objects"], 2);
     }
 }
 

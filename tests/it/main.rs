@@ -19,6 +19,7 @@ mod label_properties;
 mod layers;
 mod masks;
 mod measure;
+mod meddling;
 mod merge;
 mod offered;
 mod one_writer;

@@ -72,6 +72,25 @@ fn a_plate_s_table_names_the_objects_of_each_field() {
 }
 
 #[test]
+fn an_image_that_covers_a_part_of_one_field_does_not_split_the_table() {
+    let sandbox = interrupted();
+    sandbox.write("plate/A/1/1/s0/c/0/0", [1, 0, 1]);
+    sandbox.ok(LABEL);
+    sandbox.save_plate("stain", 3);
+    for (field, values) in [&[5, 0, 0][..], &[6, 0], &[7, 0, 0]].into_iter().enumerate() {
+        let shape = [1, values.len()];
+        let name = format!("stain/A/1/{field}");
+        sandbox.save_image(&name, &array(&shape, values), &Stored::v3(&shape), "yx", &[1.0; 2], &[0.0; 2]);
+    }
+    sandbox.ok("measure plate out.csv --labels-name cells --intensity stain --properties intensity");
+    let table = std::fs::read_to_string(sandbox.path("out.csv")).unwrap();
+    let rows = Vec::from_iter(table.lines().map(|line| Vec::from_iter(line.split(','))));
+    let column = rows[0].iter().position(|&name| name == "intensity_max").unwrap();
+    let greatest = rows[1..].iter().map(|row| row[column].parse().ok().filter(|value: &f64| !value.is_nan()));
+    assert_eq!(Vec::from_iter(greatest), [Some(5.0), Some(6.0), None, Some(7.0)]);
+}
+
+#[test]
 fn no_field_is_begun_unless_all_can_be_opened() {
     interrupted().refuses("fill-holes plate --labels-name cells --out-name filled", 1, "labels/cells");
 }

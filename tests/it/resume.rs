@@ -132,6 +132,40 @@ fn coarser_levels_lose_the_chunks_of_data_that_is_gone() {
     assert_eq!(sandbox.load("out.zarr/1"), zeros(&[2, 2, 2]));
 }
 
+/// An image of 8 voxels, whose `pyramid` of 3 levels was interrupted once it had added `s1`.
+fn half_a_pyramid() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let voxels = array(&[1, 8], &[2, 4, 0, 0, 0, 0, 0, 0]);
+    sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[1, 8]), "yx", &[1.0; 2], &[0.0; 2]);
+    let observer = Arc::new(CancelAt("level2", Mutex::default()));
+    segtools::Pyramid::new().num_levels(3).observer(observer).run(sandbox.path("in.zarr")).unwrap_err();
+    assert_eq!(sandbox.load("in.zarr/s1"), array(&[1, 4], &[3, 0, 0, 0]));
+    sandbox
+}
+
+#[test]
+fn restarting_a_pyramid_discards_the_levels_that_it_had_added() {
+    let sandbox = half_a_pyramid();
+    sandbox.write("in.zarr/s0/c/0/0", [0, 0, 0, 0, 8, 8, 8, 8]);
+    sandbox.ok("pyramid in.zarr --num-levels 3 --restart");
+    assert_eq!(sandbox.load("in.zarr/s1"), array(&[1, 4], &[0, 0, 8, 8]));
+    assert_eq!(sandbox.load("in.zarr/s2"), array(&[1, 2], &[0, 8]));
+
+    let sandbox = half_a_pyramid();
+    sandbox.ok("pyramid in.zarr --num-levels 3 --method mode --restart");
+    assert_eq!(sandbox.load("in.zarr/s1"), array(&[1, 4], &[2, 0, 0, 0]));
+}
+
+#[test]
+fn an_image_that_was_written_anew_keeps_its_own_levels() {
+    let sandbox = half_a_pyramid();
+    sandbox.save("new.zarr", &array(&[1, 8], &[0, 0, 0, 0, 8, 8, 8, 8]), &Stored::v3(&[1, 8]));
+    sandbox.ok("convert new.zarr in.zarr --num-levels 2 --overwrite --work other");
+    sandbox.refuses("pyramid in.zarr --num-levels 3", 1, "pass --restart");
+    sandbox.ok("pyramid in.zarr --num-levels 3 --restart");
+    assert_eq!(sandbox.load("in.zarr/2"), array(&[1, 2], &[0, 8]));
+}
+
 #[test]
 fn a_lost_temporary_chunk_is_named_and_then_redone() {
     let (sandbox, expected) = sample();

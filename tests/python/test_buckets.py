@@ -80,10 +80,20 @@ def test_nor_does_one_of_nested_folders(bucket, grid, knows_start_after):
     assert segtools("label", "s3://test/in.zarr", "out.zarr", env=bucket.env)["objects"] == 1100
 
 
-def test_a_page_that_is_no_listing_is_no_empty_folder(bucket):
+@pytest.mark.parametrize("status", [200, 202, 203])
+def test_a_page_that_is_no_listing_is_no_empty_folder(bucket, status):
     store_dots(bucket, (40, 40))
-    bucket.intercept = lambda request: request.is_listing and Answer(200, b"<html><body>Sign in</body></html>")
+    bucket.intercept = lambda request: request.is_listing and Answer(status, b"<html><body>Sign in</body></html>")
     fails("not a bucket's listing", "label", "s3://test/in.zarr", "out.zarr", env=bucket.env)
+
+
+@pytest.mark.parametrize(("code", "message"), [("NoSuchBucket", "in.zarr"), ("NoSuchKey", "vanished")])
+def test_what_goes_away_during_the_run_is_not_background(bucket, code, message):
+    store_dots(bucket, (40, 40))
+    bucket.intercept = lambda request: request.key == "in.zarr/7.7" and refusal(404, code)
+    fails(message, "label", "s3://test/in.zarr", "out.zarr", env=bucket.env)
+    bucket.intercept = lambda request: None
+    assert segtools("label", "s3://test/in.zarr", "out.zarr", env=bucket.env)["objects"] == 1600
 
 
 def test_folders_of_planes_and_outputs_are_listed_whole_or_refused(bucket):

@@ -83,6 +83,25 @@ def test_real_writers_images_are_read_and_stay_valid_with_labels_and_levels(writ
     np.testing.assert_array_equal(labels[0].data, BOX)
 
 
+def test_labels_follow_levels_that_are_stretched_over_an_image_of_odd_size():
+    image = np.zeros((1, 1023, 1023), "uint8")
+    image[:, 960:992, 96:128] = 200
+    ome_writer.write_image(image, "in.zarr", axes="zyx", scale=dict.fromkeys("zyx", 1), axes_units=MICROMETRES)
+    segtools("label", "in.zarr", "in.zarr/labels/cells")
+    for level in range(5):
+        row = measured("in.zarr/labels/cells", "--level", level)
+        assert [row["centroid_y"], row["centroid_x"]] == pytest.approx([975.5, 111.5], abs=2**level / 2)
+
+
+def test_a_series_whose_files_disagree_on_the_voxel_size_gets_a_warning():
+    for time, size in enumerate([0.5, 0.5, 0.25, 0.5]):
+        assert time == 0 or ("t2.ome.tif states another" in warnings("info", "t{t}.ome.tif")) == (time > 2)
+        sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": size, "PhysicalSizeX": size}
+        tifffile.imwrite(f"t{time}.ome.tif", BOX, metadata={"axes": "ZYX"} | sizes)
+    assert "t2.ome.tif states another" in warnings("info", "t{t}.ome.tif")
+    assert warnings("info", "t{t}.ome.tif", "--voxel-size", "2,0.5,0.5") == ""
+
+
 def test_the_public_samples_of_0_6():
     info = segtools("info", SAMPLES / "ngff-zarr-0.6.zarr", "--level", 1)
     assert (info["voxel_size"], info["origin"], info["unit"][0]) == ([4, 1, 1], [11, 20.25, 30.25], "micrometer")
@@ -113,7 +132,9 @@ def test_imagej_s_spacing_goes_to_the_axis_that_is_named_z():
     tifffile.imwrite("in.tif", BOX, metadata={"spacing": 2, "unit": "um"}, **calibration)
     assert size_and_place("in.tif", "--axes", "zyx") == [12, 3, 1.5, 2.25]
     assert warnings("info", "in.tif", "--axes", "zyx") == ""
-    assert "if they are z, pass --axes zyx" in warnings("info", "in.tif")
+    assert "if that is wrong, pass --axes zyx" in warnings("info", "in.tif")
+    segtools("convert", "in.tif", "cells.zarr", "--axes", "zyx")
+    assert "convert` it with --axes zyx" in warnings("measure", "cells.zarr", "-", "--intensity", "in.tif")
     tifffile.imwrite("in.tif", BOX, metadata={"unit": "um"}, **calibration)
     assert "no step along z" in warnings("label", "in.tif", "out.zarr", "--axes", "zyx", "--min-size", "6um3")
     assert size_and_place("out.zarr")[0] == 6

@@ -146,7 +146,7 @@ def test_a_run_that_failed_resumes_where_it_was(bucket):
     assert_holds(bucket, "a")
 
 
-def test_a_run_that_was_killed_as_it_ended_only_tidies_up(bucket):
+def kill_as_it_ends(bucket):
     first = HeldRun(bucket, convert(), lambda key: key == "out.zarr/zarr.json")
     has_ended = threading.Event()
 
@@ -160,7 +160,42 @@ def test_a_run_that_was_killed_as_it_ended_only_tidies_up(bucket):
     assert first.finish() == -signal.SIGKILL and CLAIM in bucket.objects
     has_ended.set()
     bucket.intercept = lambda request: None
+
+
+def test_a_run_that_was_killed_as_it_ended_only_tidies_up(bucket):
+    kill_as_it_ends(bucket)
     assert segtools(*convert(), cwd="a", env=bucket.env)["blocks"]["computed"] == 0
+    assert_holds(bucket, "a")
+
+
+def test_but_it_does_not_take_another_s_result_for_its_own(bucket):
+    kill_as_it_ends(bucket)
+    segtools(*convert(), "--overwrite", cwd="b", env=bucket.env)
+    done = attempt(*convert(), cwd="a", env=bucket.env)
+    assert done.returncode == 1 and "--overwrite" in done.stderr
+    assert_holds(bucket, "b")
+
+
+def test_a_claim_that_was_left_is_no_licence_to_delete_what_others_put_there(bucket):
+    HeldRun(bucket, convert()).kill()
+    bucket.put("out.zarr/notes/plan.txt", b"mine")
+    done = attempt(*convert(), cwd="b", env=bucket.env)
+    assert done.returncode == 1 and "also holds notes" in done.stderr
+    assert bucket.objects.pop("out.zarr/notes/plan.txt").data == b"mine"
+    segtools(*convert(), cwd="b", env=bucket.env)
+    assert_holds(bucket, "b")
+
+
+@pytest.mark.parametrize("successor", "ab")
+def test_nor_an_image_that_was_uploaded_beside_it(bucket, successor):
+    HeldRun(bucket, convert()).kill()
+    segtools("convert", "b/in.zarr", "out.zarr", "--chunks", "2,4")
+    bucket.add("out.zarr")
+    uploaded = {key: stored for key, stored in bucket.objects.items() if key != CLAIM}
+    done = attempt(*convert(), cwd=successor, env=bucket.env)
+    assert done.returncode == 1 and "--overwrite" in done.stderr
+    assert uploaded.items() <= bucket.objects.items()
+    segtools(*convert(), "--overwrite", cwd="a", env=bucket.env)
     assert_holds(bucket, "a")
 
 

@@ -159,7 +159,7 @@ def test_an_ome_tiff_with_a_file_for_each_channel():
 def test_a_stack_saved_as_colour_planes_keeps_its_order():
     tifffile.imwrite("in.tif", box()[:3], **COLOUR_PLANES)
     assert (axes_of("in.tif"), segtools("info", "in.tif")["shape"]) == ("cyx", [3, 16, 20])
-    assert "if they are z, pass --axes zyx" in warnings_of("in.tif")
+    assert "if that is wrong, pass --axes zyx" in warnings_of("in.tif")
     segtools("measure", "in.tif", "out.csv", "--axes", "zyx")
     assert pd.read_csv("out.csv").filter(like="centroid").values.tolist() == [[1.5, 3, 4.5]]
 

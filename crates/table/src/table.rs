@@ -105,6 +105,17 @@ impl Table {
         Ok(table)
     }
 
+    /// The same table, with floats in place of integers wherever another's column of that name has floats.
+    #[doc(hidden)]
+    pub fn with_floats_of(&self, other: &Table) -> Table {
+        let widen = |column: &Column| match (&column.cells, other.find(&column.name)) {
+            (Cells::Int(integers), Some(Cells::Float(_))) => Cells::Float(integers.unary(|value| value as f64)),
+            (Cells::UInt(integers), Some(Cells::Float(_))) => Cells::Float(integers.unary(|value| value as f64)),
+            (cells, _) => cells.clone(),
+        };
+        self.with_cells(self.columns.iter().map(widen).collect())
+    }
+
     /// Whether the columns' names and types, and the unit, are the same.
     #[doc(hidden)]
     pub fn has_layout_of(&self, other: &Table) -> bool {

@@ -1,12 +1,12 @@
 //! Which of a volume's files are stored, and whether they have changed.
 
 use crate::Volume;
-use crate::array::{Array, ravel, unravel};
+use crate::array::{Array, ChunkBuffers, ravel, unravel};
 use crate::store::Stamp;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use segtools_base::Result;
 use segtools_base::encoding::mix;
+use segtools_base::{Result, ensure};
 use segtools_grid::{Frame, Grid, Index, Region};
 use std::array::from_fn;
 use std::ops::Range;
@@ -22,6 +22,9 @@ const STAMPS_AT_ONCE: usize = 4096;
 
 /// Every stored file of the selected part, by its position in time, channel, z, y and x.
 pub(crate) type Listing = FxHashMap<[u64; 5], Option<Stamp>>;
+
+/// Is given such a position, and the file's stamp if the listing has that.
+type StoredVisitor<'a> = dyn Fn([u64; 5], Option<Stamp>) + Sync + 'a;
 
 /// Visits the stored files within `bounds`. Returns false if they cannot be found at a cost that follows their number.
 pub(crate) fn visit_files(array: &dyn Array, bounds: &[Range<u64>], visit: &crate::array::FileVisitor) -> Result<bool> {
@@ -46,11 +49,25 @@ impl Volume<'_> {
         self.space.to_slots(self.layout.files(), 1)
     }
 
-    pub(crate) fn is_known_absent(&self, &[t, c]: &Frame, &[z, y, x]: &Index) -> bool {
+    /// Whether the listing has the file that holds a voxel of the whole array. `None` if no listing is kept.
+    fn is_listed(&self, &[t, c]: &Frame, &[z, y, x]: &Index) -> Option<bool> {
         let file = self.file_shape();
-        self.listing
-            .get()
-            .is_some_and(|listing| !listing.contains_key(&from_fn(|slot| [t, c, z, y, x][slot] / file[slot])))
+        Some(self.listing.get()?.contains_key(&from_fn(|slot| [t, c, z, y, x][slot] / file[slot])))
+    }
+
+    pub(crate) fn is_known_absent(&self, frame: &Frame, voxel: &Index) -> bool {
+        self.is_listed(frame, voxel) == Some(false)
+    }
+
+    /// For a chunk that was not found: fails if its file was listed, and is gone by now.
+    pub(crate) fn check_absence(&self, part: &Region, buffers: &ChunkBuffers) -> Result<()> {
+        ensure!(
+            buffers.has_shard() || self.is_listed(&part.frame, &part.start) != Some(true),
+            Input,
+            "a chunk of {} vanished while it was being read; run the command again once nothing changes it",
+            self.name()
+        );
+        Ok(())
     }
 
     /// The positions of the files that hold the selected part, along each of the array's axes.
@@ -70,15 +87,13 @@ impl Volume<'_> {
 
     /// Visits the stored files of the selected part, by their position in time, channel, z, y and x. Returns false if
     /// the store cannot list them.
-    fn visit_stored(&self, visit: &(dyn Fn([u64; 5], Option<Stamp>) + Sync)) -> Result<bool> {
-        let Some(image) = self.image() else { return Ok(false) };
+    fn visit_stored(&self, visit: &StoredVisitor) -> Result<bool> {
         if let Some(listing) = self.listing.get() {
             listing.iter().for_each(|(&position, &stamp)| visit(position, stamp));
             return Ok(true);
         }
         let listing = Mutex::new(Listing::default());
-        let is_listed = visit_files(&*image.array, &self.file_bounds(), &|position, stamp| {
-            let position = self.space.to_slots(position, 0);
+        let is_listed = self.list_anew(&|position, stamp| {
             visit(position, stamp);
             let mut listing = listing.lock().unwrap_or_else(PoisonError::into_inner);
             if listing.len() <= MOST_FILES_REMEMBERED {
@@ -90,6 +105,14 @@ impl Volume<'_> {
             let _ = self.listing.set(listing);
         }
         Ok(is_listed)
+    }
+
+    /// The same, without regard to an earlier listing.
+    fn list_anew(&self, visit: &StoredVisitor) -> Result<bool> {
+        let Some(image) = self.image() else { return Ok(false) };
+        visit_files(&*image.array, &self.file_bounds(), &|position, stamp| {
+            visit(self.space.to_slots(position, 0), stamp)
+        })
     }
 
     /// The cells of `grid` that touch a stored file, ascending. All others hold only the fill value.
@@ -125,6 +148,18 @@ impl Volume<'_> {
     /// # Errors
     /// If the store cannot be read.
     pub fn whole_stamp(&self) -> Result<Option<Stamp>> {
+        self.stamp_of_files(Self::visit_stored)
+    }
+
+    /// The same of the files as they are now, and not as they were first listed.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn whole_stamp_now(&self) -> Result<Option<Stamp>> {
+        self.stamp_of_files(Self::list_anew)
+    }
+
+    fn stamp_of_files(&self, list: fn(&Self, &StoredVisitor) -> Result<bool>) -> Result<Option<Stamp>> {
         let Some(image) = self.image() else { return Ok(None) };
         let stamp_of = |&(position, listed): &([u64; 5], Option<Stamp>)| {
             let [t, c, z, y, x] = position;
@@ -138,7 +173,7 @@ impl Volume<'_> {
             sums.lock().unwrap_or_else(PoisonError::into_inner).push(sum);
         };
         let waiting = Mutex::new(Vec::new());
-        let is_listed = self.visit_stored(&|position, stamp| {
+        let is_listed = list(self, &|position, stamp| {
             let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
             waiting.push((position, stamp));
             if waiting.len() == STAMPS_AT_ONCE {

@@ -182,12 +182,16 @@ impl Volume<'_> {
         let wanted = self.wanted_from(piece.chunk, visits);
         let reading = if let Visits::Unknown = visits { 0 } else { piece.region.voxels() };
         buffers.shared = None;
+        let decode = |chunks: &mut ChunkBuffers, into: &mut Vec<u8>| match array.decode(&position, chunks, into)? {
+            true => Ok(true),
+            false => self.check_absence(&piece.region, chunks).map(|()| false),
+        };
         if reading == wanted {
-            let is_present = array.decode(&position, &mut buffers.chunks, &mut buffers.decoded)?;
+            let is_present = decode(&mut buffers.chunks, &mut buffers.decoded)?;
             return Ok(if is_present { Fetched::InBuffer } else { Fetched::Absent });
         }
         buffers.shared = self.cache.get(piece.chunk, reading, wanted, || {
-            let is_present = array.decode(&position, &mut buffers.chunks, &mut buffers.decoded)?;
+            let is_present = decode(&mut buffers.chunks, &mut buffers.decoded)?;
             Ok(is_present.then(|| Arc::new(std::mem::take(&mut buffers.decoded))))
         })?;
         Ok(if buffers.shared.is_some() { Fetched::Shared } else { Fetched::Absent })
@@ -219,7 +223,10 @@ impl Volume<'_> {
         let bytes = piece.first_byte as u64..piece.first_byte as u64 + len;
         match array.read_plain(&self.array_position(piece.chunk), bytes, &mut buffers.chunks, &mut buffers.decoded)? {
             true => self.copy(&buffers.decoded, &piece.region, assembly),
-            false => self.fill(&piece.region, assembly),
+            false => {
+                self.check_absence(&piece.region, &buffers.chunks)?;
+                self.fill(&piece.region, assembly);
+            }
         }
         Ok(())
     }

@@ -20,14 +20,18 @@ pub(super) struct JoinedTables<'a> {
     work: PathBuf,
     /// What the progress and the report call the joining.
     stage: &'static str,
-    /// The first field's table, without rows.
+    /// A field's table, without rows.
     layout: Table,
     empty: Table,
 }
 
 impl<'a> JoinedTables<'a> {
     pub fn open(fields: &'a [Field], work: &Path, stage: &'static str) -> Result<Self> {
-        let layout = StoredTable::open(&table_path(work, 0))?.empty();
+        let mut layout = StoredTable::open(&table_path(work, 0))?.empty();
+        // Where an image covers only a part of one field's labels, its least and greatest values are floats.
+        for task in 1..fields.len() as u64 {
+            layout = layout.with_floats_of(&StoredTable::open(&table_path(work, task))?.empty());
+        }
         Ok(Self { fields, work: work.to_owned(), stage, empty: layout.with_field("", "")?, layout })
     }
 
@@ -39,14 +43,14 @@ impl<'a> JoinedTables<'a> {
     fn batches(&self, task: usize, rows: usize) -> Result<impl Iterator<Item = Result<Table>>> {
         let field = &self.fields[task];
         let stored = StoredTable::open(&table_path(&self.work, task as u64))?;
-        let is_alike = stored.empty().has_layout_of(&self.layout);
+        let is_alike = stored.empty().with_floats_of(&self.layout).has_layout_of(&self.layout);
         ensure!(
             is_alike,
             Input,
             "{} has other axes, channels or units than the first field; measure it alone",
             field.path()
         );
-        Ok(stored.batches(rows).map(|batch| batch?.with_field(&field.well, &field.name)))
+        Ok(stored.batches(rows).map(|batch| batch?.with_floats_of(&self.layout).with_field(&field.well, &field.name)))
     }
 }
 

@@ -11,7 +11,7 @@ use super::report::OperationReport;
 use super::resume::Request;
 use super::settings::Settings;
 use super::table::TableTarget;
-use super::{Job, Operation, Setup, checksum_of};
+use super::{Job, Operation, Setup, checksum_of, removal};
 use crate::options::VolumePath;
 use crate::sources::rebuild::{from_json, to_json};
 use crate::stages::blocks::BlockCounts;
@@ -34,7 +34,7 @@ const TABLE_OPTIONS: [&str; 4] = ["table", "properties", "intensity", "intensity
 pub(super) fn is_asked_for<O: Operation>(call: &Call) -> bool {
     let is_named = call.settings.labels_name.is_some() || call.settings.out_name.is_some();
     let is_on_plate = || Node::at(&call.inputs[0], &call.settings.access()).is_ok_and(|node| is_plate(&node));
-    is_named || O::SIGNATURE.product == Product::Nothing && is_on_plate()
+    is_named || stage::works_in_place::<O>() && is_on_plate()
 }
 
 /// The path of a second volume: in the run on a field, that of the same field if it is a plate.
@@ -61,7 +61,8 @@ pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O:
     {
         return Ok(finished);
     }
-    job.resume()?;
+    // The fields' own folders have to outlast `--restart`, to undo what was done in place.
+    job.resume_or_discard(if stage::works_in_place::<O>() { removal::drop_stages } else { removal::empty })?;
     for task in replaced {
         stage::receipt(&work, task as u64).write(outputs[task].stamp()?)?;
     }
@@ -203,17 +204,21 @@ fn finish<O: Operation>(
     // Workers have stored these under names that this machine may remember as missing.
     let patience = job.engine.patience();
     job.placed = plate.outputs()?;
-    for output in &job.placed {
+    let work = job.folder()?.path().to_owned();
+    for (task, output) in (0..).zip(&job.placed) {
         let location = output.location();
         let is_found = patience.until(location.as_ref(), || Ok(output.stamp()?.is_some()))?;
         ensure!(is_found, Input, "{location} is missing, though this run stored it; run the command again, to redo it");
+        let receipt = stage::receipt(&work, task);
+        let is_own = patience.until(&receipt.0, || receipt.names(output))?;
+        ensure!(is_own, Refused, "another run has replaced {location} meanwhile; pass --overwrite once it has ended");
     }
     if let Some(target) = table {
         for task in 0..plate.fields.len() as u64 {
-            patience.wait_for(&stage::table_path(job.folder()?.path(), task))?;
+            patience.wait_for(&stage::table_path(&work, task))?;
         }
         let stage = if O::SIGNATURE.product == Product::Table { "table" } else { "measure" };
-        let tables = JoinedTables::open(&plate.fields, job.folder()?.path(), stage)?;
+        let tables = JoinedTables::open(&plate.fields, &work, stage)?;
         job.write_table(&tables, &target)?;
         set_field(&mut report, "columns", &tables.column_names());
     }

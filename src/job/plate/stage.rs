@@ -73,6 +73,11 @@ pub(super) fn table_path(work: &Path, task: u64) -> PathBuf {
     work.join(format!("fields/{task}.parquet"))
 }
 
+/// Whether an operation adds to its input, as `pyramid` does.
+pub(super) fn works_in_place<O: Operation>() -> bool {
+    O::SIGNATURE.product == Product::Nothing
+}
+
 fn part_name<O: Operation>() -> String {
     format!("{} on a plate", O::SIGNATURE.name)
 }
@@ -147,8 +152,9 @@ impl<'a, O: Operation> Plate<'a, O> {
         let mut settings = Settings::of(self.operation);
         settings.run.anonymous = self.spec.access.anonymous;
         settings.work.work = Some(work.join(format!("fields/{task}")));
-        settings.work.keep_work = false;
-        settings.work.restart = false;
+        // Only a field's marker knows what was added to it in place. If the field is run again, that is redone.
+        settings.work.keep_work = works_in_place::<O>();
+        settings.work.restart = works_in_place::<O>();
         settings.field = Some(FieldRun {
             field: field.clone(),
             resources: self.resources,

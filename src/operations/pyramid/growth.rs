@@ -60,7 +60,7 @@ impl<'a> Growth<'a> {
         ensure!(
             existing + levels.len() >= *listed,
             Refused,
-            "the image has changed since an interrupted run added levels; pass --num-levels {listed} to redo them"
+            "the levels that an interrupted run added no longer hold; pass --num-levels {listed} to redo them"
         );
         let mut array = array_like(last);
         // A level's own transform leaves out the group's, which applies to the new levels too.
@@ -119,16 +119,22 @@ struct Base {
     stamp: Option<u64>,
 }
 
-/// All the levels, unless an interrupted run added some from voxels that have changed since, or that have lost files.
+/// All the levels, unless an interrupted run added some that no longer hold: their voxels have changed, they have lost
+/// files, or `--restart` discards them.
 fn count_current_levels(image: &Multiscale, note: &str, setup: &mut Setup) -> Result<usize> {
     let listed = image.levels.len();
-    let noted = setup.note_of_interrupted_run::<Base>(note)?.filter(|base| (1..listed).contains(&base.levels));
+    let noted = match setup.note_of_interrupted_run::<Base>(note)?.filter(|base| (1..listed).contains(&base.levels)) {
+        // Otherwise the image has been written anew, with levels of its own.
+        Some(base) if setup.has_published(image, &image.levels[base.levels])? => Some(base),
+        _ => None,
+    };
     let levels = noted.map_or(listed, |base| base.levels);
     let last = setup.open_level(&image.node, levels - 1)?;
     let metadata = last.volume().metadata_checksum();
     let now = Base { levels, stamp: last.volume().whole_stamp()?.map(|chunks| mix([metadata, chunks])) };
     setup.note(note, &noted.unwrap_or(now));
-    Ok(if noted == Some(now) && !setup.has_lost_files(&image.node, &image.levels)? { listed } else { levels })
+    let is_current = noted == Some(now) && !setup.settings.work.restart;
+    Ok(if is_current && !setup.has_lost_files(&image.node, &image.levels)? { listed } else { levels })
 }
 
 /// The last level's path with its number raised, such as `s2` for `s1`; or else just the new level's number.

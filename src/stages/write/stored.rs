@@ -3,9 +3,10 @@
 use super::Written;
 use super::record::WriteRecord;
 use crate::sources::recorded::FileList;
-use segtools_base::Result;
+use crate::stages::blocks::MOST_FILES_STAMPED_BY_DRIVER;
 use segtools_base::encoding::damaged;
-use segtools_blockwise::{Record, Records};
+use segtools_base::{Result, ensure};
+use segtools_blockwise::{Engine, Record, Records};
 use segtools_grid::{Grid, Region};
 use segtools_volume::array::Document;
 use segtools_volume::store::Node;
@@ -24,6 +25,26 @@ pub(crate) struct StoredArray {
 }
 
 impl StoredArray {
+    /// Fails if a file that the records name is gone, as it can be where old files are purged from a scratch disk.
+    pub fn check_files(&self, engine: &Engine) -> Result<()> {
+        let files = self.writer.spec.files();
+        let is_too_slow = engine.cluster.is_some() && files.count() > MOST_FILES_STAMPED_BY_DRIVER;
+        let patience = engine.patience();
+        let check = |record: Record| {
+            for number in WriteRecord::read(record)?.files.unwrap_or_default() {
+                let Some(path) = self.writer.file(&files.region(number)).local_path() else { break };
+                ensure!(
+                    patience.until(&path, || Ok(path.exists()))?,
+                    Input,
+                    "{} is missing, though this run stored it; run the command again, to redo it",
+                    path.display()
+                );
+            }
+            Ok(())
+        };
+        if is_too_slow { Ok(()) } else { self.records.iter().try_for_each(check) }
+    }
+
     /// Lists the files that the records name, for a later stage that reads the array.
     pub fn list_files(&self) -> Result<FileList> {
         let files_of = |record: Record| {

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod conventions;
+mod corrections;
 mod damaged;
 mod outputs;
 mod systems;

@@ -180,6 +180,22 @@ fn images_of_a_scene_are_aligned_by_its_transformations() {
     assert_eq!(sandbox.measured(measure, ["centroid_x", "intensity_mean"]), [32.25, 7.5]);
     let in_stain = format!("{measure} --coordinates stain/physical");
     assert_eq!(sandbox.measured(&in_stain, ["centroid_x", "intensity_mean"]), [33.75, 7.5]);
+    // Both images call their system `physical`, so an output must know whose it is in.
+    for output in ["out.zarr", "scene.zarr/cells/labels/found"] {
+        for flags in ["", "--coordinates stain/physical"] {
+            sandbox.ok(&format!("label scene.zarr/cells {output} --overwrite {flags}"));
+            let mean =
+                |image| sandbox.measured(&format!("{output} --intensity scene.zarr/{image}"), ["intensity_mean"]);
+            assert_eq!(["stain", "cells"].map(mean), [[7.5], [1.0]], "{output} {flags}");
+        }
+    }
+    let by_another_writer = entry_of_0_6(&[("physical", micrometres("zyx"))], json!([]));
+    sandbox.save_entry("scene.zarr/cells/labels/given", &the_box(), "0.6", by_another_writer);
+    let given = "scene.zarr/cells/labels/given --intensity scene.zarr/stain";
+    assert_eq!(sandbox.measured(given, ["intensity_mean"]), [7.5]);
+    sandbox.ok("convert scene.zarr/cells cells.zarr");
+    sandbox.refuses("measure out.zarr - --intensity cells.zarr", 1, "cells/physical, and the input in stain/physical");
+
     save_scene(json!({"type": "affine", "affine": [[1, 0, 0, 0], [0, 1, 0.2, 0], [0, 0, 1, 0]]}));
     sandbox.refuses(&format!("measure {measure} -"), 1, "rotation or shear");
     assert_eq!(sandbox.measured(&format!("{measure} --align extent"), ["intensity_mean"]), [4.5]);

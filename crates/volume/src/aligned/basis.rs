@@ -57,8 +57,8 @@ fn pair_axes<'a>(second: &'a Volume, first: &'a Placement) -> Result<Vec<Pair<'a
                 place,
                 first: first_axis,
                 second: second_axis,
-                first_in_indices: first.reference.in_indices(&first.whole, first_axis),
-                second_in_indices: second.reference.in_indices(&second.space, second_axis),
+                first_in_indices: first.reference.in_indices(first_axis),
+                second_in_indices: second.reference.in_indices(second_axis),
             }),
             None if second_axis.len == 1 => {}
             None => return Err(cannot_align(second, "it is 3D, and the input is 2D")),

@@ -2,6 +2,7 @@
 
 mod axis_map;
 mod basis;
+mod corrections;
 mod placement;
 mod sample;
 
@@ -14,8 +15,11 @@ use std::array::from_fn;
 use std::ops::Range;
 
 pub use axis_map::AxisMap;
+pub use corrections::Corrections;
 pub use placement::Placement;
 pub use sample::SampleBuffers;
+
+const EXTENT: &str = "if they show the same region, pass --align extent";
 
 /// How one volume is laid over another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -84,16 +84,24 @@ impl Draft {
         self.spacings().filter_map(part).any(|number| !number.is_finite())
     }
 
-    /// Applies `--voxel-size`, `--unit` and `--origin`.
-    pub fn correct(&mut self, selection: &Selection) -> Result<()> {
+    /// The spatial axes as they are so far, but with other lengths.
+    pub fn with_lengths(&self, lens: &[u64]) -> Vec<Axis> {
+        self.spatial().zip(lens).map(|(axis, &len)| Axis { len, ..axis.completed() }).collect()
+    }
+
+    /// Applies `--voxel-size`, `--unit` and `--origin`. With `counts_voxels`, the coordinates so far are only indices.
+    pub fn correct(&mut self, selection: &Selection, counts_voxels: bool) -> Result<()> {
         check_lists(selection, self.spatial().count())?;
-        let given_unit = selection.unit.as_deref().map(parse_unit).transpose()?;
         let common_unit = self.unit().map(str::to_owned);
+        // One number for all the axes is one length, though their units may differ.
+        let is_one_size = selection.voxel_size.as_ref().is_some_and(|sizes| sizes.len() == 1);
+        let implied_unit = common_unit.as_deref().and_then(units::length_name).filter(|_| is_one_size);
+        let given_unit = selection.unit.as_deref().map(parse_unit).transpose()?.or(implied_unit);
         let spatial = self.axes.iter_mut().filter(|axis| axis.named.kind == AxisKind::Space);
         for (number, axis) in spatial.enumerate() {
             let spacing = &mut axis.stated.spacing;
             if let Some(sizes) = &selection.voxel_size {
-                spacing.step = Some(sizes[number % sizes.len()]);
+                spacing.resize(sizes[number % sizes.len()], counts_voxels);
                 spacing.unit = spacing.unit.take().or(common_unit.clone());
                 // With a new voxel size the unit describes that, and the origin stays where it was.
                 if let Some((from, to)) = spacing.unit.as_deref().zip(given_unit) {
@@ -110,16 +118,33 @@ impl Draft {
         Ok(())
     }
 
-    /// Fills the gaps with a step of 1 and an origin of 0.
     pub fn into_axes(self) -> Vec<Axis> {
+        self.axes.iter().map(DraftAxis::completed).collect()
+    }
+}
+
+impl DraftAxis {
+    /// With a step of 1 and an origin of 0 in its gaps.
+    fn completed(&self) -> Axis {
         let known = |number: Option<f64>| number.filter(|number| number.is_finite());
-        let complete = |DraftAxis { stated, named }| Axis {
-            scale: known(stated.spacing.step).unwrap_or(1.0),
-            origin: known(stated.spacing.origin).unwrap_or(0.0),
-            unit: stated.spacing.unit,
-            ..named
-        };
-        self.axes.into_iter().map(complete).collect()
+        let spacing = &self.stated.spacing;
+        Axis {
+            scale: known(spacing.step).unwrap_or(1.0),
+            origin: known(spacing.origin).unwrap_or(0.0),
+            unit: spacing.unit.clone(),
+            ..self.named.clone()
+        }
+    }
+}
+
+impl Spacing {
+    /// Gives the voxels another size. A flip stays, and an origin that counts voxels goes along with them.
+    fn resize(&mut self, size: f64, counts_voxels: bool) {
+        let before = self.step.filter(|step| step.is_normal()).unwrap_or(1.0);
+        self.step = Some(size.copysign(before));
+        if counts_voxels {
+            self.origin = self.origin.map(|index| index * size / before.abs());
+        }
     }
 }
 

@@ -30,6 +30,41 @@ impl Guess {
     }
 }
 
+/// Something that the metadata states, and that may well be wrong.
+#[derive(Clone, Debug)]
+pub(crate) enum Doubt {
+    /// There is a step along z, but the planes are said to be channels.
+    PlanesAreChannels,
+    /// The planes are said to be colours. The flag would make them z.
+    PlanesAreColours { flag: &'static str },
+    /// This file of a series states another voxel size than the first.
+    OtherVoxelSize(String),
+}
+
+impl Doubt {
+    pub(super) fn is_settled_by(&self, selection: &Selection) -> bool {
+        match self {
+            Self::PlanesAreChannels | Self::PlanesAreColours { .. } => selection.axes.is_some(),
+            Self::OtherVoxelSize(_) => selection.voxel_size.is_some(),
+        }
+    }
+
+    pub(super) fn guess(&self) -> Guess {
+        match self {
+            Self::PlanesAreChannels => {
+                Guess::doubtful("its planes are channels, as it says, though it has a spacing".to_owned(), "--axes zyx")
+            }
+            Self::PlanesAreColours { flag } => {
+                Guess::doubtful("its colour planes are channels, and not planes along z".to_owned(), flag)
+            }
+            Self::OtherVoxelSize(file) => {
+                let what = format!("the first file's voxel size holds for all, though {file} states another");
+                Guess::doubtful(what, "--voxel-size")
+            }
+        }
+    }
+}
+
 pub(super) fn of_axes(draft: &Draft) -> Option<Guess> {
     let is_guessed = |axis: &DraftAxis| axis.stated.known_kind().is_none();
     // Two axes can only be spatial.
@@ -65,6 +100,12 @@ pub(super) fn of_coordinates(draft: &Draft, geometry: &Geometry, selection: &Sel
         guesses.extend(of_steps(draft, geometry).into_iter().map(|what| Guess::doubtful(what, "--voxel-size")));
     } else if draft.is_unreadable(|spacing| spacing.origin) {
         guesses.push(Guess::doubtful("its origin cannot be read, so that is 0".to_owned(), "--origin"));
+    }
+    let mut own_units = draft.spacings().filter_map(|spacing| spacing.unit.as_deref());
+    let has_numbers = selection.voxel_size.is_some() || selection.origin.is_some();
+    if has_numbers && own_units.any(|unit| Some(unit) != draft.unit()) {
+        let units = text::join(draft.spacings().map(|spacing| spacing.unit.as_deref().unwrap_or("none")), ", ");
+        guesses.push(Guess::doubtful(format!("the given numbers are in each axis's own unit: {units}"), "--unit"));
     }
     let mut units = draft.spacings().filter_map(|spacing| spacing.unit.as_deref());
     if let Some(common) = draft.unit()

@@ -12,6 +12,7 @@ mod resolve;
 use segtools_grid::{Axis, AxisKind, units};
 use serde::Deserialize;
 
+pub(crate) use guesses::Doubt;
 pub use guesses::Guess;
 pub(crate) use naming::kind_of_name;
 pub use reference::{Reference, System};
@@ -29,6 +30,8 @@ pub struct Geometry {
     spare_z: Spacing,
     /// What cannot be read.
     pub(crate) faults: Faults,
+    /// What a reader found stated, but has reason to doubt.
+    pub(crate) doubts: Vec<Doubt>,
     /// The convention that gave the coordinates.
     pub convention: Option<String>,
     /// What the coordinates count from.

@@ -1,6 +1,6 @@
 //! What coordinates count from, which decides whether those of two volumes can be compared.
 
-use segtools_grid::{Axis, AxisKind, Space};
+use segtools_grid::{Axis, Space};
 use serde::{Deserialize, Serialize};
 
 /// A named coordinate system.
@@ -10,6 +10,20 @@ pub struct System {
     pub name: String,
     /// Tells it from a namesake in another image of a scene.
     pub id: String,
+    /// If it belongs to a scene: what that calls it. Unlike the id, this holds wherever the scene is moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_scene: Option<String>,
+}
+
+impl System {
+    /// The same system among those of another volume.
+    pub(crate) fn counterpart_among<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        let is_namesake = |other: &&Self| match (&self.in_scene, &other.in_scene) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.name == other.name,
+        };
+        others.iter().find(|other| other.id == self.id).or_else(|| others.iter().find(is_namesake))
+    }
 }
 
 /// What a volume's coordinates count from. By default they are physical, if there are any.
@@ -24,6 +38,8 @@ pub struct Reference {
     pub is_placed: bool,
     /// Where they only count the voxels of a finer level or of an uncropped array: its shape, in space.
     pub index_shape: Option<Vec<u64>>,
+    /// The spatial axes in those indices, with the lengths of that shape. They hold whatever the user corrects.
+    pub indexed_axes: Vec<Axis>,
     /// Whether the metadata's voxel size could not be read.
     pub is_unreadable: bool,
 }
@@ -39,12 +55,8 @@ impl Reference {
     }
 
     /// A spatial axis in the indices of the finest, uncropped array, and with that array's length.
-    pub(crate) fn in_indices(&self, space: &Space, axis: &Axis) -> Axis {
-        let spatial = space.axes().iter().filter(|other| other.kind == AxisKind::Space);
-        let whole = spatial.zip(self.index_shape.iter().flatten()).find(|(other, _)| other.name == axis.name);
-        match whole {
-            Some((_, &len)) => Axis { len, ..axis.clone() },
-            None => Axis::new(&axis.name, axis.kind, axis.len),
-        }
+    pub(crate) fn in_indices(&self, axis: &Axis) -> Axis {
+        let indexed = self.indexed_axes.iter().find(|other| other.name == axis.name);
+        indexed.cloned().unwrap_or_else(|| Axis::new(&axis.name, axis.kind, axis.len))
     }
 }

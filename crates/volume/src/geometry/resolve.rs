@@ -1,7 +1,7 @@
 //! From what is stated and what the user corrects to the axes that a command works with.
 
 use super::draft::Draft;
-use super::{Geometry, Guess, Reference, Spacing, StatedAxis, guesses, kind_of_name};
+use super::{Doubt, Geometry, Guess, Reference, Spacing, StatedAxis, guesses, kind_of_name};
 use crate::selection::Selection;
 use segtools_base::{Result, bail, ensure, text};
 use segtools_grid::{Axis, AxisKind};
@@ -36,13 +36,16 @@ impl Geometry {
         let mut draft = Draft::new(self, stated);
         let mut reference = self.reference.clone();
         reference.is_unreadable = draft.is_unreadable(|spacing| spacing.step);
-        draft.correct(selection)?;
+        reference.index_shape = reference.index_shape.and_then(|shape| draft.in_space(shape));
+        reference.indexed_axes = draft.with_lengths(reference.index_shape.as_deref().unwrap_or_default());
+        draft.correct(selection, reference.index_shape.is_some())?;
         if !selection.ignores_faults {
             self.check_faults(&draft, selection)?;
         }
         let is_relocated = selection.voxel_size.is_some() || selection.origin.is_some() || selection.unit.is_some();
-        reference.index_shape = reference.index_shape.filter(|_| !is_relocated).and_then(|shape| draft.in_space(shape));
+        reference.index_shape = reference.index_shape.filter(|_| !is_relocated);
         let mut guesses = Vec::from_iter(guesses::of_axes(&draft));
+        guesses.extend(self.doubts.iter().filter(|doubt| !doubt.is_settled_by(selection)).map(Doubt::guess));
         guesses.extend(guesses::of_coordinates(&draft, self, selection));
         guesses.extend(guesses::of_reference(&reference, selection));
         Ok(Resolved { axes: draft.into_axes(), reference, guesses })

@@ -11,6 +11,10 @@ use serde_json::Value;
 
 /// Where an output's free-form `metadata` names the coordinate system that it is in.
 pub(crate) const SYSTEM_NOTE: &str = "coordinateSystem";
+/// Where it gives that system's name in a scene, in which several images may each have one of the same name.
+pub(crate) const SCENE_NOTE: &str = "coordinateSystemInScene";
+/// Where an output on an object store names the run that wrote it.
+pub const RUN_NOTE: &str = "run";
 /// Where it says that its coordinates are only the indices of an array, and gives that array's spatial shape.
 pub(crate) const INDEX_SHAPE_NOTE: &str = "indicesOfShape";
 

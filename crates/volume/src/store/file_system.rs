@@ -2,7 +2,7 @@
 
 use super::{Entry, Listed, Span, Stamp, Store, Upload};
 use segtools_base::encoding::mix;
-use segtools_base::{IoContext, Result, ensure};
+use segtools_base::{IoContext, Result, bail, ensure};
 use segtools_system::files::{PartialFile, if_present};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -23,12 +23,10 @@ impl FileSystem {
 fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
     match result {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            ensure!(
-                !path.is_symlink() || path.exists(),
-                Input,
-                "{} is a link to something missing; restore that",
-                path.display()
-            );
+            let deepest = path.ancestors().find_map(|place| Some((place, place.symlink_metadata().ok()?)));
+            if let Some((link, _)) = deepest.filter(|(place, found)| found.is_symlink() && !place.exists()) {
+                bail!(Input, "{} is a link to something missing; restore that", link.display());
+            }
             Ok(None)
         }
         other => other.map(Some).cannot("read", path),

@@ -18,7 +18,7 @@ mod suggestion;
 mod tags;
 
 use crate::array::{Array, Document};
-use crate::geometry::{Geometry, Spacing};
+use crate::geometry::{Doubt, Geometry, Spacing};
 use crate::image::Image;
 use crate::store::Node;
 use array::{Arrangement, TiffArray};
@@ -31,6 +31,9 @@ use series::Series;
 use std::sync::Arc;
 
 pub(crate) use pattern::is_pattern;
+
+/// How many files of a series have their voxel size compared with the first's. A description can take megabytes.
+const MOST_COMPARED_FILES: usize = 16;
 
 /// The Zarr or N5 metadata at a node, unless that stands for TIFF files.
 pub(crate) fn document_unless_tiff(node: &Node) -> Result<Option<Document>> {
@@ -79,7 +82,8 @@ pub(crate) fn open(node: &Node, are_axes_given: bool) -> Result<Option<Image>> {
     if stack.has_more_images {
         warnings.push(format!("{} holds several images; only the first is read", first.node));
     }
-    let geometry = describe_axes(&array.layout().shape, &letters, &stack);
+    let mut geometry = describe_axes(&array.layout().shape, &letters, &stack);
+    geometry.doubts.extend(other_voxel_size(&series, &stack)?);
     let channel_names = if series.channel_names.is_empty() { stack.channel_names } else { series.channel_names };
     let channels = channel_names.iter().map(|name| describe_channel(name)).collect();
     Ok(Some(Image {
@@ -113,6 +117,21 @@ fn describe_files(first: &TiffFile, series: &mut Series, are_axes_given: bool) -
     Ok(stack)
 }
 
+/// Looks for a file that states another voxel size than the first, among some that are spread over the series.
+fn other_voxel_size(series: &Series, first: &Stack) -> Result<Option<Doubt>> {
+    let others = &series.nodes[1..];
+    let stride = others.len().div_ceil(MOST_COMPARED_FILES).max(1);
+    for node in others.iter().rev().step_by(stride) {
+        let file = TiffFile::open(node.clone())?;
+        let subject = Subject { file: &file, pages: &file.pages()?, is_listed: true, are_axes_given: true };
+        // Its pixels are read as the first file's are, so its own description need not make sense.
+        if Stack::describe(&subject).is_ok_and(|stack| stack.voxel_size.contradicts(&first.voxel_size)) {
+            return Ok(Some(Doubt::OtherVoxelSize(node.name().to_owned())));
+        }
+    }
+    Ok(None)
+}
+
 /// Checks that files, pages and samples run over different dimensions.
 fn check_axes_are_distinct(arrangement: &Arrangement, series: &Series, stack: &Stack) -> Result<()> {
     let first = &series.nodes[0];
@@ -142,6 +161,7 @@ fn describe_axes(shape: &[u64], letters: &[char], stack: &Stack) -> Geometry {
         unit: length.as_ref().and_then(|length| length.unit.clone()),
     };
     let mut geometry = Geometry::unstated(shape);
+    geometry.doubts = stack.doubts.clone();
     for (axis, letter) in geometry.axes.iter_mut().zip(letters) {
         axis.name = Some(letter.to_string()).filter(|name| name != "z" || !stack.has_guessed_axes);
         match letter {

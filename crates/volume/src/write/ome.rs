@@ -3,7 +3,7 @@
 use super::ArraySpec;
 use super::metadata::{edit_group, write_array};
 use crate::geometry::Reference;
-use crate::image::ome::{INDEX_SHAPE_NOTE, SYSTEM_NOTE};
+use crate::image::ome::{INDEX_SHAPE_NOTE, RUN_NOTE, SCENE_NOTE, SYSTEM_NOTE};
 use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
@@ -30,6 +30,8 @@ pub struct ImageKind {
     pub reference: Reference,
     /// The name of its coordinate system, if it is to be OME-Zarr 0.6.
     pub system: Option<String>,
+    /// A name for the run that writes it, where nothing else would tell its metadata from another run's.
+    pub run: Option<String>,
 }
 
 impl ImageKind {
@@ -85,7 +87,8 @@ fn multiscale(name: &str, finest: &Space, levels: &[ArraySpec], kind: &ImageKind
         }
         entry["coordinateTransformations"] = json!([flip]);
     }
-    let notes = notes(&kind.reference);
+    let mut notes = notes(&kind.reference);
+    notes.extend(kind.run.as_ref().map(|run| (RUN_NOTE.to_owned(), json!(run))));
     if !notes.is_empty() {
         entry["metadata"] = notes.into();
     }
@@ -110,7 +113,9 @@ fn unflipped(space: &Space) -> Space {
 fn notes(reference: &Reference) -> Map<String, Value> {
     let system = reference.system.as_ref().map(|system| (SYSTEM_NOTE.to_owned(), json!(system.name)));
     let shape = reference.index_shape.as_ref().map(|shape| (INDEX_SHAPE_NOTE.to_owned(), json!(shape)));
-    system.into_iter().chain(shape).collect()
+    let in_scene = reference.system.as_ref().and_then(|system| system.in_scene.as_ref());
+    let in_scene = in_scene.map(|name| (SCENE_NOTE.to_owned(), json!(name)));
+    system.into_iter().chain(in_scene).chain(shape).collect()
 }
 
 /// Writes the metadata of an image's levels, named `0`, `1` and so on, and last that of the image.

@@ -4,7 +4,7 @@ use super::systems::{Offer, Systems, is_link};
 use super::transform::Mapping;
 use crate::array::{Document, Format};
 use crate::geometry::{Geometry, Reference, Spacing, StatedAxis, System};
-use crate::image::ome::{INDEX_SHAPE_NOTE, Level, Multiscale, SYSTEM_NOTE};
+use crate::image::ome::{INDEX_SHAPE_NOTE, Level, Multiscale, SCENE_NOTE, SYSTEM_NOTE};
 use crate::json;
 use segtools_base::Result;
 use segtools_grid::AxisKind;
@@ -131,14 +131,23 @@ fn place(mapping: Mapping, target_axes: &Value, geometry: &mut Geometry) {
 
 fn reference(image: &Multiscale, chosen: Option<&Offer>, offers: &[Offer]) -> Reference {
     // An output of segtools notes the system that its input was in.
-    let noted = image.entry()["metadata"][SYSTEM_NOTE].as_str();
-    let noted = noted.map(|name| System { name: name.to_owned(), id: format!("{}#{name}", image.node) });
+    let notes = &image.entry()["metadata"];
+    let noted = json::text(&notes[SYSTEM_NOTE]).map(|name| System {
+        id: format!("{}#{name}", image.node),
+        in_scene: json::text(&notes[SCENE_NOTE]),
+        name,
+    });
     let is_placed = noted.is_some() || offers.iter().any(|offer| offer.number > 0);
     let mut offered = Vec::from_iter(offers.iter().map(|offer| offer.system.clone()));
-    if offered.is_empty() {
-        offered.extend(noted);
+    if let Some(noted) = noted {
+        if offered.is_empty() {
+            offered.push(noted);
+        } else if let Some(same) = offered.iter_mut().find(|system| system.name == noted.name) {
+            same.in_scene = noted.in_scene.or(same.in_scene.take());
+        }
     }
-    let system = chosen.map(|offer| &offer.system).or(offered.first()).cloned();
+    let is_chosen = |system: &&System| chosen.is_none_or(|offer| offer.system.id == system.id);
+    let system = offered.iter().find(is_chosen).cloned();
     Reference { system, offered, is_placed, ..Reference::default() }
 }
 

@@ -3,7 +3,7 @@
 use super::transform::Mapping;
 use crate::array::Document;
 use crate::geometry::System;
-use crate::image::ancestors::{Ancestors, read_if_allowed};
+use crate::image::ancestors::{Ancestors, Group, read_if_allowed};
 use crate::image::ome::Multiscale;
 use crate::json;
 use crate::store::Node;
@@ -32,6 +32,12 @@ impl Place {
     fn id(&self) -> String {
         format!("{}#{}", self.group, self.name)
     }
+
+    /// `PATH/NAME` from a scene that holds it, or just the name of one of the scene's own.
+    fn name_in(&self, scene: &Node) -> Option<String> {
+        let whole = format!("{}/{}", self.group, self.name);
+        whole.strip_prefix(&format!("{scene}/")).map(str::to_owned)
+    }
 }
 
 /// A transformation between two systems.
@@ -57,6 +63,8 @@ struct Step {
 /// The systems that an image can be placed in.
 pub(super) struct Systems<'a> {
     image: &'a Multiscale,
+    /// The outermost scene that the image is in.
+    scene: Option<Node>,
     links: Vec<Link>,
     /// The first is the image's own.
     reached: Vec<Reached>,
@@ -71,26 +79,33 @@ pub(super) struct Offer {
 
 impl<'a> Systems<'a> {
     pub fn of(image: &'a Multiscale, warnings: &mut Vec<String>) -> Result<Self> {
-        let own = Place { group: image.node.clone(), name: image.own_system().unwrap_or_default(), path: None };
+        let mut own = Place { group: image.node.clone(), name: image.own_system().unwrap_or_default(), path: None };
         let mut links = links_in(&image.entry()["coordinateTransformations"], &image.node);
+        let mut scene = None;
         if own.name.is_empty() {
             // spatialdata leads from the array to each system directly, whatever it calls the array.
             links.iter_mut().for_each(|link| link.from = own.clone());
         } else {
-            for group in Ancestors::of(&image.node).read(usize::MAX, warnings)? {
+            let groups = Ancestors::of(&image.node).read(usize::MAX, warnings)?;
+            for group in &groups {
                 let ome = group.document.ome();
                 links.extend(links_in(&ome["scene"]["coordinateTransformations"], &group.node));
                 links.extend(links_in(&ome["multiscales"][0]["coordinateTransformations"], &group.node));
             }
+            scene = groups.iter().rfind(|group| group.document.ome()["scene"].is_object()).map(|top| top.node.clone());
+            // Unless a transformation places them, labels lie in their image's system of the same name.
+            if links.iter().all(|link| link.from.id() != own.id() && link.to.id() != own.id()) {
+                own.group = labelled_image(&own, &groups).unwrap_or(own.group);
+            }
         }
         let reached = reach(own, &links);
-        Ok(Self { image, links, reached })
+        Ok(Self { image, scene, links, reached })
     }
 
     /// The named systems: first those that the image lists, in its order.
     pub fn offers(&self) -> Vec<Offer> {
         let listed = json::items(&self.image.entry()["coordinateSystems"]);
-        let is_own = |place: &Place| place.group.to_string() == self.image.node.to_string();
+        let is_own = |place: &Place| self.is_own(place);
         let mut numbers = Vec::from_iter((0..self.reached.len()).filter(|&at| !self.reached[at].place.name.is_empty()));
         numbers.sort_by_key(|&number| {
             let place = &self.reached[number].place;
@@ -105,9 +120,15 @@ impl<'a> Systems<'a> {
                 None if is_taken => format!("../{}", place.name),
                 None => place.name.clone(),
             };
-            Offer { system: System { name, id: place.id() }, number }
+            let in_scene = self.scene.as_ref().and_then(|scene| place.name_in(scene));
+            Offer { system: System { name, id: place.id(), in_scene }, number }
         };
         numbers.into_iter().map(offer).collect()
+    }
+
+    /// Whether a system is of the same group as the one that the levels lead to.
+    fn is_own(&self, place: &Place) -> bool {
+        place.group.to_string() == self.reached[0].place.group.to_string()
     }
 
     /// `start`, which leads to the image's own system, followed by the way from there to another.
@@ -129,7 +150,7 @@ impl<'a> Systems<'a> {
         if let Some(axes) = in_link.and_then(|transform| transform["output"].get("axes")) {
             return Ok(axes.clone());
         }
-        if place.group.to_string() == self.image.node.to_string() {
+        if number == 0 || place.group.to_string() == self.image.node.to_string() {
             return Ok(axes_in(entry, &place.name).unwrap_or_else(|| entry["axes"].clone()));
         }
         let axes_in_group = |document: Document| {
@@ -138,6 +159,13 @@ impl<'a> Systems<'a> {
         };
         Ok(read_if_allowed(&place.group, &mut Vec::new())?.and_then(axes_in_group).unwrap_or_default())
     }
+}
+
+/// The image in whose `labels/` a system's group lies, if that has a system of the same name.
+fn labelled_image(place: &Place, ancestors: &[Group]) -> Option<Node> {
+    let image = place.group.parent().filter(|parent| parent.name() == "labels")?.parent()?;
+    let group = ancestors.iter().find(|group| group.node.to_string() == image.to_string())?;
+    axes_in(&group.document.ome()["multiscales"][0], &place.name).map(|_| image)
 }
 
 fn axes_in(holder: &Value, name: &str) -> Option<Value> {

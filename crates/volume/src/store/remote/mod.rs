@@ -58,9 +58,11 @@ fn is_denial(cause: &object_store::Error) -> bool {
     has_status(cause, StatusCode::FORBIDDEN) || has_status(cause, StatusCode::UNAUTHORIZED)
 }
 
-/// object_store reports "method not allowed" as "not found" too.
+/// object_store reports "method not allowed", and a bucket that is gone, as "not found" too.
 fn is_not_found(cause: &object_store::Error) -> bool {
-    matches!(cause, object_store::Error::NotFound { .. }) && !has_status(cause, StatusCode::METHOD_NOT_ALLOWED)
+    matches!(cause, object_store::Error::NotFound { .. })
+        && !has_status(cause, StatusCode::METHOD_NOT_ALLOWED)
+        && !cause.to_string().contains("<Code>NoSuchBucket<")
 }
 
 impl Remote {

@@ -131,10 +131,11 @@ impl HttpService for Transport {
         if is_other_range && request.extensions().get::<NeedsRange>().is_some() {
             return Err(HttpError::new(HttpErrorKind::Decode, RangeNotServed));
         }
-        if status != StatusCode::OK || request.method() != Method::GET {
+        let needs_listing = status.is_success() && request.extensions().get::<NeedsListing>().is_some();
+        if !needs_listing && (status != StatusCode::OK || request.method() != Method::GET) {
             return Ok(response);
         }
-        if request.extensions().get::<NeedsListing>().is_some() {
+        if needs_listing {
             mark_listing(&mut response).await?;
         } else if !response.headers().contains_key(CONTENT_LENGTH) {
             let len = take_in(&mut response, <[u8]>::len).await?;

@@ -2,7 +2,7 @@
 
 use super::letters::{self, LetteredAxis, UNNAMED};
 use super::{Length, Stack, Subject, VoxelSize};
-use crate::geometry::unit_name;
+use crate::geometry::{Doubt, unit_name};
 use crate::tiff::axis::{self, Dimension};
 use segtools_base::Result;
 use std::cmp::Reverse;
@@ -29,11 +29,8 @@ pub(super) fn parse(text: &str, subject: &Subject) -> Result<Option<Stack>> {
     // Unless it is told otherwise, tifffile saves the planes of a stack as ImageJ's channels.
     let channels = axis::len_along(&stack.axes, Dimension::Channel).unwrap_or(1);
     let are_all_channels = channels > MOST_USUAL_CHANNELS && channels == axis::count(&stack.axes);
-    if are_all_channels && stack.voxel_size.z.is_some() && !subject.are_axes_given {
-        let node = &subject.file.node;
-        stack
-            .warnings
-            .push(format!("{node} has a spacing, but calls its planes channels; if they are z, pass --axes zyx"));
+    if are_all_channels && stack.voxel_size.z.is_some() {
+        stack.doubts.push(Doubt::PlanesAreChannels);
     }
     stack.warnings.extend(settings.calibration().map(|calibration| format!("{} {calibration}", subject.file.node)));
     Ok(Some(stack))
@@ -89,7 +86,8 @@ impl Settings<'_> {
         let spacing = spacing.or(self.get("zunit").map(|_| 1.0));
         let z = spacing.and_then(|spacing| Length::stated(spacing, self.unit("zunit")));
 
-        // Bio-Formats names no unit here, and Micro-Manager only that of the spacing. Both use the tag's.
+        // Bio-Formats names no unit here, and Micro-Manager only that of the spacing. Both use the tag's,
+        // and so ImageJ reads them.
         let pixel = subject.first_page()?.pixel_size()?;
         if pixel.micrometres_in_unit.is_some() && matches!(self.get("unit"), None | Some("um")) {
             return Ok(VoxelSize { z, ..subject.tagged_size()? });

@@ -8,7 +8,7 @@ mod tifffile;
 
 use super::axis::{Dimension, StackAxis};
 use super::file::{Page, PageList, TiffFile};
-use crate::geometry::unit_name;
+use crate::geometry::{Doubt, unit_name};
 use crate::store::Node;
 use segtools_base::Result;
 
@@ -35,6 +35,15 @@ pub(super) struct VoxelSize {
     pub z: Option<Length>,
     pub y: Option<Length>,
     pub x: Option<Length>,
+}
+
+impl VoxelSize {
+    /// Whether both state a length along some axis, and those differ by more than rounding.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let pairs = [(&self.z, &other.z), (&self.y, &other.y), (&self.x, &other.x)];
+        let mut stated = pairs.into_iter().filter_map(|(ours, theirs)| ours.as_ref().zip(theirs.as_ref()));
+        stated.any(|(ours, theirs)| ours.unit != theirs.unit || (ours.value / theirs.value - 1.0).abs() > 1e-4)
+    }
 }
 
 /// Some planes in a row, which are in as many pages in a row.
@@ -70,6 +79,7 @@ pub(super) struct Stack {
     /// The names of all the files that hold the described image, if it says that there are several.
     pub file_names: Vec<String>,
     pub has_more_images: bool,
+    pub doubts: Vec<Doubt>,
     pub warnings: Vec<String>,
 }
 

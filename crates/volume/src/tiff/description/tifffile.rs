@@ -2,6 +2,7 @@
 
 use super::letters::{self, LetteredAxis, UNNAMED};
 use super::{Stack, Subject};
+use crate::geometry::Doubt;
 use crate::json;
 use crate::tiff::axis::Dimension;
 use crate::tiff::page::PlaneShape;
@@ -104,11 +105,13 @@ pub(super) fn parse(text: &str, subject: &Subject) -> Result<Option<Stack>> {
     let mut stack = letters::stack(&Vec::from_iter(axes.take(in_page.first)), of_samples, subject)?;
     stack.sample_dimension = of_samples.filter(|&dimension| dimension != Dimension::Channel);
     // Unless it is told otherwise, tifffile saves a stack of three or four planes as colours.
-    if are_samples_separate && sample_letter == Some(UNNAMED) && !subject.are_axes_given {
-        let axes = &"tczyx"[5 - (3 + stack.axes.iter().filter(|axis| axis.len > 1).count()).min(5)..];
-        stack
-            .warnings
-            .push(format!("{node} has colour planes, which are read as channels; if they are z, pass --axes {axes}"));
+    if are_samples_separate && sample_letter == Some(UNNAMED) {
+        let flag = match stack.axes.iter().filter(|axis| axis.len > 1).count() {
+            0 => "--axes zyx",
+            1 => "--axes czyx",
+            _ => "--axes tczyx",
+        };
+        stack.doubts.push(Doubt::PlanesAreColours { flag });
     }
     stack.may_be_truncated = saved.is_truncated;
     stack.voxel_size = subject.tagged_size()?;
