@@ -1,7 +1,7 @@
 //! Exact, fast post-processing of segmentations that are too large for memory.
 //!
-//! Each command of the `segtools` program is a [`Builder`] here. Its methods set the options, under the flags' names, and
-//! `run` does the work and returns a report.
+//! Each command of the `segtools` program is a [`Builder`] here. Its methods set the options, under the flags' names,
+//! and `run` does the work and returns a report.
 //!
 //! ```
 //! use ndarray::array;

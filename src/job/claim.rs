@@ -1,7 +1,7 @@
 //! The sole right to write an output on an object store, which cannot publish by renaming.
 //!
-//! The claim is a small file, which is changed only by conditional writes. Its holder renews it while it runs. Others may
-//! take it over once it is given up, its holder is known to be dead, or it has lapsed.
+//! The claim is a small file, which is changed only by conditional writes. Its holder renews it while it runs. Others
+//! may take it over once it is given up, its holder is known to be dead, or it has lapsed.
 
 use crate::sources::rebuild::to_json;
 use segtools_base::{IoContext, Result, bail, ensure};

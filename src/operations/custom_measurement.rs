@@ -101,7 +101,8 @@ impl Builder<'_, MeasureOptions> {
     /// ```
     ///
     /// # Errors
-    /// As [`Self::run`], and if there is a `condition`, a `labels_name`, or an intensity image with several channels chosen.
+    /// As [`Self::run`], and if there is a `condition`, a `labels_name`, or an intensity image with several channels
+    /// chosen.
     pub fn custom<'a, M: Measurement>(
         &self,
         labels: impl Into<Input<'a>>,

@@ -83,7 +83,11 @@ fn an_input_that_changes_once_is_read_again() {
     ];
     for change in changes {
         let sandbox = Arc::new(sample().0);
-        let once = move |sandbox: &Sandbox, times| (times == 0).then(|| change(sandbox)).unwrap_or(());
+        let once = move |sandbox: &Sandbox, times| {
+            if times == 0 {
+                change(sandbox);
+            }
+        };
         assert!(meddle(&sandbox, LABEL, Moment::Start("merge"), once).unwrap().contains("an input changed"));
         assert_eq!(sandbox.load("out.zarr/0"), flood_fill(&sandbox.load("in.zarr"), "zyx", 3));
         assert_eq!(sandbox.names(), ["in.zarr", "out.zarr"]);

@@ -161,8 +161,8 @@ impl Runner<'_> {
 
 /// Waits until files, and their entries in their folders, are on the disk.
 pub(crate) fn sync(paths: &[&PathBuf], are_small: bool) -> Result<()> {
-    // One call for the whole file system is far cheaper than one for each of many small files. For large ones it is not,
-    // since it also writes out the temporary chunks, which then cost more to delete.
+    // One call for the whole file system is far cheaper than one for each of many small files. For large ones it is
+    // not, since it also writes out the temporary chunks, which then cost more to delete.
     #[cfg(target_os = "linux")]
     if paths.len() >= if are_small { 32 } else { 256 } {
         use segtools_base::IoContext;

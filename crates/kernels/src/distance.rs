@@ -1,8 +1,8 @@
 //! The exact Euclidean distance transform, one axis at a time.
 //!
 //! A voxel's distance is to the other class only, so one signed number holds both transforms: positive in the
-//! foreground, and negative in the background, or 0 there if that is not wanted. The first pass counts whole steps along
-//! z, which are exact and compress well. Later ones take the lower envelope of parabolas over squared distances.
+//! foreground, and negative in the background, or 0 there if that is not wanted. The first pass counts whole steps
+//! along z, which are exact and compress well. Later ones take the lower envelope of parabolas over squared distances.
 
 use segtools_grid::Runs;
 

@@ -36,7 +36,8 @@ impl Builder<'_, PyramidOptions> {
     /// Adds the levels, to an image or to every field of a plate. Each is listed only once it is complete.
     ///
     /// # Errors
-    /// If this is no OME-Zarr image that can be written, something else has a new level's name, or the observer cancels.
+    /// If this is no OME-Zarr image that can be written, something else has a new level's name, or the observer
+    /// cancels.
     pub fn run(&self, image: impl AsRef<Path>) -> Result<ImageReport> {
         builder::report(self, Operands::only(image))
     }
