@@ -5,7 +5,7 @@ use super::output::Output;
 use super::report::OperationReport;
 use super::{Job, removal};
 use crate::sources::rebuild::{from_json, to_json};
-use crate::stages::blocks::{self, BlockCounts, MOST_FILES_STAMPED_BY_DRIVER};
+use crate::stages::blocks::{self, BlockCounts};
 use segtools_base::{ErrorKind, Result};
 use segtools_blockwise::Monitor;
 use segtools_volume::store::Node;
@@ -48,7 +48,7 @@ pub(super) fn set_field(report: &mut Value, name: &str, value: &impl Serialize) 
 impl Job<'_> {
     /// The stamp of all inputs, if a rerun could have a use for it.
     pub(super) fn stamp_inputs(&self) -> Result<Option<u64>> {
-        let is_too_slow = self.engine.cluster.is_some() && self.inputs.most_files() > MOST_FILES_STAMPED_BY_DRIVER;
+        let is_too_slow = blocks::are_too_many_for_driver(self.inputs.most_files(), &self.engine);
         if self.outputs.iter().all(|output| output.node().is_none() || output.is_level()) || is_too_slow {
             return Ok(None);
         }

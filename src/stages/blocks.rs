@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 
 /// Looking at more files than this, one by one, would hold up a cluster's workers.
-pub(crate) const MOST_FILES_STAMPED_BY_DRIVER: u64 = 100_000;
+const MOST_FILES_STAMPED_BY_DRIVER: u64 = 100_000;
 /// A block of this many voxels keeps its runs in the CPU's cache.
 const USUAL_VOXELS: u64 = 1 << 21;
 /// Smaller boxes are not worth a task each.
@@ -125,4 +125,9 @@ pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) {
         let frames = from_fn(|slot| region.frame[slot] / locality.frames[slot]);
         Grid { cell: group, ..*grid }.number(frames, region.cells(group).start)
     });
+}
+
+/// Whether the workers of a cluster would wait too long while the driver looks at this many files.
+pub(crate) fn are_too_many_for_driver(files: u64, engine: &Engine) -> bool {
+    engine.cluster.is_some() && files > MOST_FILES_STAMPED_BY_DRIVER
 }

@@ -3,7 +3,7 @@
 use super::Written;
 use super::record::WriteRecord;
 use crate::sources::recorded::FileList;
-use crate::stages::blocks::MOST_FILES_STAMPED_BY_DRIVER;
+use crate::stages::blocks;
 use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Engine, Record, Records};
@@ -28,7 +28,9 @@ impl StoredArray {
     /// Fails if a file that the records name is gone, as it can be where old files are purged from a scratch disk.
     pub fn check_files(&self, engine: &Engine) -> Result<()> {
         let files = self.writer.spec.files();
-        let is_too_slow = engine.cluster.is_some() && files.count() > MOST_FILES_STAMPED_BY_DRIVER;
+        if blocks::are_too_many_for_driver(files.count(), engine) {
+            return Ok(());
+        }
         let patience = engine.patience();
         let check = |record: Record| {
             for number in WriteRecord::read(record)?.files.unwrap_or_default() {
@@ -42,7 +44,7 @@ impl StoredArray {
             }
             Ok(())
         };
-        if is_too_slow { Ok(()) } else { self.records.iter().try_for_each(check) }
+        self.records.iter().try_for_each(check)
     }
 
     /// Lists the files that the records name, for a later stage that reads the array.
