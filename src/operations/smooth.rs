@@ -94,8 +94,8 @@ impl Stencil for Smoothing {
         DataType::Float32
     }
 
-    fn fill(&self, input: DataType, fill: u64) -> u64 {
-        DataType::Float32.float_bits(input.float(fill))
+    fn fill(&self, input: DataType, fill: u64) -> Option<u64> {
+        Some(DataType::Float32.float_bits(input.float(fill)))
     }
 
     fn memory(&self, shape: Index) -> u64 {

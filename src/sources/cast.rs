@@ -2,7 +2,7 @@
 
 use super::rebuild::{Named, Part};
 use super::voxels::{BoxedReader, LayerVisitor, Reading, Transform, VoxelReader, VoxelSource};
-use segtools_base::{Error, Result, error};
+use segtools_base::{Error, Result, ensure, error};
 use segtools_blockwise::Needs;
 use segtools_grid::{DataType, Frame, Grid, Index, Region, Space, Voxels};
 use segtools_kernels::cast::{Misfit, cast, cast_bits};
@@ -14,6 +14,18 @@ const NAME: &str = "cast";
 
 /// The type of the ids that floats stand for. Any narrower one would refuse some that a float32 holds.
 pub(crate) const IDS_OF_FLOATS: DataType = DataType::Int64;
+
+/// The bits of an id of one type in another, which must hold it.
+pub(crate) fn convert_id(bits: u64, [from, to]: [DataType; 2]) -> Result<u64> {
+    id_bits(from.integer(bits), to)
+}
+
+/// The bits of an id in a type, which must hold it.
+pub(crate) fn id_bits(id: i128, dtype: DataType) -> Result<u64> {
+    let bits = dtype.integer_bits(id);
+    ensure!(dtype.integer(bits) == id, Refused, "{dtype} cannot hold the id {id}; pass a wider --dtype, or none");
+    Ok(bits)
+}
 
 /// A value that the type cannot hold is an error, which says where it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -42,8 +42,8 @@ pub(crate) trait Stencil: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The result's type.
     fn dtype(&self, input: DataType) -> DataType;
 
-    /// The result's bits where all voxels within reach have the bits `fill`.
-    fn fill(&self, input: DataType, fill: u64) -> u64;
+    /// The result's bits where all voxels within reach have the bits `fill`. `None` if such boxes must be computed too.
+    fn fill(&self, input: DataType, fill: u64) -> Option<u64>;
 
     /// The bytes of a kernel's buffers for boxes of a shape.
     fn memory(&self, shape: Index) -> u64;
@@ -64,12 +64,43 @@ pub(crate) trait Stencil: Serialize + DeserializeOwned + Send + Sync + 'static {
 struct Halo<S>(S);
 
 /// A box with a halo, as far as that lies in a volume of `shape`.
-fn pad(region: &Region, halo: Index, shape: Index) -> Region {
+pub(crate) fn pad(region: &Region, halo: Index, shape: Index) -> Region {
     Region {
         frame: region.frame,
         start: from_fn(|axis| region.start[axis].saturating_sub(halo[axis])),
         end: from_fn(|axis| (region.end[axis] + halo[axis]).min(shape[axis])),
     }
+}
+
+/// The locality of a source that reads another with a halo.
+pub(crate) fn locality_with(inner: Locality, halo: Index) -> Locality {
+    // A box that is thinner than its halo would mostly compute its neighbours' voxels.
+    let unit: Index = from_fn(|axis| (2 * halo[axis]).max(1).next_multiple_of(inner.unit[axis]));
+    // Blocks go down a column, as wide as lets the layers that they share stay in memory.
+    let reach: Index = from_fn(|axis| halo[axis].div_ceil(inner.unit[axis]));
+    let side = (inner.shared_units / (2 * reach[0] + 1)).isqrt();
+    let across =
+        |axis: usize| (side.saturating_sub(2 * reach[axis]) * inner.unit[axis]).max(1).next_multiple_of(unit[axis]);
+    Locality {
+        unit,
+        group: [u64::MAX, across(1), across(2)],
+        halo: from_fn(|axis| inner.halo[axis] + halo[axis]),
+        ..inner
+    }
+}
+
+/// The cells that have any of some `cells` in their halo, ascending. `None` if they are more than `most`.
+pub(crate) fn within_reach(cells: &[u64], grid: &Grid, halo: Index, most: usize) -> Option<Vec<u64>> {
+    let mut reached = FxHashSet::default();
+    for &cell in cells {
+        reached.extend(grid.touching(&pad(&grid.region(cell), halo, grid.shape)));
+        if reached.len() > most {
+            return None;
+        }
+    }
+    let mut reached = Vec::from_iter(reached);
+    reached.sort_unstable();
+    Some(reached)
 }
 
 impl<S: Stencil> Halo<S> {
@@ -106,21 +137,7 @@ impl<S: Stencil> Transform for Halo<S> {
     }
 
     fn locality(&self, input: &dyn VoxelSource) -> Locality {
-        let inner = input.locality();
-        let halo = self.0.halo();
-        // A box that is thinner than its halo would mostly compute its neighbours' voxels.
-        let unit: Index = from_fn(|axis| (2 * halo[axis]).max(1).next_multiple_of(inner.unit[axis]));
-        // Blocks go down a column, as wide as lets the layers that they share stay in memory.
-        let reach: Index = from_fn(|axis| halo[axis].div_ceil(inner.unit[axis]));
-        let side = (inner.shared_units / (2 * reach[0] + 1)).isqrt();
-        let across =
-            |axis: usize| (side.saturating_sub(2 * reach[axis]) * inner.unit[axis]).max(1).next_multiple_of(unit[axis]);
-        Locality {
-            unit,
-            group: [u64::MAX, across(1), across(2)],
-            halo: from_fn(|axis| inner.halo[axis] + halo[axis]),
-            ..inner
-        }
+        locality_with(input.locality(), self.0.halo())
     }
 
     fn stamp(&self, input: &dyn VoxelSource, region: &Region) -> Result<u64> {
@@ -128,22 +145,14 @@ impl<S: Stencil> Transform for Halo<S> {
     }
 
     fn fill(&self, input: &dyn VoxelSource) -> u64 {
-        self.0.fill(input.dtype(), input.fill())
+        self.0.fill(input.dtype(), input.fill()).unwrap_or(0)
     }
 
     fn occupied(&self, input: &dyn VoxelSource, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        let Some(stored) = input.occupied(grid, most)? else { return Ok(None) };
-        let halo = self.0.halo();
-        let mut reached = FxHashSet::default();
-        for cell in stored {
-            reached.extend(grid.touching(&pad(&grid.region(cell), halo, grid.shape)));
-            if reached.len() > most {
-                return Ok(None);
-            }
+        if self.0.fill(input.dtype(), input.fill()).is_none() {
+            return Ok(None);
         }
-        let mut reached = Vec::from_iter(reached);
-        reached.sort_unstable();
-        Ok(Some(reached))
+        Ok(input.occupied(grid, most)?.and_then(|stored| within_reach(&stored, grid, self.0.halo(), most)))
     }
 }
 

@@ -4,6 +4,7 @@
 //! rebuilds it. Specs are stored in work folders and name their stages, so their JSON must never change.
 
 pub(crate) mod aligned;
+pub(crate) mod assembly;
 pub(crate) mod cast;
 pub(crate) mod correction;
 pub(crate) mod distance;
@@ -11,11 +12,14 @@ pub(crate) mod downsample;
 pub(crate) mod halo;
 pub(crate) mod id_map;
 pub(crate) mod mask;
+pub(crate) mod morphology;
 pub(crate) mod rebuild;
 pub(crate) mod recorded;
 pub(crate) mod runs;
+pub(crate) mod second_labels;
 pub(crate) mod shapes;
 pub(crate) mod sorted_rows;
+pub(crate) mod surroundings;
 pub(crate) mod threshold;
 pub(crate) mod volume;
 pub(crate) mod voxels;

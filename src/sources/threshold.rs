@@ -1,13 +1,12 @@
 //! The foreground of a source of voxels, as a source of runs.
 
 use super::Locality;
-use super::mask::{self, Mask, MaskBuffers, MaskSpec};
+use super::mask::{self, MaskBuffers, MaskSpec, Masks};
 use super::rebuild::{Named, Part, Rebuilder};
 use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
 use super::voxels::{InputSpec, Reading, SharedVoxels, VoxelReader, VoxelSpec};
 use crate::options::Threshold;
 use segtools_base::Result;
-use segtools_base::encoding::mix;
 use segtools_blockwise::Needs;
 use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_kernels::Instructions;
@@ -39,13 +38,13 @@ pub(crate) struct Thresholded<'a> {
     pub threshold: Threshold,
     /// Whether runs keep their values. Otherwise all foreground is 1.
     pub keep_values: bool,
-    pub masks: Vec<Mask<'a>>,
+    pub masks: Masks<'a>,
 }
 
 impl<'a> Thresholded<'a> {
     /// A source's non-zero values, as they are.
     pub fn labels(voxels: SharedVoxels<'a>) -> Self {
-        Self { voxels, threshold: Threshold::default(), keep_values: true, masks: Vec::new() }
+        Self { voxels, threshold: Threshold::default(), keep_values: true, masks: Masks::default() }
     }
 
     pub fn part() -> Part {
@@ -86,7 +85,7 @@ fn rebuild(spec: ThresholdedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'s
         Scanned::Input(input) => VoxelSpec::Input(input),
         Scanned::Other(other) => other,
     })?;
-    let masks = spec.masks.into_iter().map(|mask| Mask::rebuild(mask, rebuilder)).collect::<Result<_>>()?;
+    let masks = Masks::rebuild(&spec.masks, rebuilder)?;
     Ok(Arc::new(Thresholded { voxels, threshold: spec.threshold, keep_values: spec.keep_values, masks }))
 }
 
@@ -96,7 +95,7 @@ impl RunSource for Thresholded<'_> {
             VoxelSpec::Input(input) => Scanned::Input(input),
             other => Scanned::Other(other),
         };
-        let masks = self.masks.iter().map(Mask::spec).collect();
+        let masks = self.masks.spec();
         Named::new(NAME, &ThresholdedSpec { source, threshold: self.threshold, keep_values: self.keep_values, masks })
     }
 
@@ -109,8 +108,7 @@ impl RunSource for Thresholded<'_> {
     }
 
     fn needs(&self, cell: Index) -> Needs {
-        let own = self.voxels.needs(Reading::layers(cell));
-        self.masks.iter().fold(own, |needs, mask| needs + mask.overlay.needs(cell))
+        self.voxels.needs(Reading::layers(cell)) + self.masks.needs(cell)
     }
 
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
@@ -134,11 +132,7 @@ impl RunSource for Thresholded<'_> {
     }
 
     fn stamp(&self, region: &Region) -> Result<u64> {
-        let mut stamp = self.voxels.stamp(region)?;
-        for mask in &self.masks {
-            stamp = mix([stamp, mask.overlay.aligned.stamp(region, None)?]);
-        }
-        Ok(stamp)
+        self.masks.stamp(region, self.voxels.stamp(region)?)
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {

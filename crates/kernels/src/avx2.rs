@@ -1,10 +1,11 @@
-//! The kernels' inner steps in AVX2. `scan`, `label` and `gaussian` test them against their portable versions.
+//! The kernels' inner steps in AVX2. The modules that use them test them against their portable versions.
 #![allow(unsafe_code)]
 
 use crate::Instructions;
 use crate::binary::{Word, join_runs};
 use crate::gaussian::{Emit, Passes};
 use crate::label::{Neighbours, Visited, WINDOW, link_with};
+use crate::morphology::stamps::{self, Stamp};
 use crate::scan::{Flags, Rule, append_runs_with};
 use segtools_base::Result;
 use segtools_grid::{Connectivity, Runs, Voxels};
@@ -42,6 +43,16 @@ impl Avx2 {
         // SAFETY: `self` exists only where the features were detected.
         unsafe { smooth(passes, emit) }
     }
+
+    pub fn stamp(self, stamps: &[Stamp], before: &[u32], after: &[u32], plane: &mut [u32]) {
+        // SAFETY: `self` exists only where the features were detected.
+        unsafe { stamp(stamps, before, after, plane) }
+    }
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+fn stamp(stamps: &[Stamp], before: &[u32], after: &[u32], plane: &mut [u32]) {
+    stamps::stamp(stamps, before, after, plane);
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

@@ -7,7 +7,7 @@
 use segtools_grid::Runs;
 
 /// The steps along z where the column has no voxel of the other class.
-const NEVER: i32 = i32::MAX;
+pub(crate) const NEVER: i32 = i32::MAX;
 
 /// Appends the planes of some foreground, before [`count_steps`].
 pub fn append_classes(foreground: &Runs, is_signed: bool, steps: &mut Vec<i32>) {

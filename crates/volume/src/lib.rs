@@ -23,6 +23,7 @@ mod volume;
 pub mod write;
 
 pub use aligned::{Align, Aligned, AxisMap, Corrections, Placement, SampleBuffers};
+pub use cache::ChunkCache;
 pub use channel::Channel;
 pub use chunk_walk::ChunkWalk;
 pub use read::ReadBuffers;

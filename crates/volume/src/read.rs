@@ -1,13 +1,15 @@
 //! Reading boxes of voxels from a volume's chunks.
 
 use crate::array::{Array, ChunkBuffers};
-use crate::cache::Decoded;
 use crate::volume::{Backing, PIECE_BYTES, Volume};
 use segtools_base::Result;
 use segtools_grid::{Index, Region, Voxels, copy_strided, with_size};
 use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// A decoded chunk, or `None` if it is absent.
+pub(crate) type Decoded = Option<Arc<Vec<u8>>>;
 
 /// One thread's buffers for reading one volume.
 #[derive(Default)]
@@ -190,10 +192,11 @@ impl Volume<'_> {
             let is_present = decode(&mut buffers.chunks, &mut buffers.decoded)?;
             return Ok(if is_present { Fetched::InBuffer } else { Fetched::Absent });
         }
-        buffers.shared = self.cache.get(piece.chunk, reading, wanted, || {
+        let decode_for_all = || {
             let is_present = decode(&mut buffers.chunks, &mut buffers.decoded)?;
             Ok(is_present.then(|| Arc::new(std::mem::take(&mut buffers.decoded))))
-        })?;
+        };
+        buffers.shared = self.cache.get(piece.chunk, reading, wanted, decode_for_all, |_| 1)?;
         Ok(if buffers.shared.is_some() { Fetched::Shared } else { Fetched::Absent })
     }
 

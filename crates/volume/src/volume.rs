@@ -56,7 +56,7 @@ pub struct Volume<'a> {
     /// A chunk's extent, and its bytes from one voxel to the next, in time, channel, z, y and x.
     pub(crate) chunk: [u64; 5],
     pub(crate) strides: [usize; 5],
-    pub(crate) cache: ChunkCache,
+    pub(crate) cache: ChunkCache<crate::read::Decoded>,
     /// The stamp of an array in memory. It is random, since nothing tells whether an earlier run read the same.
     pub(crate) memory_stamp: u64,
 }
@@ -121,7 +121,7 @@ impl<'a> Volume<'a> {
             strides: space.to_slots(&layout.strides(), 0),
             offset: ranges.map(|range| range.start),
             listing: OnceLock::new(),
-            cache: ChunkCache::default(),
+            cache: ChunkCache::new(0),
             memory_stamp: fastrand::u64(..),
             space,
             uncropped,

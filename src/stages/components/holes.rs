@@ -4,9 +4,10 @@ use super::final_ids::FinalIdWriter;
 use super::merge::Blocks;
 use super::record::RecordedObjects;
 use super::seams::SeamWalker;
+use crate::sources::cast::convert_id;
 use rayon::prelude::*;
 use segtools_base::encoding::{Take, damaged};
-use segtools_base::{Error, Result, ensure};
+use segtools_base::{Error, Result};
 use segtools_grid::{Connectivity, DataType};
 use segtools_kernels::components::Joiner;
 use segtools_kernels::holes::Around;
@@ -103,7 +104,7 @@ fn fill_block(
     blocks: &Blocks,
     place: usize,
     around_linked: &[Around],
-    [from, to]: [DataType; 2],
+    dtypes: [DataType; 2],
     final_ids: &FinalIdWriter,
 ) -> Result<u64> {
     let Notes { mut around, labels, objects } = Notes::read(blocks, place)?;
@@ -115,12 +116,7 @@ fn fill_block(
         }
     }
     let fills = around.iter().map(|piece| if let Around::Only(label) = piece { *label } else { 0 });
-    let ids = fills.chain(labels).map(|label| {
-        let id = from.integer(label);
-        let bits = to.integer_bits(id);
-        ensure!(to.integer(bits) == id, Refused, "{to} cannot hold the id {id}; pass a wider --dtype, or none");
-        Ok(bits)
-    });
+    let ids = fills.chain(labels).map(|label| convert_id(label, dtypes));
     final_ids.write(place, &blocks.record(place)?, &ids.collect::<Result<Vec<_>>>()?, &mut Vec::new())?;
     Ok(holes as u64)
 }

@@ -5,9 +5,9 @@ use super::final_ids::FinalIds;
 use super::merge::{self, MergeResult, MergeSpec};
 use super::temporary::{Chunks, Temporary};
 use crate::options::SizeRange;
-use crate::sources::Locality;
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::{ChunkReader, RunLimit, RunReader, RunSource, SharedRuns};
+use crate::sources::{Locality, assembly};
 use segtools_base::Result;
 use segtools_base::encoding::damaged;
 use segtools_blockwise::RandomAccess;
@@ -17,7 +17,6 @@ use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_volume::store::is_network_folder;
 use segtools_volume::write::{ArraySpec, Codec};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 const NAME: &str = "relabelled";
@@ -92,9 +91,6 @@ struct Reader<'a> {
     limit: RunLimit,
     bytes: Vec<u8>,
     ids: Vec<u64>,
-    whole: Runs,
-    /// The parts of a box that lie in each of its blocks.
-    parts: Vec<Runs>,
 }
 
 impl Reader<'_> {
@@ -115,52 +111,6 @@ impl Reader<'_> {
         runs.map_values(|id| self.ids[id as usize - 1]);
         Ok(())
     }
-
-    fn read(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
-        let grid = self.source.grid();
-        let cells = region.cells(grid.cell);
-        let first = grid.number(region.frame, cells.start);
-        if grid.region(first) == *region {
-            return self.read_block(first, runs);
-        }
-        let mut whole = std::mem::take(&mut self.whole);
-        let mut parts = std::mem::take(&mut self.parts);
-        let [_, down, across] = cells.dims();
-        parts.resize_with(down * across, Runs::default);
-        runs.reset(region.dims());
-        for layer in region.tiles([grid.cell[0], u64::MAX, u64::MAX]) {
-            let mut held = runs.len();
-            for (part, block) in parts.iter_mut().zip(grid.touching(&layer)) {
-                self.read_block(block, &mut whole)?;
-                let inside = grid.region(block).intersect(region);
-                part.copy_box(&whole, inside.offset_in(&grid.region(block)), inside.dims());
-                held += part.len();
-                if held > self.limit.runs() {
-                    return Err(self.limit.exceeded(region, 2 * held as u64));
-                }
-            }
-            append_parts(&parts, across, layer.dims()[0], runs);
-        }
-        self.whole = whole;
-        self.parts = parts;
-        Ok(())
-    }
-}
-
-/// Appends the rows of boxes that lie side by side, `across` in a strip, and are all `depth` deep.
-fn append_parts(parts: &[Runs], across: usize, depth: usize, runs: &mut Runs) {
-    for z in 0..depth {
-        for strip in parts.chunks(across) {
-            for y in 0..strip[0].dims[1] {
-                let mut x = 0;
-                for part in strip {
-                    part.slice(part.row(z, y)).for_each(|(start, end, id)| runs.push_joined(x + start, x + end, id));
-                    x += part.dims[2] as u32;
-                }
-                runs.end_row();
-            }
-        }
-    }
 }
 
 impl RunSource for MergedLabels {
@@ -177,9 +127,7 @@ impl RunSource for MergedLabels {
     }
 
     fn needs(&self, shape: Index) -> Needs {
-        let rows = |[depth, height, _]: Index| depth * height;
-        let across = shape[2].div_ceil(self.grid().cell[2]) + 1;
-        let per_task = Temporary::WORKING_BYTES + 4 * (rows(self.grid().cell) + across * rows(shape));
+        let per_task = Temporary::WORKING_BYTES + assembly::memory(self.grid().cell, shape);
         Needs { per_task, shared: 0, is_slow: self.is_slow }
     }
 
@@ -192,10 +140,8 @@ impl RunSource for MergedLabels {
             limit,
             bytes: Vec::new(),
             ids: Vec::new(),
-            whole: Runs::default(),
-            parts: Vec::new(),
         };
-        Box::new(move |region, runs| reader.read(region, runs))
+        assembly::reader_of_blocks(self.grid(), limit, move |block, runs| reader.read_block(block, runs))
     }
 
     fn chunk_reader(&self, array: &ArraySpec) -> Option<ChunkReader<'_>> {
@@ -219,16 +165,7 @@ impl RunSource for MergedLabels {
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        let mut cells = BTreeSet::new();
-        for place in 0..self.final_ids.shape.blocks {
-            let block = Some(self.final_ids.entry(place)?.block)
-                .filter(|&block| block < self.grid().count())
-                .ok_or_else(damaged)?;
-            cells.extend(grid.touching(&self.grid().region(block)));
-            if cells.len() > most {
-                return Ok(None);
-            }
-        }
-        Ok(Some(cells.into_iter().collect()))
+        let blocks = (0..self.final_ids.shape.blocks).map(|place| Ok(self.final_ids.entry(place)?.block));
+        assembly::cells_touching(&self.grid(), blocks, grid, most)
     }
 }

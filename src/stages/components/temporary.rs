@@ -22,8 +22,22 @@ pub(crate) struct StoredChunk {
 }
 
 impl StoredChunk {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self { len: bytes.len() as u64, checksum: checksum(bytes) }
+    }
+
+    /// Replaces `bytes` by a chunk's file, or fails. `patience` is for one that another machine has stored.
+    pub fn fetch(self, file: &Node, patience: &Patience, bytes: &mut Vec<u8>) -> Result<()> {
+        ensure!(
+            patience.until(file.to_string().as_ref(), || self.read(file, bytes))?,
+            Input,
+            "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
+        );
+        Ok(())
+    }
+
     /// Replaces `bytes` by a chunk's file. Returns whether that is as recorded.
-    fn read(self, file: &Node, bytes: &mut Vec<u8>) -> Result<bool> {
+    pub fn read(self, file: &Node, bytes: &mut Vec<u8>) -> Result<bool> {
         bytes.clear();
         if self.len == 0 {
             return Ok(true);
@@ -118,18 +132,12 @@ impl Chunks<'_> {
             // It is not synced: after a crash the checksum tells whether it survived.
             file.write(&self.bytes)?;
         }
-        Ok(StoredChunk { len: self.bytes.len() as u64, checksum: checksum(&self.bytes) })
+        Ok(StoredChunk::of(&self.bytes))
     }
 
     fn fetch(&mut self, block: u64, expected: StoredChunk) -> Result<()> {
         let Temporary { grid, place: Place::Array(array) } = self.temporary else { return Err(damaged()) };
-        let file = array.file(&grid.region(block));
-        ensure!(
-            self.patience.until(file.to_string().as_ref(), || expected.read(&file, &mut self.bytes))?,
-            Input,
-            "the temporary chunk {file} is missing or damaged; run the command that made it again, to redo it"
-        );
-        Ok(())
+        expected.fetch(&array.file(&grid.region(block)), &self.patience, &mut self.bytes)
     }
 
     /// Replaces `frame` by a block's chunk with each local id replaced by its final one, which must fit in 32 bits.

@@ -103,10 +103,15 @@ impl<'a> Aligned<'a> {
         (0..3).all(|axis| self.maps[axis].is_in_step() || self.first_shape[axis] == 1)
     }
 
+    /// Whether each of its voxels lies on the first's of the same index.
+    pub fn is_same_grid(&self) -> bool {
+        let starts_alike = self.maps.iter().all(|map| map.nearest(0) == 0);
+        self.is_voxel_for_voxel() && starts_alike && self.volume.space.shape() == self.first_shape
+    }
+
     /// Whether reading blocks of this shape decodes no chunk twice, so that none need be kept.
     pub fn reads_whole_chunks(&self, block: Index) -> bool {
-        let is_same_grid = self.is_voxel_for_voxel() && self.maps.iter().all(|map| map.nearest(0) == 0);
-        is_same_grid && self.volume.space.shape() == self.first_shape && self.volume.is_aligned(block)
+        self.is_same_grid() && self.volume.is_aligned(block)
     }
 
     /// A number that changes when the data behind a region does.
