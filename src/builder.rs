@@ -211,4 +211,18 @@ macro_rules! table_methods {
     };
 }
 
-pub(crate) use {image_methods, table_methods};
+/// Gives the builder of an operation that has `masks` the method that `#[options]` cannot.
+macro_rules! mask_methods {
+    ($options:ty) => {
+        impl crate::builder::Builder<'_, $options> {
+            /// Takes as the masks only the voxels that have one of these values.
+            #[must_use]
+            pub fn mask_ids(mut self, ids: impl IntoIterator<Item = impl Into<i128>>) -> Self {
+                self.options.masks.mask_ids = ids.into_iter().map(Into::into).collect();
+                self
+            }
+        }
+    };
+}
+
+pub(crate) use {image_methods, mask_methods, table_methods};

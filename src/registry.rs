@@ -32,6 +32,12 @@ registry! {
         filter::{FilterOptions, Filter, FilterReport},
         fill_holes::{FillHolesOptions, FillHoles, FillHolesReport},
         stitch::{StitchOptions, Stitch, StitchReport},
+        morphology::{DilateOptions, Dilate},
+        morphology::{ErodeOptions, Erode},
+        morphology::{OpeningOptions, Opening},
+        morphology::{ClosingOptions, Closing},
+        watershed::{WatershedOptions, Watershed, WatershedReport},
+        split::{SplitOptions, Split, SplitReport},
         smooth::{SmoothOptions, Smooth},
         distance::{DistanceOptions, Distance},
         apply_field::{ApplyFieldOptions, ApplyField},
@@ -42,7 +48,7 @@ registry! {
         preview::{PreviewOptions, Preview, PreviewReport},
         cleanup::{CleanupOptions, Cleanup, CleanupReport, Estimate},
         status::{StatusOptions, Status, StatusReport, StageStatus},
-        info::{InfoOptions, Info, InfoReport, Statistics},
+        info::{InfoOptions, Info, InfoReport, Statistics, ChannelHistogram},
         demo::{DemoOptions, Demo},
     }
 }

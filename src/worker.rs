@@ -2,7 +2,8 @@
 
 use crate::job::removal;
 use crate::registry::COMMANDS;
-use crate::sources::rebuild::Rebuilder;
+use crate::sources::rebuild::{Rebuilder, from_json};
+use crate::sources::recorded::Recorded;
 use crate::stages;
 use segtools_base::Result;
 use segtools_blockwise::Observer;
@@ -19,6 +20,7 @@ pub fn work(attempt: &Path, number: usize, observer: Arc<dyn Observer>) -> Resul
     parts.push(removal::part());
     parts.extend(COMMANDS.iter().flat_map(|entry| (entry.parts)()));
     Assignment::work(attempt, number, Some(observer), |assignment| {
-        Rebuilder { assignment, parts: &parts, recorded: None }.run_stage()
+        let recorded: Option<Vec<Recorded>> = from_json(&assignment.run_briefing)?;
+        Rebuilder { assignment, parts: &parts, recorded: &recorded.unwrap_or_default() }.run_stage()
     })
 }

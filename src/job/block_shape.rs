@@ -5,12 +5,13 @@ use crate::options::check_block_shape;
 use crate::sources::runs::RunSource;
 use crate::sources::shapes;
 use crate::sources::voxels::Reading;
-use crate::stages::blocks;
 use crate::stages::components::{BlockLabels, Grouping, Pass};
+use crate::stages::{blocks, histogram};
 use segtools_base::{ErrorKind, Result, bail, text};
 use segtools_blockwise::{Engine, StageFolder};
 use segtools_grid::{Index, Space};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 /// Blocks are not shrunk below this many voxels,
@@ -44,7 +45,7 @@ impl Job<'_> {
         let Some(folder) = &self.engine.folder else { return given.map_or_else(|| choose(&self.engine), Ok) };
         let noted = Index::deserialize(&folder.marker.job["block_shape"]).ok();
         let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
-        let has_results = StageFolder::any_records(folder.path())?;
+        let has_results = self.has_done_blocks()?;
         let shape = match (noted.filter(|_| has_results), given) {
             (Some(fixed), Some(given)) if fixed != given => bail!(
                 Refused,
@@ -69,14 +70,14 @@ impl Job<'_> {
         &mut self,
         source: &dyn RunSource,
         output_chunks: Option<Index>,
-        stage: impl Fn(Index, &Engine) -> Result<T>,
+        stage: impl Fn(Index, &mut Self) -> Result<T>,
     ) -> Result<InBlocks<T>> {
         let mut block = self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))?;
-        let is_resumed = self.engine.work().map_or(Ok(false), StageFolder::any_records)?;
+        let is_resumed = self.has_done_blocks()?;
         let is_ours_to_choose = self.settings.work.block_shape.is_empty() && !is_resumed;
         let mut first_shortfall = None;
         loop {
-            let shortfall = match stage(block, &self.engine) {
+            let shortfall = match stage(block, self) {
                 Err(cause) if cause.kind() == ErrorKind::Memory => first_shortfall.take().unwrap_or(cause),
                 finished => return Ok(InBlocks { block, result: finished? }),
             };
@@ -97,13 +98,36 @@ impl Job<'_> {
         grouping: Grouping,
         output_chunks: Option<Index>,
     ) -> Result<BlockLabels> {
-        let stage = |block, engine: &Engine| BlockLabels::compute(Pass::First, source, grouping, block, engine);
+        let stage = |block, job: &mut Self| BlockLabels::compute(Pass::First, source, grouping, block, &job.engine);
         Ok(self.in_blocks(source, output_chunks, stage)?.result)
+    }
+
+    /// A choice that the blocks' results depend on, which the work folder keeps under a name. Work that began without
+    /// one has the default.
+    pub fn lasting_choice<T: Default + Serialize + DeserializeOwned>(&mut self, name: &str, fresh: T) -> Result<T> {
+        let has_results = self.has_done_blocks()?;
+        let Some(folder) = &mut self.engine.folder else { return Ok(fresh) };
+        if has_results {
+            return Ok(T::deserialize(&folder.marker.job[name]).unwrap_or_default());
+        }
+        folder.marker.job[name] = json!(fresh);
+        folder.save().map(|()| fresh)
+    }
+
+    /// The stages that have begun, but for those that count values: they have blocks of their own.
+    fn block_stages(&self) -> Result<Vec<StageFolder>> {
+        let mut stages = self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default();
+        stages.retain(|stage| !stage.name().starts_with(histogram::NAME));
+        Ok(stages)
+    }
+
+    fn has_done_blocks(&self) -> Result<bool> {
+        self.block_stages()?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
     }
 
     fn tasks_done(&self) -> Result<usize> {
         let mut done = 0;
-        for stage in self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default() {
+        for stage in self.block_stages()? {
             done += stage.load()?.map_or(0, |stored| stored.records.count());
         }
         Ok(done)

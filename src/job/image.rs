@@ -143,8 +143,10 @@ impl ImageTarget {
     /// Widens the type for the ids up to `largest`, or fails if it may not.
     pub fn make_room_for(&mut self, largest: u64) -> Result<()> {
         let dtype = &mut self.array.dtype;
-        if largest > dtype.max_id() && !self.has_fixed_dtype {
-            *dtype = DataType::Uint64;
+        while largest > dtype.max_id()
+            && let Some(wider) = DataType::from_kind(dtype.kind(), 2 * dtype.size()).filter(|_| !self.has_fixed_dtype)
+        {
+            *dtype = wider;
         }
         ensure!(
             largest <= dtype.max_id(),

@@ -15,6 +15,7 @@ pub(crate) mod guesses;
 pub(crate) mod id_lists;
 pub(crate) mod image;
 pub(crate) mod levels;
+mod masks;
 pub(crate) mod measuring;
 pub(crate) mod output;
 mod plate;
@@ -28,6 +29,7 @@ mod running;
 pub(crate) mod settings;
 mod setup;
 pub(crate) mod table;
+pub(crate) mod threshold;
 mod validity;
 
 use crate::options::Options;

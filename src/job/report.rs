@@ -5,6 +5,7 @@ use segtools_base::text::{count, join, plural};
 use segtools_grid::Space;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Number;
 use std::collections::BTreeMap;
 
 /// The seconds that each stage took, by its name, and under `total` the whole run's. Later versions may add stages.
@@ -41,6 +42,12 @@ pub struct ImageReport {
     pub voxel_size: Option<Vec<f64>>,
     /// The unit of length.
     pub unit: Option<String>,
+    /// The number that an automatic `threshold` stood for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<Number>,
+    /// The same for `threshold_max`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold_max: Option<Number>,
 }
 
 impl ImageReport {
@@ -52,8 +59,11 @@ impl ImageReport {
 impl Report for ImageReport {
     fn summary(&self) -> String {
         let levels = plural(self.levels as u64, "level");
-        let coordinates = coordinates(self.voxel_size.as_deref(), self.unit.as_deref());
-        format!("{levels} in {}\n{coordinates}\n{}", self.output, effort(self.blocks, &self.seconds))
+        let mut lines = vec![format!("{levels} in {}", self.output)];
+        lines.extend(thresholds(self.threshold.as_ref(), self.threshold_max.as_ref()));
+        lines.push(coordinates(self.voxel_size.as_deref(), self.unit.as_deref()));
+        lines.push(effort(self.blocks, &self.seconds));
+        lines.join("\n")
     }
 }
 
@@ -75,6 +85,12 @@ pub(crate) fn duration(seconds: f64) -> String {
 pub(crate) fn effort(blocks: BlockCounts, seconds: &Seconds) -> String {
     let reused = if blocks.reused > 0 { format!(" ({} reused)", count(blocks.reused)) } else { String::new() };
     format!("{}{reused}, {}", plural(blocks.total, "block"), duration(seconds.get("total").copied().unwrap_or(0.0)))
+}
+
+/// The summary's line on automatic thresholds, if there were any.
+pub(crate) fn thresholds(min: Option<&Number>, max: Option<&Number>) -> Option<String> {
+    let flags = [min.map(|min| format!("--threshold {min}")), max.map(|max| format!("--threshold-max {max}"))];
+    min.or(max).map(|_| format!("chosen: {}", join(flags.into_iter().flatten(), " ")))
 }
 
 /// The summary's line on the voxel size.

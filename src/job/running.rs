@@ -11,7 +11,9 @@ use super::report::{ImageReport, Seconds};
 use super::resume::Request;
 use super::settings::Settings;
 use crate::sources::downsample::Downsample;
+use crate::sources::rebuild::to_json;
 use crate::sources::recorded::Recorded;
+use crate::sources::runs::RunSource;
 use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource, VoxelSpec, WrittenSpec};
 use crate::stages::blocks;
 use crate::stages::paint::{Painted, paint};
@@ -46,8 +48,8 @@ pub(crate) struct Job<'a> {
     pub(super) array: Option<Painted>,
     /// Whether a writer may have been killed, and left unfinished files.
     may_have_litter: bool,
-    /// The last array that was written for a later stage to read.
-    recorded: Option<Recorded>,
+    /// The arrays that were written for later stages to read.
+    recorded: Vec<Recorded>,
     started: Instant,
 }
 
@@ -67,7 +69,7 @@ impl<'a> Job<'a> {
             staged: Vec::new(),
             placed: Vec::new(),
             array: None,
-            recorded: None,
+            recorded: Vec::new(),
             started: setup.started,
         }
     }
@@ -91,12 +93,23 @@ impl<'a> Job<'a> {
 
     /// Writes voxels as the product, in one pass.
     pub fn write_voxels(&mut self, source: &dyn VoxelSource, target: &ImageTarget) -> Result<WrittenImage> {
-        if target.output.is_none() && self.engine.cluster.is_some() {
-            self.warn("--workers has no effect, since this process computes a result in memory; write to a path");
-        }
+        self.warn_of_idle_workers(target);
         let chunks = target.stored_chunks().unwrap_or([1; 3]);
         let block = self.block_shape(source.space(), |engine| Ok(blocks::for_voxels(source, chunks, engine)))?;
         self.write_image(Content::Voxels(source), block, target)
+    }
+
+    /// The same for labels.
+    pub fn write_runs(&mut self, source: &dyn RunSource, target: &ImageTarget) -> Result<WrittenImage> {
+        self.warn_of_idle_workers(target);
+        let write = |block, job: &mut Self| job.write_image(Content::Runs(source), block, target);
+        Ok(self.in_blocks(source, target.stored_chunks(), write)?.result)
+    }
+
+    fn warn_of_idle_workers(&self, target: &ImageTarget) {
+        if target.output.is_none() && self.engine.cluster.is_some() {
+            self.warn("--workers has no effect, since this process computes a result in memory; write to a path");
+        }
     }
 
     /// Writes the product: its first level, any coarser ones, and last its metadata. It is published when the stages
@@ -167,8 +180,9 @@ impl<'a> Job<'a> {
         let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
         let node = self.staging(output, &writing.key(&Value::Null))?;
         let stored = self.run_writing(writing, name, &node, "")?;
-        let files = self.record(output.location(), array, &stored)?.files.count;
-        self.note_level(&output.location(), array, files)?;
+        let recorded = self.record(output.location(), array, &stored)?;
+        self.note_level(&output.location(), array, recorded.files.count)?;
+        self.recorded.push(recorded);
         metadata::write_array(&node, array, true)?;
         let staged = self.sweep(output, node)?;
         self.publish_early(staged)?;
@@ -180,9 +194,8 @@ impl<'a> Job<'a> {
         let selection = Selection::any_level(level);
         let spec = InputSpec { path: Some(image.to_string()), selection, access: self.settings.access() };
         // To a resumed run this level is an input, and the next level's stage must have the same name then.
-        let recorded = self.recorded.as_mut().ok_or_else(damaged)?;
-        recorded.known_as = VoxelSpec::Input(spec);
-        recorded.open(self.engine.task_resources(), self.engine.patience())
+        let recorded = self.recorded.pop().ok_or_else(damaged)?;
+        self.open_recorded(Recorded { known_as: VoxelSpec::Input(spec), ..recorded })
     }
 
     /// Stores voxels in the work folder, and returns them as a source for a later stage.
@@ -203,25 +216,26 @@ impl<'a> Job<'a> {
     }
 
     fn run_writing(&self, writing: Writing, name: &str, root: &Node, path: &str) -> Result<StoredArray> {
-        writing.run(
-            name,
-            ArrayPlace { root, path, access: &self.settings.access() },
-            self.recorded.as_ref(),
-            &self.engine,
-        )
+        writing.run(name, ArrayPlace { root, path, access: &self.settings.access() }, &self.engine)
     }
 
     fn open_written(&mut self, node: &Node, array: &ArraySpec, stored: StoredArray) -> Result<SharedVoxels<'static>> {
-        let resources = self.engine.task_resources();
-        let patience = self.engine.patience();
-        self.record(node.to_string(), array, &stored)?.open(resources, patience)
+        self.open_recorded(self.record(node.to_string(), array, &stored)?)
+    }
+
+    /// Opens a written array, and tells the workers of later stages how to.
+    fn open_recorded(&mut self, recorded: Recorded) -> Result<SharedVoxels<'static>> {
+        let source = recorded.open(self.engine.task_resources(), self.engine.patience());
+        self.recorded.push(recorded);
+        self.engine.run_briefing = to_json(&self.recorded);
+        source
     }
 
     /// Lists the files of an array that the next stage will read at `location`.
-    fn record(&mut self, location: String, array: &ArraySpec, stored: &StoredArray) -> Result<&Recorded> {
+    fn record(&self, location: String, array: &ArraySpec, stored: &StoredArray) -> Result<Recorded> {
         let written = WrittenSpec { location, array: array.clone(), access: self.settings.access() };
         let known_as = VoxelSpec::Written(written.clone());
-        Ok(self.recorded.insert(Recorded { known_as, written, files: stored.list_files()? }))
+        Ok(Recorded { known_as, written, files: stored.list_files()? })
     }
 
     /// Where an output is written until it is complete. What was staged for it under another key is discarded.

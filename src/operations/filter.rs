@@ -8,15 +8,15 @@ use crate::job::measuring::Measuring;
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
 use crate::job::{InBlocks, Job, OpenedInput, Operation, Setup, Stages};
 use crate::options::{IdFile, ImageOptions, SizeOptions, SizeRange, TableOptions};
+use crate::sources::cast::id_bits;
 use crate::sources::id_map::{self, IdMap, Mapped};
-use crate::sources::sorted_rows::RowWriter;
 use crate::stages::blocks::BlockCounts;
 use crate::stages::measure::{Measured, Objects};
 use crate::stages::reduce::{Scratch, Sorter};
 use crate::stages::write::Content;
+use segtools_base::Result;
 use segtools_base::text::{count, plural};
-use segtools_base::{Result, ensure};
-use segtools_blockwise::{Engine, RandomAccess};
+use segtools_blockwise::Engine;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::bits_of;
 use segtools_macros::options;
@@ -139,7 +139,7 @@ impl Operation for FilterOptions {
         };
         Ok(Box::new(move |job| {
             let labels = Arc::new(input.labels());
-            let measure = |block, engine: &Engine| Ok(tests.measuring.measure(&*labels, block, engine)?.measured);
+            let measure = |block, job: &mut Job| Ok(tests.measuring.measure(&*labels, block, &job.engine)?.measured);
             let InBlocks { block, result: measured } = job.in_blocks(&*labels, target.stored_chunks(), measure)?;
             let mut report = FilterReport {
                 blocks: measured.blocks(),
@@ -171,30 +171,15 @@ fn read_ids(
 impl FilterOptions {
     /// Maps each kept object to its id in the output. An id that several frames have gets the same number in all.
     fn new_ids(&self, kept: Sorter<3>, [from, to]: [DataType; 2], engine: &Engine) -> Result<IdMap> {
-        let for_workers = engine.work().filter(|_| engine.cluster.is_some());
-        let storage = match for_workers {
-            Some(work) => RandomAccess::create(&work.join(id_map::FILE))?,
-            None => kept.storage()?,
-        };
-        let mut map = RowWriter::new(storage);
+        let mut map = id_map::begin(engine, kept.storage()?)?;
         let mut last_key = None;
         let mut number = 0;
         kept.for_each(|[key, t, c]| {
             number += i128::from(last_key.replace(key) != Some(key));
             let id = if self.renumber { number } else { from.integer(bits_of(from, key)) };
-            let bits = to.integer_bits(id);
-            ensure!(
-                to.integer(bits) == id,
-                Refused,
-                "{to} cannot hold the id {id}; pass a wider integer --dtype, or none"
-            );
-            map.push([key, t, c, bits])
+            map.push([key, t, c, id_bits(id, to)?])
         })?;
-        let map = map.finish()?;
-        if for_workers.is_some() {
-            map.sync()?;
-        }
-        Ok(map)
+        id_map::finish(map, engine)
     }
 }
 

@@ -1,25 +1,21 @@
 //! `label`: connected components.
 
 use super::merge::{self, Finishing, LabelReport};
-use super::smooth::Smoothing;
-use crate::builder::{self, Builder, Operands, image_methods};
+use super::smooth;
+use crate::builder::{self, Builder, Operands, image_methods, mask_methods};
 use crate::input::Input;
 use crate::job::command::{Destination, Operand, Product, Signature};
+use crate::job::threshold::ChosenThreshold;
 use crate::job::{OpenedInput, Operation, Setup, Stages};
 use crate::options::choices::Neighbours;
-use crate::options::{FinishingOptions, ForegroundOptions, ImageOptions, Setting, Threshold, VolumePath};
-use crate::sources::aligned::Alignment;
-use crate::sources::halo::Stencil;
-use crate::sources::mask::{Mask, MaskRule};
+use crate::options::{
+    FinishingOptions, ForegroundOptions, ImageOptions, MaskOptions, Setting, ThresholdChoice, parse_connectivity,
+};
 use crate::sources::rebuild::to_json;
 use crate::sources::threshold::Thresholded;
-use crate::sources::voxels::SharedVoxels;
 use crate::stages::components::Grouping;
-use segtools_base::{Result, bail, ensure, text};
-use segtools_grid::{Connectivity, Space};
+use segtools_base::{Result, ensure};
 use segtools_macros::options;
-use segtools_volume::Volume;
-use std::collections::BTreeSet;
 
 /// Finds connected objects, and numbers them as `scipy.ndimage.label` does.
 ///
@@ -44,17 +40,8 @@ pub struct LabelOptions {
     /// Smooth with a Gaussian of this standard deviation before the threshold, as `smooth --sigma` does.
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
     smooth: Option<Setting>,
-    /// Foreground only where this volume is not 0. It may have another resolution. Repeatable.
-    #[arg(long, value_name = "M")]
-    mask: Vec<VolumePath>,
-    /// Foreground only where the masks have one of these values.
-    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "mask", allow_hyphen_values = true)]
-    #[serde(with = "crate::options::ids_as_text")]
-    #[no_setter]
-    mask_ids: Vec<i128>,
-    /// Foreground only where this volume is 0. Repeatable.
-    #[arg(long, value_name = "M")]
-    exclude_mask: Vec<VolumePath>,
+    #[command(flatten)]
+    masks: MaskOptions,
     #[command(flatten)]
     finishing: FinishingOptions,
     #[command(flatten)]
@@ -65,23 +52,13 @@ const LABELS_NAME_HELP: &str =
     "For an HCS plate: write every field's `labels/NAME`. With --out-name, read that instead";
 
 image_methods!(LabelOptions => LabelReport, input);
+mask_methods!(LabelOptions);
 
 impl Builder<'_, LabelOptions> {
-    /// Allows foreground only where the masks have one of these values.
-    #[must_use]
-    pub fn mask_ids(mut self, ids: impl IntoIterator<Item = impl Into<i128>>) -> Self {
-        self.options.mask_ids = ids.into_iter().map(Into::into).collect();
-        self
-    }
-
     /// Sets `connectivity` by what neighbours share.
     #[must_use]
     pub fn neighbours(mut self, neighbours: Neighbours) -> Self {
-        self.options.connectivity = match neighbours {
-            Neighbours::Faces => Some(1),
-            Neighbours::Edges => Some(2),
-            Neighbours::Corners => None,
-        };
+        self.options.connectivity = neighbours.connectivity();
         self
     }
 
@@ -102,7 +79,7 @@ impl Operation for LabelOptions {
         about: "Find connected objects, numbered as scipy.ndimage.label numbers them",
         examples: &[
             "probs.zarr mito.zarr --threshold 0.7 --min-size 1e7nm3",
-            "probs.zarr mito.zarr --smooth 16nm --threshold 128",
+            "probs.zarr mito.zarr --smooth 16nm --threshold otsu",
             "cells.zarr cells.zarr/labels/nuclei --channel Dapi --threshold 900",
             "neurons.zarr pieces.zarr --multilabel --connectivity 6",
             "probs.zarr --work job --no-merge --threshold 0.7 --cluster slurm --workers 200",
@@ -127,22 +104,25 @@ impl Operation for LabelOptions {
         setup.blocks_depend_on("multilabel", &self.multilabel);
         setup.blocks_depend_on("connectivity", &connectivity);
         if !reads_ids {
-            threshold.warn_if_unsuited(input.dtype(), &setup.engine.monitor);
+            setup.check_threshold(&threshold, &input);
         }
-        let voxels = self.smoothed(&input, threshold, setup)?;
-        let masks = self.open_masks(&input, setup)?;
-        let foreground = Thresholded { voxels, threshold, keep_values: self.multilabel, masks };
+        let voxels = smooth::if_asked(self.smooth.as_ref(), &input, setup)?;
+        self.check_smoothing(&threshold, &input, setup)?;
+        let masks = setup.open_masks(&self.masks, self.finishing.measuring.align.as_deref(), &input)?;
         let finishing =
             (!self.no_merge).then(|| Finishing::plan(&self.finishing, &input.template, setup)).transpose()?;
         merge::leave_notes(&input.template, setup);
 
         Ok(Box::new(move |job| {
+            let ChosenThreshold { threshold, found } = job.choose_threshold(&threshold, &voxels, &masks)?;
+            let foreground = Thresholded { voxels, threshold, keep_values: self.multilabel, masks };
             let chunks = finishing.as_ref().map_or(Some(input.template.chunks), Finishing::stored_chunks);
             let blocks = job.label_blocks(&foreground, Grouping::Connected(connectivity), chunks)?;
-            match finishing {
-                Some(finishing) => finishing.run(blocks, job),
-                None => Ok(LabelReport::of_blocks(&blocks)),
-            }
+            let report = match finishing {
+                Some(finishing) => finishing.run(blocks, job)?,
+                None => LabelReport::of_blocks(&blocks),
+            };
+            Ok(LabelReport { threshold: found.min, threshold_max: found.max, ..report })
         }))
     }
 }
@@ -166,7 +146,7 @@ impl LabelOptions {
         Ok(())
     }
 
-    fn threshold(&self) -> Result<Threshold> {
+    fn threshold(&self) -> Result<ThresholdChoice> {
         let threshold = self.foreground.parse()?;
         ensure!(
             !(self.multilabel && threshold.invert && threshold.is_unset()),
@@ -176,17 +156,10 @@ impl LabelOptions {
         Ok(threshold)
     }
 
-    /// The voxels that the threshold is applied to.
-    fn smoothed<'a>(
-        &self,
-        input: &OpenedInput<'a>,
-        threshold: Threshold,
-        setup: &mut Setup,
-    ) -> Result<SharedVoxels<'a>> {
-        let smoothing =
-            self.smooth.as_ref().map(|sigma| Smoothing::parse("--smooth", sigma, input.space())).transpose()?;
-        setup.blocks_depend_on("smooth", &self.smooth);
-        let Some(smoothing) = smoothing else { return Ok(input.voxels()) };
+    fn check_smoothing(&self, threshold: &ThresholdChoice, input: &OpenedInput, setup: &Setup) -> Result<()> {
+        if self.smooth.is_none() {
+            return Ok(());
+        }
         ensure!(
             !self.multilabel,
             Usage,
@@ -195,60 +168,6 @@ impl LabelOptions {
         if threshold.is_unset() && !input.dtype().is_float() {
             setup.warn("there is no --threshold, so every voxel that smoothing reaches is foreground");
         }
-        Ok(smoothing.over(input.voxels()))
+        Ok(())
     }
-
-    fn open_masks<'a>(&self, input: &OpenedInput, setup: &mut Setup<'a>) -> Result<Vec<Mask<'a>>> {
-        ensure!(self.mask_ids.is_empty() || !self.mask.is_empty(), Usage, "--mask-ids needs --mask");
-        ensure!(
-            !self.mask_ids.contains(&0),
-            Usage,
-            "--mask-ids cannot hold 0; use --exclude-mask for where a mask is 0"
-        );
-        let alignment = Alignment::new(&input.template.placement, self.finishing.measuring.align.as_deref())?;
-        let alignment = alignment.one_of(self.mask.len() + self.exclude_mask.len());
-        let mut masks = Vec::new();
-        for (flag, paths, inside) in [("mask", &self.mask, true), ("exclude_mask", &self.exclude_mask, false)] {
-            let mut opened = Vec::new();
-            for path in paths {
-                let overlay = setup.open_overlay(&path.0, alignment.clone())?;
-                let values = if inside { self.mask_values(overlay.volume())? } else { None };
-                opened.push(overlay.spec.source.path.clone());
-                masks.push(Mask { overlay, rule: MaskRule { inside, values } });
-            }
-            setup.blocks_depend_on(flag, &opened);
-        }
-        setup.blocks_depend_on("mask_ids", &text::join(&self.mask_ids, ","));
-        setup.blocks_depend_on("align", &masks.first().map(|_| alignment.align));
-        Ok(masks)
-    }
-
-    /// The bits of `--mask-ids` in a mask's type, ascending.
-    fn mask_values(&self, mask: &Volume) -> Result<Option<Vec<u64>>> {
-        let dtype = mask.dtype();
-        let mut values = BTreeSet::new();
-        for &id in &self.mask_ids {
-            let bits = dtype.integer_bits(id);
-            let fits = id == if dtype.is_float() { dtype.float(bits) as i128 } else { dtype.integer(bits) };
-            ensure!(fits, Usage, "--mask-ids has {id}, which the {dtype} mask {} cannot hold", mask.name());
-            values.insert(bits);
-        }
-        Ok((!values.is_empty()).then(|| Vec::from_iter(values)))
-    }
-}
-
-fn parse_connectivity(given: Option<u8>, space: &Space) -> Result<Connectivity> {
-    let is_flat = space.shape().contains(&1);
-    Ok(Connectivity(match (given, space.ndim()) {
-        (None, rank) => rank as u8,
-        (Some(1), _) | (Some(6), 3) => 1,
-        (Some(2), _) | (Some(18), 3) => 2,
-        (Some(3 | 26), 3) => 3,
-        (Some(4), _) if is_flat => 1,
-        (Some(8), _) if is_flat => 2,
-        (Some(given), 2) => bail!(Usage, "--connectivity {given} does not suit a 2D image; use 4 or 8 (also 1 or 2)"),
-        (Some(given), _) => {
-            bail!(Usage, "--connectivity {given} does not suit a 3D image; use 6, 18 or 26 (also 1, 2 or 3)")
-        }
-    }))
 }

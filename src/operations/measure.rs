@@ -98,7 +98,8 @@ impl Operation for MeasureOptions {
         measuring.decides_blocks(setup);
         Ok(Box::new(move |job| {
             let labels = input.labels();
-            let table = job.in_blocks(&labels, None, |block, engine| measuring.measure(&labels, block, engine))?.result;
+            let table =
+                job.in_blocks(&labels, None, |block, job| measuring.measure(&labels, block, &job.engine))?.result;
             Ok(MeasureReport {
                 objects: job.write_table(&table, &target)?,
                 columns: measuring.columns.empty().columns().map(|(name, _)| name.to_owned()).collect(),

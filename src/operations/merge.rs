@@ -4,7 +4,7 @@ use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::image::{Contents, ImageTarget, Template};
 use crate::job::measuring::Measuring;
-use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
+use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, thresholds, unit_of};
 use crate::job::table::TableTarget;
 use crate::job::{Job, Operation, Setup, Stages, guards};
 use crate::options::{ClusterOptions, FinishingOptions, OutputOptions, RunOptions, SizeRange};
@@ -19,6 +19,7 @@ use segtools_grid::{DataType, Index};
 use segtools_macros::options;
 use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
+use serde_json::Number;
 use std::path::Path;
 
 /// Joins the blocks that `run_blocks` of [`Label`](crate::Label) left in a work folder into a label image.
@@ -70,6 +71,12 @@ pub struct LabelReport {
     pub voxel_size: Option<Vec<f64>>,
     /// The unit of length.
     pub unit: Option<String>,
+    /// The number that an automatic `threshold` stood for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<Number>,
+    /// The same for `threshold_max`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold_max: Option<Number>,
 }
 
 impl LabelReport {
@@ -89,6 +96,7 @@ impl Report for LabelReport {
             }
         };
         lines.extend(self.table.iter().map(|table| format!("their table in {table}")));
+        lines.extend(thresholds(self.threshold.as_ref(), self.threshold_max.as_ref()));
         lines.push(coordinates(self.voxel_size.as_deref(), self.unit.as_deref()));
         lines.push(effort(self.blocks, &self.seconds));
         lines.extend(work.map(|work| format!("the work folder is kept; delete it with: segtools cleanup {work}")));

@@ -4,10 +4,11 @@ use crate::builder::image_methods;
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::image::Contents;
 use crate::job::report::ImageReport;
-use crate::job::{Operation, Setup, Stages};
+use crate::job::{OpenedInput, Operation, Setup, Stages};
 use crate::options::{ImageOptions, Setting, voxels_along_axes};
 use crate::sources::halo::{Kernel, Stencil};
 use crate::sources::rebuild::Part;
+use crate::sources::voxels::SharedVoxels;
 use segtools_base::{Result, ensure, error};
 use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::Instructions;
@@ -63,14 +64,25 @@ impl Operation for SmoothOptions {
     }
 }
 
+/// An input's voxels, after `--smooth` if that is given.
+pub(super) fn if_asked<'a>(
+    sigma: Option<&Setting>,
+    input: &OpenedInput<'a>,
+    setup: &mut Setup,
+) -> Result<SharedVoxels<'a>> {
+    setup.blocks_depend_on("smooth", &sigma);
+    let Some(sigma) = sigma else { return Ok(input.voxels()) };
+    Ok(Smoothing::parse("--smooth", sigma, input.space())?.over(input.voxels()))
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Smoothing {
+struct Smoothing {
     /// In voxels.
     sigma: [f64; 3],
 }
 
 impl Smoothing {
-    pub fn parse(flag: &str, Setting(text): &Setting, space: &Space) -> Result<Self> {
+    fn parse(flag: &str, Setting(text): &Setting, space: &Space) -> Result<Self> {
         let given = voxels_along_axes(flag, text, space)?;
         // Along an axis of one voxel, smoothing changes nothing.
         let sigma = std::array::from_fn(|axis| if space.shape()[axis] > 1 { given[axis] } else { 0.0 });

@@ -5,8 +5,10 @@
 
 pub(crate) mod choices;
 mod cluster;
+mod connectivity;
 mod foreground;
 mod length;
+mod masks;
 mod output;
 mod plate;
 mod run;
@@ -16,8 +18,10 @@ mod table;
 mod values;
 
 pub(crate) use cluster::ClusterOptions;
-pub(crate) use foreground::{ForegroundOptions, Threshold};
-pub(crate) use length::voxels_along_axes;
+pub(crate) use connectivity::parse_connectivity;
+pub(crate) use foreground::{Automatic, ForegroundOptions, Limit, Threshold, ThresholdChoice};
+pub(crate) use length::{RadiusOptions, length_in_unit, voxels_along_axes};
+pub(crate) use masks::{AlignOptions, MaskOptions};
 pub(crate) use output::{OutputOptions, OverwriteOptions};
 pub(crate) use plate::{PlateInputOptions, PlateOutputOptions};
 pub(crate) use run::{RunOptions, WorkOptions, check_block_shape};

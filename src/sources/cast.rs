@@ -23,7 +23,11 @@ pub(crate) fn convert_id(bits: u64, [from, to]: [DataType; 2]) -> Result<u64> {
 /// The bits of an id in a type, which must hold it.
 pub(crate) fn id_bits(id: i128, dtype: DataType) -> Result<u64> {
     let bits = dtype.integer_bits(id);
-    ensure!(dtype.integer(bits) == id, Refused, "{dtype} cannot hold the id {id}; pass a wider --dtype, or none");
+    ensure!(
+        dtype.integer(bits) == id,
+        Refused,
+        "{dtype} cannot hold the id {id}; pass a wider integer --dtype, or none"
+    );
     Ok(bits)
 }
 

@@ -333,7 +333,7 @@ impl NearDistance {
     }
 
     /// The largest shape of a box with its halo.
-    pub fn padded(&self, shape: Index) -> Index {
+    fn padded(&self, shape: Index) -> Index {
         from_fn(|axis| (shape[axis] + 2 * self.halo()[axis]).min(self.shape[axis]))
     }
 }

@@ -4,10 +4,10 @@ use super::Locality;
 use super::rebuild::{Named, Part, Rebuilder};
 use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
 use super::shapes::voxels;
-use super::sorted_rows::{Finder, SortedRows};
+use super::sorted_rows::{Finder, RowWriter, SortedRows};
 use rustc_hash::FxHashMap;
 use segtools_base::Result;
-use segtools_blockwise::{Needs, RandomAccess};
+use segtools_blockwise::{Engine, Needs, RandomAccess};
 use segtools_grid::{DataType, Frame, Grid, Index, Region, Space};
 use segtools_kernels::foreground::{bits_of, key};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 const NAME: &str = "id_map";
 /// Where the map lies in a work folder, for workers.
-pub(crate) const FILE: &str = "id-map";
+const FILE: &str = "id-map";
 /// The pages of the map that a thread keeps.
 const PAGES: usize = 128;
 /// The most ids that a thread looks up together.
@@ -25,6 +25,23 @@ const BYTES_PER_ID: u64 = 48;
 
 /// Each row is an id in the form that sorts, its time point, its channel, and the bits of its new value.
 pub(crate) type IdMap = SortedRows<4>;
+
+/// Begins a map: where workers find it if there are any, and else in `storage`.
+pub(crate) fn begin(engine: &Engine, storage: RandomAccess) -> Result<RowWriter<4>> {
+    Ok(RowWriter::new(match engine.work().filter(|_| engine.cluster.is_some()) {
+        Some(work) => RandomAccess::create(&work.join(FILE))?,
+        None => storage,
+    }))
+}
+
+/// Ends what [`begin`] began.
+pub(crate) fn finish(rows: RowWriter<4>, engine: &Engine) -> Result<IdMap> {
+    let map = rows.finish()?;
+    if engine.cluster.is_some() {
+        map.sync()?;
+    }
+    Ok(map)
+}
 
 #[derive(Serialize, Deserialize)]
 struct MappedSpec {

@@ -3,11 +3,11 @@
 use super::aligned::{Overlay, OverlaySpec};
 use super::rebuild::Rebuilder;
 use super::runs::RunLimit;
-use super::second_labels::OverlayScanner;
+use super::second_labels::{OverlayScanner, occupied};
 use segtools_base::Result;
 use segtools_base::encoding::mix;
 use segtools_blockwise::Needs;
-use segtools_grid::{Index, Region, Runs};
+use segtools_grid::{Grid, Index, Region, Runs};
 use segtools_kernels::scan::apply_mask;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -56,6 +56,12 @@ impl Masks<'_> {
     /// What reading them over blocks of this shape takes, beside the runs.
     pub fn needs(&self, block: Index) -> Needs {
         self.0.iter().fold(Needs::default(), |needs, mask| needs + mask.overlay.needs(block))
+    }
+
+    /// The cells of a grid where they may allow foreground, if a mask's stored chunks show that.
+    pub fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
+        let mut of_each = self.0.iter().filter(|mask| mask.rule.inside).map(|mask| occupied(&mask.overlay, grid, most));
+        of_each.find_map(Result::transpose).transpose()
     }
 
     /// Adds their stamps over a region to that of what they mask.

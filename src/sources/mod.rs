@@ -6,6 +6,7 @@
 pub(crate) mod aligned;
 pub(crate) mod assembly;
 pub(crate) mod cast;
+pub(crate) mod confined;
 pub(crate) mod correction;
 pub(crate) mod distance;
 pub(crate) mod downsample;

@@ -92,8 +92,8 @@ impl Part {
 pub(crate) struct Rebuilder<'a> {
     pub assignment: &'a Assignment,
     pub parts: &'a [Part],
-    /// The array that the stage before has written, if this one may read it.
-    pub recorded: Option<&'a Recorded>,
+    /// The arrays that earlier stages have written.
+    pub recorded: &'a [Recorded],
 }
 
 impl Rebuilder<'_> {
@@ -116,7 +116,7 @@ impl Rebuilder<'_> {
 
     pub fn voxels(&self, spec: &VoxelSpec) -> Result<SharedVoxels<'static>> {
         let resources = self.assignment.resources;
-        if let Some(recorded) = self.recorded.filter(|recorded| to_json(&recorded.known_as) == to_json(spec)) {
+        if let Some(recorded) = self.recorded.iter().rfind(|recorded| to_json(&recorded.known_as) == to_json(spec)) {
             return recorded.open(resources, self.assignment.patience.clone());
         }
         match spec {

@@ -141,8 +141,13 @@ impl RunSource for SecondLabels<'_> {
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        let volume = self.overlay.volume();
-        let has_same_voxels = self.overlay.aligned.is_same_grid() && volume.space.frames() == grid.frames;
-        if has_same_voxels && volume.layout.fill == 0 { volume.stored_cells(grid, most) } else { Ok(None) }
+        occupied(&self.overlay, grid, most)
     }
+}
+
+/// The cells of a grid over the first volume where a second one may not be 0, as [`RunSource::occupied`] gives them.
+pub(super) fn occupied(overlay: &Overlay, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
+    let volume = overlay.volume();
+    let has_same_voxels = overlay.aligned.is_same_grid() && volume.space.frames() == grid.frames;
+    if has_same_voxels && volume.layout.fill == 0 { volume.stored_cells(grid, most) } else { Ok(None) }
 }

@@ -2,8 +2,11 @@
 
 pub(crate) mod blocks;
 pub(crate) mod components;
+pub(crate) mod flood;
+pub(crate) mod histogram;
 pub(crate) mod measure;
 pub(crate) mod paint;
+pub(crate) mod pieces;
 pub(crate) mod reduce;
 pub(crate) mod write;
 
@@ -11,12 +14,14 @@ use crate::sources::cast::Cast;
 use crate::sources::downsample::Downsample;
 use crate::sources::id_map::Mapped;
 use crate::sources::rebuild::Part;
+use crate::sources::second_labels::SecondLabels;
 use crate::sources::threshold::Thresholded;
 
 /// The stages and sources that any operation may use.
 pub(crate) fn parts() -> Vec<Part> {
-    let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), Cast::part()];
-    parts.extend([write::part(), measure::part()]);
+    let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), Cast::part(), SecondLabels::part()];
+    parts.extend([write::part(), measure::part(), histogram::part(), pieces::part()]);
+    parts.extend(flood::parts());
     parts.extend(components::parts());
     parts
 }

@@ -3,5 +3,6 @@
 pub(crate) mod cleanup;
 pub(crate) mod demo;
 pub(crate) mod info;
+mod picture;
 pub(crate) mod preview;
 pub(crate) mod status;

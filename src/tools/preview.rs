@@ -1,16 +1,16 @@
 //! `preview`: three slices through a label volume, as a picture.
 
+use super::picture::Picture;
 use crate::builder::{self, Builder, Operands};
 use crate::input::Input;
 use crate::job::Setup;
 use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
-use crate::job::output::Output;
 use crate::job::report::Report;
 use crate::options::{RunOptions, SelectOptions, Setting, VolumePath};
 use crate::sources::aligned::{Alignment, Overlay};
 use crate::sources::cast::{Cast, IDS_OF_FLOATS};
 use segtools_base::encoding::mix;
-use segtools_base::{Result, ensure, error};
+use segtools_base::{Result, ensure};
 use segtools_grid::{Region, Space, Voxels};
 use segtools_kernels::faces::spanned;
 use segtools_macros::options;
@@ -23,7 +23,6 @@ use std::sync::Arc;
 /// The pixels along the volume's longest side.
 const LONGEST_SIDE: f64 = 512.0;
 const GAP: usize = 8;
-const GAP_COLOUR: u8 = 255;
 
 /// Draws the three middle slices of a label volume in label colours, true to aspect. A 2D image gives one.
 #[options(Preview)]
@@ -88,16 +87,11 @@ impl Command for PreviewOptions {
     fn execute(&self, call: Call) -> Result<Finished<PreviewReport>> {
         let mut setup = Setup::new(Self::SIGNATURE.name, call.shortened())?;
         let path = setup.destination()?.to_owned();
-        let is_png = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("png"));
-        ensure!(is_png, Usage, "{} must end in .png", path.display());
         let input = setup.open_labels()?;
         let labels = input.volume();
         ensure!(!labels.space.lens().contains(&0), Input, "{} has no voxels to draw", labels.name());
         let backdrop = self.open_backdrop(labels, &mut setup)?;
-        let output = Output::file(&path, self.overwrite, &setup.settings.access())?;
-        setup.add_output(&output);
-        setup.check_outputs()?;
-        output.check_free(false)?;
+        let output = Picture::plan(&path, self.overwrite, &mut setup)?;
         let for_backdrop = backdrop.as_ref().map_or(0, |backdrop| backdrop.image.needs([1; 3]).per_task);
         setup.engine.resources.require("decoding a chunk", labels.decode_memory() + for_backdrop, "")?;
 
@@ -109,9 +103,8 @@ impl Command for PreviewOptions {
             progress.advance(1)?;
             slices.push(Slice::cut(labels, backdrop.as_ref(), axis)?);
         }
-        let picture = Picture::draw(&slices);
-        let png = picture.to_png().map_err(|cause| error!(Io, "cannot encode {}: {cause}", path.display()))?;
-        output.node().map(|node| node.write(&png)).transpose()?;
+        let picture = draw(&slices);
+        picture.write(&output)?;
         Ok(PreviewReport { output: output.location(), width: picture.width, height: picture.height }.into())
     }
 }
@@ -205,49 +198,32 @@ fn pixels_along_axes(space: &Space) -> [usize; 3] {
     extents.map(|extent| ((extent / longest * LONGEST_SIDE).round() as usize).max(1))
 }
 
-struct Picture {
-    height: usize,
-    width: usize,
-    colours: Vec<[u8; 3]>,
-}
+/// Puts the slice across z at the top left, that across y below it, and that across x, turned, to its right.
+fn draw(slices: &[Slice]) -> Picture {
+    let mut greys: Vec<f64> =
+        slices.iter().flat_map(|slice| &slice.greys).copied().filter(|grey| grey.is_finite()).collect();
+    greys.sort_by(f64::total_cmp);
+    let [black, white] =
+        [0.005, 0.995].map(|share| greys.get((greys.len() as f64 * share) as usize).copied().unwrap_or(0.0));
+    let label_opacity = if greys.is_empty() { 1.0 } else { 0.7 };
 
-impl Picture {
-    /// Puts the slice across z at the top left, that across y below it, and that across x, turned, to its right.
-    fn draw(slices: &[Slice]) -> Self {
-        let mut greys: Vec<f64> =
-            slices.iter().flat_map(|slice| &slice.greys).copied().filter(|grey| grey.is_finite()).collect();
-        greys.sort_by(f64::total_cmp);
-        let [black, white] =
-            [0.005, 0.995].map(|share| greys.get((greys.len() as f64 * share) as usize).copied().unwrap_or(0.0));
-        let label_opacity = if greys.is_empty() { 1.0 } else { 0.7 };
-
-        let first = &slices[0];
-        let margin = slices.get(1).map_or(0, |slice| GAP + slice.height);
-        let height = first.height + margin;
-        let width = first.width + margin;
-        let mut colours = vec![[GAP_COLOUR; 3]; height * width];
-        for (number, slice) in slices.iter().enumerate() {
-            for (pixel, (&label, grey)) in slice.labels.iter().zip(&slice.greys).enumerate() {
-                let row = pixel / slice.width;
-                let column = pixel % slice.width;
-                let [y, x] =
-                    [[row, column], [first.height + GAP + row, column], [column, first.width + GAP + row]][number];
-                let grey = f64::from((255.0 * (grey - black) / (white - black)) as u8);
-                let opacity = if label == 0 { 0.0 } else { label_opacity };
-                colours[y * width + x] =
-                    colour(label).map(|channel| (opacity * channel + (1.0 - opacity) * grey) as u8);
-            }
+    let first = &slices[0];
+    let margin = slices.get(1).map_or(0, |slice| GAP + slice.height);
+    let height = first.height + margin;
+    let width = first.width + margin;
+    let mut picture = Picture::white(height, width);
+    for (number, slice) in slices.iter().enumerate() {
+        for (pixel, (&label, grey)) in slice.labels.iter().zip(&slice.greys).enumerate() {
+            let row = pixel / slice.width;
+            let column = pixel % slice.width;
+            let [y, x] = [[row, column], [first.height + GAP + row, column], [column, first.width + GAP + row]][number];
+            let grey = f64::from((255.0 * (grey - black) / (white - black)) as u8);
+            let opacity = if label == 0 { 0.0 } else { label_opacity };
+            picture.colours[y * width + x] =
+                colour(label).map(|channel| (opacity * channel + (1.0 - opacity) * grey) as u8);
         }
-        Self { height, width, colours }
     }
-
-    fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
-        let mut png = Vec::new();
-        let mut encoder = png::Encoder::new(&mut png, self.width as u32, self.height as u32);
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.write_header()?.write_image_data(self.colours.as_flattened())?;
-        Ok(png)
-    }
+    picture
 }
 
 /// A bright colour that follows from the id alone.

@@ -88,7 +88,12 @@ impl StageFolder {
 
     /// Whether any task has been done in a work folder.
     pub fn any_records(work: &Path) -> Result<bool> {
-        Self::all(work)?.iter().try_fold(false, |any, stage| Ok(any || !names_in(&stage.records_folder())?.is_empty()))
+        Self::all(work)?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
+    }
+
+    /// Whether any of the stage's tasks has been done.
+    pub fn has_records(&self) -> Result<bool> {
+        Ok(!names_in(&self.records_folder())?.is_empty())
     }
 
     pub(crate) fn plan_file(&self) -> PathBuf {
@@ -134,13 +139,15 @@ pub struct Engine {
     pub cluster: Option<Cluster>,
     /// The memory of a job that merges, if the user has said.
     pub merge_memory: Option<u64>,
+    /// What the workers of every stage are told, as they are the stage's own [`Stage::briefing`].
+    pub run_briefing: Value,
 }
 
 impl Engine {
     /// An engine that runs on this process's threads, and has no work folder yet.
     pub fn new(resources: Resources, monitor: Monitor) -> Self {
         resources.adopt();
-        Self { resources, monitor, folder: None, cluster: None, merge_memory: None }
+        Self { resources, monitor, folder: None, cluster: None, merge_memory: None, run_briefing: Value::Null }
     }
 
     /// An engine with the same resources and monitor, and no work folder or cluster.

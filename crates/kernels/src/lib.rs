@@ -5,6 +5,7 @@ mod avx2;
 mod binary;
 pub mod cast;
 pub mod components;
+pub mod contacts;
 pub mod distance;
 pub mod downsample;
 pub mod faces;

@@ -16,9 +16,9 @@ pub struct KeyBins {
 }
 
 impl KeyBins {
-    /// The finest bins of a range that are at most 65,536.
-    pub fn over(first: u64, last: u64) -> Self {
-        Self { first, last, shift: 48_u32.saturating_sub((last - first).leading_zeros()) }
+    /// The finest bins of a range that are at most `2^bits`.
+    pub fn over([first, last]: [u64; 2], bits: u32) -> Self {
+        Self { first, last, shift: (u64::BITS - bits).saturating_sub((last - first).leading_zeros()) }
     }
 
     /// The number of bins.
@@ -109,21 +109,21 @@ impl Tally {
         }
     }
 
-    /// Appends the range and the bins that have voxels, and starts afresh.
-    pub fn drain(&mut self, record: &mut Vec<u8>) {
-        record.fixed(std::mem::replace(&mut self.least, u64::MAX));
-        record.fixed(std::mem::take(&mut self.greatest));
+    /// Appends the range and the bins that have voxels.
+    pub fn put(&self, record: &mut Vec<u8>) {
+        record.fixed(self.least);
+        record.fixed(self.greatest);
         let mut before = 0;
-        for (bin, count) in self.counts.iter_mut().enumerate().filter(|(_, count)| **count > 0) {
-            record.varints([(bin - std::mem::replace(&mut before, bin)) as u64, std::mem::take(count)]);
+        for (bin, &count) in self.counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            record.varints([(bin - std::mem::replace(&mut before, bin)) as u64, count]);
         }
     }
 
-    /// Adds what [`Self::drain`] wrote.
+    /// Adds what [`Self::put`] wrote.
     ///
     /// # Errors
     /// If that had other bins.
-    pub fn add_drained(&mut self, mut take: Take) -> Result<()> {
+    pub fn add_put(&mut self, mut take: Take) -> Result<()> {
         self.least = self.least.min(take.fixed()?);
         self.greatest = self.greatest.max(take.fixed()?);
         let mut bin = 0;

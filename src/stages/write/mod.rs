@@ -6,7 +6,6 @@ mod stored;
 use super::blocks::{self, BlockCounts};
 use crate::sources::Locality;
 use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
-use crate::sources::recorded::Recorded;
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::sources::voxels::{Reading, TransformedSpec, VoxelSource, VoxelSpec};
 use record::WriteRecord;
@@ -118,8 +117,6 @@ impl WriteSpec {
 struct Briefing {
     /// Whether the array had no files when the stage began.
     is_new: bool,
-    /// The array that the run has written last, which the content may be read from.
-    earlier: Option<Recorded>,
 }
 
 pub(super) fn part() -> Part {
@@ -128,7 +125,6 @@ pub(super) fn part() -> Part {
 
 fn work(spec: WriteSpec, rebuilder: &Rebuilder) -> Result<()> {
     let briefing: Briefing = from_json(&rebuilder.assignment.briefing)?;
-    let rebuilder = &Rebuilder { recorded: briefing.earlier.as_ref(), ..*rebuilder };
     let run = |content: Content| rebuilder.assignment.run(NAME, &WriteStage::open(&spec, content, &briefing)?);
     match &spec.content {
         ContentSpec::Runs(runs) => run(Content::Runs(&*rebuilder.runs(runs)?)),
@@ -185,14 +181,8 @@ impl<'a> Writing<'a> {
         StageFolder::key(&json!([self.spec, checksum(bytemuck::cast_slice(&self.tasks)), more]))
     }
 
-    /// Writes the array's chunks, as the stage `name`. `earlier` is the array that the run has written last.
-    pub fn run(
-        self,
-        name: &str,
-        place: ArrayPlace,
-        earlier: Option<&Recorded>,
-        engine: &Engine,
-    ) -> Result<StoredArray> {
+    /// Writes the array's chunks, as the stage `name`.
+    pub fn run(self, name: &str, place: ArrayPlace, engine: &Engine) -> Result<StoredArray> {
         let ArrayPlace { root, path, access } = place;
         let spec = WriteSpec { root: root.to_string(), path: path.to_owned(), access: access.clone(), ..self.spec };
         let description = Named::new(NAME, &spec).0;
@@ -204,7 +194,7 @@ impl<'a> Writing<'a> {
         tasks.extend(folder.tasks()?.into_iter().filter(|&task| task < spec.grid().count()));
         tasks.sort();
         tasks.dedup();
-        let briefing = Briefing { is_new: !is_resumed && is_unwritten(root, path), earlier: earlier.cloned() };
+        let briefing = Briefing { is_new: !is_resumed && is_unwritten(root, path) };
         let mut stage = WriteStage::open(&spec, self.content, &briefing)?;
         // No twin of a task, and no earlier record, can then vouch for half a file.
         stage.writer.in_place = !is_resumed && engine.cluster.is_none();

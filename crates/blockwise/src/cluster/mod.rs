@@ -82,7 +82,7 @@ impl Job<'_> {
     }
 
     /// Makes the attempt's folder, with all that its workers need.
-    fn prepare(&self, briefing: &Value, patience: Duration) -> Result<()> {
+    fn prepare(&self, assigning: &Assigning, patience: Duration) -> Result<()> {
         fs::create_dir_all(self.folder).cannot("create", self.folder)?;
         let attempt = Attempt {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -90,7 +90,8 @@ impl Job<'_> {
             generation: self.generation,
             workers: self.workers,
             resources: self.resources,
-            briefing: briefing.clone(),
+            briefing: assigning.briefing.clone(),
+            run_briefing: assigning.engine.run_briefing.clone(),
             patience,
         };
         write_json(&self.folder.join(ATTEMPT_FILE), &attempt)?;
@@ -124,6 +125,8 @@ struct Attempt {
     resources: Resources,
     #[serde(default)]
     briefing: Value,
+    #[serde(default)]
+    run_briefing: Value,
     /// For how much longer a cache may hide what earlier stages have stored.
     #[serde(default)]
     patience: Duration,
@@ -201,7 +204,7 @@ impl Cluster {
                 generation,
                 tasks: &pending,
             };
-            job.prepare(&assigning.briefing, LONGEST_CACHED.saturating_sub(started.elapsed()))?;
+            job.prepare(assigning, LONGEST_CACHED.saturating_sub(started.elapsed()))?;
             self.attempt(assigning, &job, records)?;
             let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
             tries += 1;

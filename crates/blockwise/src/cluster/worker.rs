@@ -62,6 +62,8 @@ pub struct Assignment {
     pub monitor: Monitor,
     /// The driver's [`Stage::briefing`].
     pub briefing: Value,
+    /// The driver's [`Engine::run_briefing`](crate::Engine::run_briefing).
+    pub run_briefing: Value,
     /// How long to look for what earlier stages have stored.
     pub patience: Patience,
     done_file: PathBuf,
@@ -95,7 +97,7 @@ impl Assignment {
     }
 
     fn load(folder: &Path, number: usize, attempt: Attempt, inner: Option<Arc<dyn Observer>>) -> Result<Self> {
-        let Attempt { version, workers, resources, generation, briefing, patience, .. } = attempt;
+        let Attempt { version, workers, resources, generation, briefing, run_briefing, patience, .. } = attempt;
         let ours = env!("CARGO_PKG_VERSION");
         ensure!(
             version == ours,
@@ -117,6 +119,7 @@ impl Assignment {
             spec,
             resources,
             briefing,
+            run_briefing,
             patience: Patience::new(patience, monitor.clone()),
             monitor,
             done_file: done_file(folder, number),

@@ -1,10 +1,16 @@
 //! `info`: what an array or image holds.
 
+mod histogram;
+mod plot;
+
+use super::picture::Picture;
 use crate::builder::{self, Builder, Operands};
+use crate::job::Setup;
 use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
 use crate::job::guesses::Remark;
 use crate::job::report::Report;
 use crate::options::{RunOptions, SelectOptions};
+use crate::sources::volume::InputVolume;
 use rayon::prelude::*;
 use segtools_base::text::{count, join};
 use segtools_base::{Result, ensure};
@@ -16,11 +22,13 @@ use segtools_volume::array::Array;
 use segtools_volume::geometry::Resolved;
 use segtools_volume::image::Image;
 use segtools_volume::store::Node;
-use segtools_volume::{ChunkWalk, Volume};
+use segtools_volume::{ChunkWalk, Selection, Volume};
 use serde::Serialize;
 use serde_json::{Number, Value};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+pub use histogram::ChannelHistogram;
 
 /// Describes an array or image of any rank.
 #[options(Info)]
@@ -28,6 +36,15 @@ pub struct InfoOptions {
     /// Also read every voxel, for the minimum, maximum, mean and the count that are not 0.
     #[arg(long)]
     stats: bool,
+    /// Also show each channel's histogram, percentiles and automatic thresholds.
+    #[arg(long)]
+    histogram: bool,
+    /// The same, and draw them in this picture.
+    #[arg(long, value_name = "FILE.png")]
+    plot: Option<PathBuf>,
+    /// Replace an existing picture.
+    #[arg(long, requires = "plot")]
+    overwrite: bool,
     #[command(flatten)]
     select: SelectOptions,
     #[command(flatten)]
@@ -83,6 +100,12 @@ pub struct InfoReport {
     /// The voxels' statistics, if they were asked for.
     #[serde(flatten)]
     pub statistics: Option<Statistics>,
+    /// Each selected channel's values, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub histogram: Option<Vec<ChannelHistogram>>,
+    /// The absolute path or URL of their picture, if one was drawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plot: Option<String>,
 }
 
 /// Statistics of all voxels. NaN counts as not 0, and is left out of the rest.
@@ -141,6 +164,10 @@ impl Report for InfoReport {
             show("mean", &statistics.mean.to_string());
             show("nonzero", &count(statistics.nonzero));
         }
+        if let Some(plot) = &self.plot {
+            show("plot", plot);
+        }
+        lines.extend(self.histogram.iter().flatten().map(|channel| format!("\n{}", channel.summary())));
         lines.join("\n")
     }
 }
@@ -166,7 +193,7 @@ impl Command for InfoOptions {
     const SIGNATURE: Signature = Signature {
         name: "info",
         about: "Show the shape, type, chunks, axes and coordinates of an array or image",
-        examples: &["cells.zarr", "cells.zarr --level 2 --stats --json"],
+        examples: &["cells.zarr", "cells.zarr --level 2 --stats --json", "cells.zarr --histogram --plot cells.png"],
         inputs: &[Operand::new("path", "PATH", Operand::VOLUME.help)],
         product: Product::Nothing,
     };
@@ -194,7 +221,7 @@ impl Command for InfoOptions {
         }
         let bounds: Vec<_> = starts.iter().zip(&axes).map(|(start, axis)| *start..start + axis.len).collect();
         let spatial = || axes.iter().filter(|axis| axis.kind == AxisKind::Space);
-        let report = InfoReport {
+        let mut report = InfoReport {
             path: image.node.to_string(),
             format: format!("{:?}", layout.format).to_lowercase(),
             shape: axes.iter().map(|axis| axis.len).collect(),
@@ -212,8 +239,45 @@ impl Command for InfoOptions {
             levels: image.multiscale.as_ref().map_or(1, |multiscale| multiscale.levels.len()),
             channels: image.channel_names(),
             statistics: self.stats.then(|| statistics(&*image.array, &bounds, &engine)).transpose()?,
+            histogram: None,
+            plot: None,
         };
+        if self.histogram || self.plot.is_some() {
+            self.add_histograms(call, &mut report)?;
+        }
         Ok(report.into())
+    }
+}
+
+impl InfoOptions {
+    fn add_histograms(&self, call: Call, report: &mut InfoReport) -> Result<()> {
+        let path = call.stored_input()?.to_owned();
+        let arrays = call.arrays;
+        let mut setup = Setup::new(Self::SIGNATURE.name, call.shortened())?;
+        let selection = setup.settings.selection.clone();
+        let access = setup.settings.access();
+        let all = InputVolume::open(&path, arrays, &selection, &access)?.volume;
+        all.image().into_iter().for_each(|image| setup.protect(image.root().clone()));
+        let output = self.plot.as_ref().map(|path| Picture::plan(path, self.overwrite, &mut setup)).transpose()?;
+        let [_, first, ..] = all.offset;
+        let [_, count] = all.space.frames();
+        let mut histograms = Vec::new();
+        for channel in first..first + count {
+            let only = if count > 1 { Some(channel.to_string()) } else { selection.channel.clone() };
+            let input = InputVolume::open(&path, arrays, &Selection { channel: only, ..selection.clone() }, &access)?;
+            let found = ChannelHistogram::measure(&input.into_source(setup.engine.resources), &setup.engine)?;
+            histograms.push(ChannelHistogram {
+                channel,
+                name: report.channels.get(channel as usize).cloned(),
+                ..found
+            });
+        }
+        if let Some(output) = output {
+            plot::draw(&histograms).write(&output)?;
+            report.plot = Some(output.location());
+        }
+        report.histogram = Some(histograms);
+        Ok(())
     }
 }
 
