@@ -110,6 +110,11 @@ impl<'a> Setup<'a> {
         self.engine.monitor.warn(message);
     }
 
+    /// Whether the input is one field of a plate.
+    pub fn is_on_field(&self) -> bool {
+        self.settings.field.is_some()
+    }
+
     /// The path of one of the signature's inputs.
     pub fn operand(&self, number: usize) -> PathBuf {
         self.operands[number].clone()

@@ -29,7 +29,7 @@ impl Setup<'_> {
     /// Warns of a threshold that may not do what is meant.
     pub fn check_threshold(&self, choice: &ThresholdChoice, input: &OpenedInput) {
         choice.warn_if_unsuited(input.dtype(), &self.engine.monitor);
-        if choice.is_automatic() && self.settings.field.is_some() {
+        if choice.is_automatic() && self.is_on_field() {
             self.remark(Remark::warning(input.volume().name(), OWN_THRESHOLDS));
         }
     }

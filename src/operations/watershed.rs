@@ -181,7 +181,7 @@ impl Operation for WatershedOptions {
         setup.blocks_depend_on("connectivity", &connectivity);
         setup.needs_work_folder();
         // One empty field is no reason to give up a plate.
-        let may_be_empty = setup.settings.field.is_some();
+        let may_be_empty = setup.is_on_field();
 
         Ok(Box::new(move |job| {
             let ChosenThreshold { threshold, found } = job.choose_threshold(&threshold, &heights, &masks)?;

@@ -30,7 +30,7 @@ impl Picture {
 
     pub fn write(&self, output: &Output) -> Result<()> {
         let png = self.to_png().map_err(|cause| error!(Io, "cannot encode {}: {cause}", output.location()))?;
-        output.node().map_or(Ok(()), |node| node.write(&png))
+        output.node().map_or(Ok(()), |node| node.write(&png).map(drop))
     }
 
     fn to_png(&self) -> Result<Vec<u8>, png::EncodingError> {
