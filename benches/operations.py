@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import workloads
+from peers import RADIUS
 from timing import BOUNDED, OUT, RUNS, Command, check, peer, segtools, side_by_side, timed
 from workloads import NAMES, cached, create, image, labels, rule, tiled
 
@@ -61,7 +62,45 @@ def fill_holes() -> None:
 def distance() -> None:
     theirs, ours = side_by_side(peer("distance", image("blobs")), segtools("distance", image("blobs"), OUT, *rule("")))
     check("distance, times as fast", theirs.seconds / ours.seconds, 1, detail=f"{ours} against {theirs}")
+    (near,) = side_by_side(segtools("distance", image("blobs"), OUT, *rule(""), "--max-distance", 4))
+    check("distance --max-distance 4, share of the time", near.seconds / ours.seconds, most=1, detail=near)
     holds_memory("distance", segtools("distance", tiled(image("blobs"), TENFOLD), OUT, *rule("")))
+
+
+def compare(what: str, theirs: Command, ours: Command, tenfold: Command, least: float) -> None:
+    """Against a peer, and then against the same on ten times the voxels."""
+    peer_cost, cost = side_by_side(theirs, ours, runs=3)
+    rounds = f", {cost.report['rounds']} rounds" if "rounds" in cost.report else ""
+    check(f"{what}, times as fast", peer_cost.seconds / cost.seconds, least, detail=f"{cost}{rounds}; {peer_cost}")
+    check(f"{what}, share of the memory", cost.mebibytes / peer_cost.mebibytes, most=0.25)
+    small, large = side_by_side([*ours, *BOUNDED], [*tenfold, *BOUNDED], runs=1)
+    rounds = f", {large.report['rounds']} rounds" if "rounds" in large.report else ""
+    check(f"{what} x10, time", large.seconds / small.seconds, most=14, detail=f"{large}{rounds}; {small}")
+    check(f"{what} x10, MiB", large.mebibytes, most=256)
+
+
+def morphology() -> None:
+    for command, least, names in [("dilate", 10, ["blobs"]), ("erode", 3, set(NAMES) - {"speckle"})]:
+        for name in sorted(names):
+            sources = [labels(name), tiled(labels(name), TENFOLD)]
+            ours, tenfold = (segtools(command, source, OUT, "--radius", RADIUS) for source in sources)
+            compare(f"{command} {name}", peer(command, labels(name)), ours, tenfold, least)
+
+
+def watershed() -> None:
+    """The blobs' labels are the seeds, and the flood goes down their probabilities."""
+    sources = [image("blobs"), labels("blobs")]
+    ours, tenfold = (
+        segtools("watershed", heights, OUT, "--seeds", seeds, "--from-peaks")
+        for heights, seeds in [sources, [tiled(source, TENFOLD) for source in sources]]
+    )
+    compare("watershed", peer("watershed", *sources), ours, tenfold, 1.5)
+    for what, command in {
+        "watershed --min-depth": segtools("watershed", image("blobs"), OUT, "--min-depth", 20, "--from-peaks"),
+        "split": segtools("split", labels("blobs"), OUT),
+    }.items():
+        cost = timed([*command, *BOUNDED])
+        check(f"{what}, MiB", cost.mebibytes, most=256, detail=f"{cost}, {cost.report['rounds']} rounds")
 
 
 def apply_field() -> None:
@@ -91,4 +130,4 @@ def python() -> None:
         check(f"NumPy {name}, times as fast", theirs / ours, 2, detail=f"{ours:.3f} s against {theirs:.3f} s")
 
 
-SECTIONS = [pyramid, convert, smooth, fill_holes, distance, apply_field, python]
+SECTIONS = [pyramid, convert, smooth, fill_holes, distance, morphology, watershed, apply_field, python]

@@ -8,6 +8,8 @@ import sys
 from typing import Any
 
 THREADS = len(os.sched_getaffinity(0))
+# Of `dilate` and `erode`, in voxels.
+RADIUS = 3.5
 
 
 def opened(path: str) -> Any:
@@ -74,6 +76,33 @@ def distance(source: str, out: str) -> None:
     import edt
 
     write(out, edt.edt(opened(source).read().result() >= 128, parallel=THREADS), "float32")
+
+
+def dilate(source: str, out: str) -> None:
+    import bioimage_cpp
+
+    labels = opened(source).read().result()
+    depth, nearest = bioimage_cpp.distance.distance_transform(
+        labels == 0, return_indices=True, number_of_threads=THREADS
+    )
+    reached = (depth > 0) & (depth <= RADIUS)
+    labels[reached] = labels[tuple(axis[reached] for axis in nearest)]
+    write(out, labels, labels.dtype.name)
+
+
+def erode(source: str, out: str) -> None:
+    import edt
+
+    labels = opened(source).read().result()
+    labels[edt.edtsq(labels, parallel=THREADS) <= RADIUS**2] = 0
+    write(out, labels, labels.dtype.name)
+
+
+def watershed(source: str, out: str, seeds: str) -> None:
+    import bioimage_cpp
+
+    heights = -opened(source).read().result().astype("float32")
+    write(out, bioimage_cpp.segmentation.watershed(heights, opened(seeds).read().result()), "uint32")
 
 
 if __name__ == "__main__":

@@ -121,7 +121,7 @@ impl Job<'_> {
         Ok(stages)
     }
 
-    fn has_done_blocks(&self) -> Result<bool> {
+    pub(super) fn has_done_blocks(&self) -> Result<bool> {
         self.block_stages()?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
     }
 

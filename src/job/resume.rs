@@ -102,13 +102,14 @@ impl Job<'_> {
     /// The same, given how to discard a whole run.
     pub(super) fn resume_or_discard(&mut self, discard: fn(&mut WorkFolder, &Engine) -> Result<()>) -> Result<()> {
         let engine = self.engine.detached();
+        let has_done_blocks = self.has_done_blocks()?;
         let Some(folder) = &mut self.engine.folder else { return Ok(()) };
         let before = to_json(&folder.marker);
         let differences = differences(&folder.marker.job["options"], &self.block_options);
         let is_new = folder.marker.job.is_null();
         let restart = self.settings.work.restart;
         ensure!(
-            differences.is_empty() || is_new || restart || !StageFolder::any_records(folder.path())?,
+            differences.is_empty() || is_new || restart || !has_done_blocks,
             Refused,
             "{} holds a run that differs from this one: {}. Undo that to resume it, or pass --restart to discard it",
             folder.path().display(),

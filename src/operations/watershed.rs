@@ -258,7 +258,7 @@ fn flood<'a>(
     let flood = Flood { seeds: Some(seeds), ..unseeded };
     let basins = Basins::find(flood, [dtype, target.array.dtype], &mut effort, &job.engine)?;
     if basins.is_empty() {
-        ensure!(may_be_empty, Input, "{NO_SEED}; check the seeds, the masks and the thresholds");
+        ensure!(may_be_empty, Input, "{NO_SEED}; check the seeds, masks and thresholds, and pass --restart");
         job.warn(format!("in a field, {NO_SEED}, so its result is empty"));
     }
     job.write_image(Content::Runs(&basins), block, &target)?;

@@ -5,7 +5,9 @@ use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
 use crate::job::report::Report;
 use crate::operations::label::Label;
+use crate::operations::measure::Measure;
 use crate::operations::merge::LabelReport;
+use crate::operations::split::Split;
 use crate::options::RunOptions;
 use segtools_base::text::shell_quote;
 use segtools_base::{IoContext, Result, ensure};
@@ -18,19 +20,23 @@ use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder};
 use serde::Serialize;
 use std::array::from_fn;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 const INPUT: &str = "probabilities.zarr";
+const FUSED: &str = "fused.zarr";
+const FUSED_PICTURE: &str = "fused.png";
 const LABELS: &str = "objects.zarr";
 const TABLE: &str = "objects.csv";
 const PICTURE: &str = "objects.png";
 /// Marks a folder as the demo's, so that running it again may replace its files.
 const MARKER: &str = "segtools-demo.txt";
+const LEAST_SIZE: &str = "1e5nm3";
 const SHAPE: Index = [96, 256, 256];
 const CHUNKS: Index = [32, 64, 64];
 /// In nanometres.
 const VOXEL_SIZE: [f64; 3] = [16.0, 8.0, 8.0];
 
-/// Makes a sample prediction, labels it, and draws the result.
+/// Makes a sample prediction, labels it, splits the objects that are fused, and draws the result.
 #[options(Demo)]
 pub struct DemoOptions {
     #[command(flatten)]
@@ -58,14 +64,17 @@ pub(crate) struct DemoReport {
 impl Report for DemoReport {
     fn summary(&self) -> String {
         let path = |name: &str| shell_quote(&self.folder.join(name).to_string_lossy());
-        let [input, labels, table, picture, large] = [INPUT, LABELS, TABLE, PICTURE, "large.zarr"].map(path);
+        let [input, fused, labels, table, large] = [INPUT, FUSED, LABELS, TABLE, "large.zarr"].map(path);
+        let [before, picture] = [FUSED_PICTURE, PICTURE].map(path);
         format!(
             "made a sample prediction, and ran:
-  segtools label {input} {labels} --threshold 128 --min-size 1e5nm3 --table {table}
+  segtools label {input} {fused} --threshold 128 --min-size {LEAST_SIZE}
+  segtools split {fused} {labels} --min-size {LEAST_SIZE}
+  segtools measure {labels} {table}
   segtools preview {labels} {picture} --image {input}
 {}
 
-look at {picture}, and try next:
+compare {before} with {picture}, and try next:
   segtools measure {labels} - --properties volume,surface --where 'not touches_border'
   segtools filter {labels} {large} --min-size 0.005um3
   segtools label --help",
@@ -97,10 +106,21 @@ impl Command for DemoOptions {
         write_sample(&root.child(INPUT))?;
         drop(progress);
 
-        let [input, labels, table, picture] = [INPUT, LABELS, TABLE, PICTURE].map(|name| folder.join(name));
-        let label = Label::new().threshold(128).min_size("1e5nm3").table(table).overwrite(true).restart(true);
-        let label = run_with(&call, &label, Operands::to_path([(&input).into()], &labels))?;
-        run_with(&call, &Preview::new().image(input).overwrite(true), Operands::to_path([labels.into()], picture))?;
+        let started = Instant::now();
+        let from_to = |input: &str, output: &str| Operands::to_path([folder.join(input).into()], folder.join(output));
+        let label = Label::new().threshold(128).min_size(LEAST_SIZE).overwrite(true).restart(true);
+        let mut label = run_with(&call, &label, from_to(INPUT, FUSED))?;
+        let split = Split::new().min_size(LEAST_SIZE).overwrite(true).restart(true);
+        let split = run_with(&call, &split, from_to(FUSED, LABELS))?;
+        run_with(&call, &Measure::new().overwrite(true).restart(true), from_to(LABELS, TABLE))?;
+        let preview = Preview::new().image(folder.join(INPUT)).overwrite(true);
+        run_with(&call, &preview, from_to(FUSED, FUSED_PICTURE))?;
+        run_with(&call, &preview, from_to(LABELS, PICTURE))?;
+
+        label.objects = Some(split.objects);
+        label.output = Some(split.output);
+        label.table = Some(root.child(TABLE).to_string());
+        label.seconds.insert("total".to_owned(), started.elapsed().as_secs_f64());
         Ok(DemoReport { label, folder: given.to_owned() }.into())
     }
 }

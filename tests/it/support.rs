@@ -34,8 +34,45 @@ pub fn random_volume(random: &mut fastrand::Rng, shape: &[usize], density: f64, 
     })
 }
 
-pub fn list(values: &[usize]) -> String {
-    values.iter().map(usize::to_string).collect::<Vec<_>>().join(",")
+/// A random shape of two or three axes, with chunks and blocks that cut it in different ways.
+pub struct Layout {
+    pub shape: Vec<usize>,
+    pub chunks: Vec<usize>,
+    pub blocks: Vec<usize>,
+}
+
+impl Layout {
+    /// With at most about `voxels`.
+    pub fn random(random: &mut fastrand::Rng, voxels: usize) -> Self {
+        let rank = random.usize(2..=3);
+        let longest = (voxels as f64).powf(1.0 / rank as f64) as usize;
+        let shape = Vec::from_iter((0..rank).map(|_| random.usize(1..=longest).max(random.usize(1..=longest))));
+        let [chunks, blocks] = [(); 2]
+            .map(|()| Vec::from_iter(shape.iter().map(|&len| random.usize(len.div_ceil(5)..=len.div_ceil(2) + 1))));
+        Self { shape, chunks, blocks }
+    }
+
+    /// One of a few voxel sizes, which are exact in binary.
+    pub fn voxel_size(&self, random: &mut fastrand::Rng) -> Vec<f64> {
+        random.choice([[1.0; 3], [2.0, 1.0, 1.0], [1.5, 0.5, 1.25]]).unwrap()[3 - self.shape.len()..].to_vec()
+    }
+}
+
+/// Overlapping boxes of values from 1 to `top`.
+pub fn random_boxes(random: &mut fastrand::Rng, shape: &[usize], top: u64) -> Labels {
+    let mut voxels = zeros(shape);
+    for _ in 0..random.usize(1..12) {
+        let ranges = Vec::from_iter(shape.iter().map(|&len| {
+            let start = random.usize(0..len);
+            start..len.min(start + random.usize(1..=len.div_ceil(2) + 1))
+        }));
+        voxels.slice_each_axis_mut(|axis| ranges[axis.axis.0].clone().into()).fill(random.u64(1..=top));
+    }
+    voxels
+}
+
+pub fn list(values: &[impl ToString]) -> String {
+    values.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
 }
 
 /// How a test array is stored. Its chunks are not compressed, and those that hold only 0 are left out.

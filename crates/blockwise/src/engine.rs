@@ -86,11 +86,6 @@ impl StageFolder {
         self.0.to_string_lossy().ends_with(&Self::key(spec))
     }
 
-    /// Whether any task has been done in a work folder.
-    pub fn any_records(work: &Path) -> Result<bool> {
-        Self::all(work)?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
-    }
-
     /// Whether any of the stage's tasks has been done.
     pub fn has_records(&self) -> Result<bool> {
         Ok(!names_in(&self.records_folder())?.is_empty())

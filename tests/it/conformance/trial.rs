@@ -122,6 +122,9 @@ pub fn call(
         Returned::Volume(volume) if volume.dtype().size() == 1 => {
             Some(Made::Voxels(volume.into_array::<u8>()?.mapv(u64::from)))
         }
+        Returned::Volume(volume) if volume.dtype().size() == 2 => {
+            Some(Made::Voxels(volume.into_array::<u16>()?.mapv(u64::from)))
+        }
         Returned::Volume(volume) => Some(Made::Voxels(volume.into_array::<u32>()?.mapv(u64::from))),
     })
 }
