@@ -8,6 +8,7 @@ fn speckles() -> Labels {
     let mut voxels = random_volume(&mut fastrand::Rng::with_seed(1), &[12, 12], 0.6, 200);
     // A chunk that is not stored counts too.
     voxels.slice_mut(ndarray::s![..4, ..4]).fill(0);
+    voxels[[9, 9]] = 200;
     voxels
 }
 
@@ -23,7 +24,7 @@ fn the_reported_number_repeats_the_run() {
             assert!(repeated.get(field).is_none());
         }
     }
-    assert!(sandbox.run("label in.zarr shown.zarr --threshold 100%").stderr.contains("chosen: --threshold 200"));
+    assert!(sandbox.run("label in.zarr shown.zarr --threshold 100%").stdout.contains("chosen: --threshold 200"));
 }
 
 #[test]

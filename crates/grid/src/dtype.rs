@@ -58,21 +58,25 @@ impl DataType {
     }
 
     /// NumPy's letter for the kind: `b`, `u`, `i` or `f`.
+    #[inline]
     pub fn kind(self) -> char {
         TYPES[self as usize].kind
     }
 
     /// Bytes for each voxel.
+    #[inline]
     pub fn size(self) -> usize {
         TYPES[self as usize].size
     }
 
     /// Whether this is a floating-point type.
+    #[inline]
     pub fn is_float(self) -> bool {
         self.kind() == 'f'
     }
 
     /// Whether this is a signed integer type.
+    #[inline]
     pub fn is_signed(self) -> bool {
         self.kind() == 'i'
     }
@@ -89,12 +93,14 @@ impl DataType {
     }
 
     /// The integer that a voxel's zero-extended bits stand for.
+    #[inline]
     pub fn integer(self, bits: u64) -> i128 {
         let unused = 64 - 8 * self.size();
         if self.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { i128::from(bits) }
     }
 
     /// The number that a voxel's zero-extended bits stand for.
+    #[inline]
     pub fn float(self, bits: u64) -> f64 {
         match self {
             Self::Float16 => f16::from_bits(bits as u16).to_f64(),

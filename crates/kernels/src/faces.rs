@@ -8,6 +8,7 @@ use segtools_grid::{Connectivity, Runs};
 use std::ops::Range;
 
 /// The axes of the rows and columns of a face across `axis`.
+#[inline]
 pub fn spanned(axis: usize) -> [usize; 2] {
     [[1, 2], [0, 2], [0, 1]][axis]
 }

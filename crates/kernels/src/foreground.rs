@@ -130,10 +130,12 @@ fn first_key_where(dtype: DataType, mut keys: Range<u128>, holds: &dyn Fn(u64) -
     keys.start
 }
 
+#[inline]
 fn all_bits(dtype: DataType) -> u64 {
     u64::MAX >> (64 - 8 * dtype.size())
 }
 
+#[inline]
 fn sign_bit(dtype: DataType) -> u64 {
     if dtype.is_float() || dtype.is_signed() { 1 << (8 * dtype.size() - 1) } else { 0 }
 }
@@ -141,11 +143,19 @@ fn sign_bit(dtype: DataType) -> u64 {
 /// An integer that sorts as the voxel's value does.
 #[inline]
 pub fn key(dtype: DataType, bits: u64) -> u64 {
-    let is_negative_float = dtype.is_float() && bits & sign_bit(dtype) != 0;
-    bits ^ if is_negative_float { all_bits(dtype) } else { sign_bit(dtype) }
+    keying(dtype)(bits)
+}
+
+/// [`key`] for a loop over many voxels.
+#[inline]
+pub(crate) fn keying(dtype: DataType) -> impl Fn(u64) -> u64 + Copy {
+    let sign = sign_bit(dtype);
+    let flipped_if_negative = if dtype.is_float() { all_bits(dtype) } else { sign };
+    move |bits| bits ^ if bits & sign != 0 { flipped_if_negative } else { sign }
 }
 
 /// The voxel that has a [`key`].
+#[inline]
 pub fn bits_of(dtype: DataType, key: u64) -> u64 {
     let is_negative_float = dtype.is_float() && key & sign_bit(dtype) == 0;
     key ^ if is_negative_float { all_bits(dtype) } else { sign_bit(dtype) }

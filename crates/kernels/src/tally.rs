@@ -1,12 +1,12 @@
 //! Counting voxels by their values.
 
-use crate::foreground::key;
+use crate::foreground::keying;
 use segtools_base::Result;
 use segtools_base::encoding::{Put, Take};
 use segtools_grid::{DataType, Scalar, with_scalar};
 use serde::{Deserialize, Serialize};
 
-/// A range of [`key`]s, with both ends, cut into bins of `2^shift`.
+/// A range of [`key`](crate::foreground::key)s, with both ends, cut into bins of `2^shift`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct KeyBins {
@@ -77,10 +77,8 @@ impl Tally {
 
     fn add_as<T: Scalar>(&mut self, bins: &Bins, dtype: DataType, bytes: &[u8], times: u64) {
         let numbers = || T::all(bytes).filter(|voxel| !T::FLOAT || !voxel.to_f64().is_nan());
-        let key_of_zero = key(dtype, 0);
-        let keys = || {
-            numbers().map(|voxel| if T::FLOAT { key(dtype, voxel.to_bits()) } else { voxel.to_bits() ^ key_of_zero })
-        };
+        let key = keying(dtype);
+        let keys = || numbers().map(|voxel| key(voxel.to_bits()));
         let widen = |[least, greatest]: [u64; 2], key: u64| [least.min(key), greatest.max(key)];
         [self.least, self.greatest] = keys().fold([self.least, self.greatest], widen);
         match bins {
