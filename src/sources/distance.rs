@@ -294,7 +294,8 @@ impl Transform for PlanesPass {
         let dtype = self.dtype(input.dtype());
         let size = input.space().voxel_size();
         let mut reader = input.reader(reading.by_layers());
-        let mut buffers = PlaneBuffers::default();
+        let envelope = Envelope::within(self.max_distance.unwrap_or(f64::INFINITY));
+        let mut buffers = PlaneBuffers { envelope, ..PlaneBuffers::default() };
         computing_reader(dtype, move |region, result| {
             let [_, height, width] = region.dims();
             let mut planes = result.chunks_exact_mut(height * width * dtype.size());
@@ -367,7 +368,7 @@ impl Stencil for NearDistance {
     fn kernel(&self) -> Kernel<'_> {
         let pass = self.distance.planes(true, true);
         let mut step_buffers = StepBuffers::default();
-        let mut buffers = PlaneBuffers::default();
+        let mut buffers = PlaneBuffers { envelope: Envelope::within(self.limit()), ..PlaneBuffers::default() };
         let mut plane = Vec::new();
         Box::new(move |padded, visit| {
             let steps = step_buffers.count(padded.voxels, &self.distance);

@@ -10,6 +10,7 @@ use segtools_volume::image::Image;
 use segtools_volume::store::{Access, Node};
 use segtools_volume::{ReadBuffers, Selection, Volume};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The most memory that shared chunks take, however much there is.
 const MOST_SHARED_BYTES: u64 = 2 << 30;
@@ -56,12 +57,14 @@ pub(crate) struct VolumeSource<'a> {
     pub volume: Volume<'a>,
     spec: VoxelSpec,
     shared_bytes: u64,
+    /// How many readers there are.
+    readers: AtomicUsize,
 }
 
 impl<'a> VolumeSource<'a> {
     pub(super) fn new(mut volume: Volume<'a>, spec: VoxelSpec, resources: Resources) -> Self {
         let shared_bytes = share_chunks(&mut volume, resources, MEMORY_PART);
-        Self { volume, spec, shared_bytes }
+        Self { volume, spec, shared_bytes, readers: AtomicUsize::new(0) }
     }
 }
 
@@ -97,7 +100,13 @@ impl VoxelSource for VolumeSource<'_> {
     }
 
     fn reader(&self, reading: Reading) -> BoxedReader<'_> {
-        Box::new(VolumeReader { volume: &self.volume, reading, buffers: ReadBuffers::default() })
+        self.readers.fetch_add(1, Relaxed);
+        Box::new(VolumeReader {
+            volume: &self.volume,
+            readers: &self.readers,
+            reading,
+            buffers: ReadBuffers::default(),
+        })
     }
 
     fn stamp(&self, region: &Region) -> Result<u64> {
@@ -115,8 +124,18 @@ impl VoxelSource for VolumeSource<'_> {
 
 struct VolumeReader<'a> {
     volume: &'a Volume<'a>,
+    readers: &'a AtomicUsize,
     reading: Reading,
     buffers: ReadBuffers,
+}
+
+impl Drop for VolumeReader<'_> {
+    /// The next stage may not read this volume, and then does not plan for its chunks.
+    fn drop(&mut self) {
+        if self.readers.fetch_sub(1, Relaxed) == 1 {
+            self.volume.forget_chunks();
+        }
+    }
 }
 
 impl VoxelReader for VolumeReader<'_> {

@@ -245,6 +245,7 @@ impl Engine {
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
             threads::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
             records.absorb(writer);
+            resources.tidy();
         }
         if records.count() != tasks.len() {
             return Err(error!(Io, "the records of the stage '{name}' are incomplete; run the command again"));

@@ -13,6 +13,8 @@ const BASE_BYTES: u64 = 14 << 20;
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.
 const TIGHT_BYTES_PER_THREAD: u64 = 128 << 20;
+/// With less, so could what it keeps from one stage to the next.
+const MODEST_BYTES_PER_THREAD: u64 = 1 << 30;
 /// The least that a message asks for. With less, the next stage would often stop the run again.
 const LEAST_ADVISED_BYTES: u64 = 64 << 20;
 /// Caches take a quarter of the memory for the first volume, and as much for the others.
@@ -48,6 +50,13 @@ impl Resources {
     pub(crate) fn adopt(&self) {
         if self.memory / (self.threads as u64) < TIGHT_BYTES_PER_THREAD {
             heap::share_between_threads();
+        }
+    }
+
+    /// Frees for the next stage what the last one has used, if the limit calls for that.
+    pub(crate) fn tidy(&self) {
+        if self.memory / (self.threads as u64) < MODEST_BYTES_PER_THREAD {
+            heap::release_unused();
         }
     }
 

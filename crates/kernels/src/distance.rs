@@ -60,14 +60,27 @@ struct Parabola {
 }
 
 /// Extends signed squared distances along lines, reusing its buffers.
-#[derive(Default)]
 pub struct Envelope {
+    /// Squares from this one on need not be exact, as long as they do not fall below it.
+    far: f64,
     /// Those that are the lowest somewhere, from left to right.
     parabolas: Vec<Parabola>,
     columns: Vec<f64>,
 }
 
+impl Default for Envelope {
+    fn default() -> Self {
+        Self::within(f64::INFINITY)
+    }
+}
+
 impl Envelope {
+    /// One that is exact only for distances up to a limit, and quicker for that.
+    pub fn within(limit: f64) -> Self {
+        // The margin covers rounding.
+        Self { far: (limit * limit * 1.001).max(f64::MIN_POSITIVE), parabolas: Vec::new(), columns: Vec::new() }
+    }
+
     /// Extends a line whose voxels are `size` apart.
     pub fn extend_line(&mut self, line: &mut [f64], size: f64) {
         let size_squared = size * size;
@@ -83,7 +96,7 @@ impl Envelope {
                 self.add(-1.0, 0.0, size_squared);
             }
             for (square, x) in line[start..end].iter().zip(0_i64..) {
-                if square.abs() < f64::INFINITY {
+                if square.abs() < self.far {
                     self.add(x as f64, square.abs(), size_squared);
                 }
             }

@@ -12,10 +12,28 @@ pub fn share_between_threads() {
     }
 }
 
+/// Hands the memory that has been freed back to the system. Each heap would otherwise keep the most that it ever had.
+pub fn release_unused() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this takes the allocator's locks, and touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(all(test, target_os = "linux", target_env = "gnu"))]
 mod tests {
     use std::collections::BTreeSet;
     use std::sync::Barrier;
+
+    #[test]
+    fn releasing_leaves_what_is_in_use() {
+        let mut buffers = Vec::from_iter((0..200).map(|byte| vec![byte; 20_000]));
+        buffers.retain(|buffer: &Vec<u8>| buffer[0].is_multiple_of(2));
+        let copies = buffers.clone();
+        super::release_unused();
+        assert_eq!(buffers, copies);
+    }
 
     #[test]
     fn new_threads_make_no_new_heaps() {

@@ -60,6 +60,14 @@ impl<T: Clone> ChunkCache<T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Drops every chunk.
+    pub fn clear(&self) {
+        let mut state = self.state();
+        state.entries.clear();
+        state.by_last_use.clear();
+        state.weight = 0;
+    }
+
     /// The chunk at a position, of whose `total` wanted parts the caller reads `reading`.
     ///
     /// # Errors

@@ -295,6 +295,11 @@ impl<'a> Volume<'a> {
         capacity * (chunk_bytes + 256)
     }
 
+    /// Drops the chunks that are kept for other blocks.
+    pub fn forget_chunks(&self) {
+        self.cache.clear();
+    }
+
     /// How many decoded chunks the threads may share.
     pub fn shared_chunks(&self) -> u64 {
         self.cache.capacity as u64
