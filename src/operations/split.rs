@@ -99,7 +99,7 @@ impl Operation for SplitOptions {
         Ok(Box::new(move |job| {
             let objects: SharedRuns = Arc::new(input.labels());
             let terrain = Terrain { heights: store_depths(&input, job)?, land: Land::Objects(objects.clone()) };
-            let block = job.block_shape(&space, |engine| Ok(terrain.choose_block(engine)))?;
+            let block = job.block_shape(&space, |engine| Ok(terrain.choose_block(None, engine)))?;
             let rule = FloodRule { goal: Goal::Basins, connectivity: Connectivity::FULL, from_peaks: true };
             let unseeded = Flood { terrain, seeds: None, rule, block };
             let mut effort = Effort::default();

@@ -12,7 +12,7 @@ use crate::options::{
     AlignOptions, ForegroundOptions, ImageOptions, MaskOptions, Setting, VolumePath, parse_connectivity,
 };
 use crate::sources::aligned::Alignment;
-use crate::sources::runs::SharedRuns;
+use crate::sources::runs::{RunSource, SharedRuns};
 use crate::sources::second_labels::SecondLabels;
 use crate::sources::shapes;
 use crate::sources::voxels::SharedVoxels;
@@ -140,6 +140,12 @@ enum Seeds<'a> {
     Minima(f64),
 }
 
+impl Seeds<'_> {
+    fn given(&self) -> Option<&dyn RunSource> {
+        if let Self::Given(seeds) = self { Some(seeds) } else { None }
+    }
+}
+
 impl Operation for WatershedOptions {
     const SIGNATURE: Signature = Signature {
         name: "watershed",
@@ -186,7 +192,7 @@ impl Operation for WatershedOptions {
         Ok(Box::new(move |job| {
             let ChosenThreshold { threshold, found } = job.choose_threshold(&threshold, &heights, &masks)?;
             let mut terrain = Terrain { heights, land: Land::Within { threshold, masks } };
-            let block = job.block_shape(input.space(), |engine| Ok(terrain.choose_block(engine)))?;
+            let block = job.block_shape(input.space(), |engine| Ok(terrain.choose_block(seeds.given(), engine)))?;
             terrain.heights = in_chunks_that_suit(terrain.heights, block, job)?;
             let rule = FloodRule { goal: Goal::Basins, connectivity, from_peaks: self.from_peaks };
             let report = flood(Flood { terrain, seeds: None, rule, block }, seeds, target, may_be_empty, job)?;

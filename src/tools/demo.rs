@@ -165,7 +165,7 @@ fn write_sample(image: &Node) -> Result<()> {
     ome::write_image(image, "probabilities", &[spec], &ImageKind::default())
 }
 
-/// What a network might predict for mitochondria: bent tubes with soft edges, among specks.
+/// What a network might predict for mitochondria: bent tubes with soft edges, and round ones that touch, among specks.
 fn organelles() -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(7);
     let mut voxels = vec![0_u8; SHAPE.iter().product::<u64>() as usize];
@@ -182,7 +182,23 @@ fn organelles() -> Vec<u8> {
             centre = from_fn(|axis| centre[axis] + heading[axis] / length * radius / 2.5);
         }
     }
+    (0..12).for_each(|string| draw_beads(&mut voxels, string % 3, &mut random));
     voxels
+}
+
+/// Draws a few balls that run into one another, in the middle plane across an axis, where a preview shows them.
+fn draw_beads(voxels: &mut [u8], across: usize, random: &mut fastrand::Rng) {
+    let share = |axis: usize| if axis == across { 0.5 } else { 0.15 + 0.7 * random.f64() };
+    let shares: [f64; 3] = from_fn(share);
+    let mut centre: [f64; 3] = from_fn(|axis| shares[axis] * SHAPE[axis] as f64 * VOXEL_SIZE[axis]);
+    let radius = 70.0 + 30.0 * random.f64();
+    let mut angle = std::f64::consts::TAU * random.f64();
+    for _ in 0..random.u32(2..5) {
+        draw_ball(voxels, centre, radius);
+        centre[(across + 1) % 3] += 1.7 * radius * angle.cos();
+        centre[(across + 2) % 3] += 1.7 * radius * angle.sin();
+        angle += random.f64() - 0.5;
+    }
 }
 
 /// Brightens the voxels around a centre, so that those within `radius` reach 128. Both are in nanometres.

@@ -21,8 +21,8 @@ use std::array::from_fn;
 const NAME: &str = "origins";
 /// What the codec takes, beside the runs and their encoded bytes.
 pub(super) const CODEC_BYTES: u64 = 3 << 20;
-/// A run of the result, with its encoded bytes and its share of the owners.
-pub(super) const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 24;
+/// A run of the result, with its encoded bytes.
+pub(super) const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 12;
 
 #[derive(Serialize, Deserialize)]
 struct OriginsSpec {
@@ -166,8 +166,10 @@ impl Stage for OriginsStage<'_> {
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
         let Settled { flood, costs } = self.settled;
         let grid = flood.grid();
-        let limit = RunLimit::new(memory, self.fixed_needs().per_task, flood.bytes_per_run() + BYTES_PER_RUN);
-        let mut reader = LandscapeReader::new(flood, costs, limit);
+        // The zones and seeds may have half of the memory for runs, and the result gets what they leave.
+        let fixed = self.fixed_needs().per_task;
+        let mut reader = LandscapeReader::new(flood, costs, RunLimit::new(memory, fixed, 2 * flood.bytes_per_run()));
+        let mut most_read = 0;
         let mut flooder = Flooder::new(flood.rule, grid.shape);
         let mut codec = RunCodec::default();
         let mut inside = Inside::default();
@@ -178,6 +180,8 @@ impl Stage for OriginsStage<'_> {
             let Inside { owners, runs } = &mut inside;
             runs.reset_empty(region.dims());
             if let Some(landscape) = reader.read(block)? {
+                most_read = most_read.max(landscape.zones.len() + landscape.seeds.len());
+                let limit = RunLimit::new(memory, fixed + most_read as u64 * flood.bytes_per_run(), BYTES_PER_RUN);
                 find_origins(&mut flooder, landscape, &region, grid.shape, limit, runs, owners)?;
             }
             if runs.is_empty() {

@@ -1,10 +1,11 @@
 //! What is flooded, and in which blocks.
 
+use super::origins;
 use crate::options::Threshold;
 use crate::sources::mask::{self, MaskSpec, Masks};
 use crate::sources::rebuild::{Named, Rebuilder};
-use crate::sources::runs::SharedRuns;
-use crate::sources::shapes::{grow, shrink, voxels};
+use crate::sources::runs::{RunSource, SharedRuns};
+use crate::sources::shapes::{grow, voxels};
 use crate::sources::voxels::{Reading, SharedVoxels, VoxelSpec};
 use crate::stages::blocks;
 use segtools_base::Result;
@@ -22,11 +23,13 @@ const USUAL_VOXELS: u64 = 1 << 21;
 const MOST_VOXELS: u64 = 1 << 23;
 /// unless it is thinner than this, and so mostly sides.
 const LEAST_DEPTH: u64 = 32;
+/// Blocks of this size get no smaller to let more threads run.
+const SMALL_VOXELS: u64 = 1 << 18;
 const LEAST_VOXELS: u64 = 1 << 12;
-/// The memory for each voxel of a usual block,
-const USUAL_BYTES_PER_VOXEL: u64 = 48;
+/// What the runs take for each voxel of a usual block,
+const USUAL_RUN_BYTES: u64 = 8;
 /// and of one so fragmented that it has to be done alone.
-const MOST_BYTES_PER_VOXEL: u64 = 150;
+const MOST_RUN_BYTES: u64 = 56;
 
 /// Where there may be water.
 #[derive(Clone)]
@@ -75,27 +78,34 @@ impl Terrain<'_> {
         self.heights.needs(Reading::whole(block)) + of_land + own
     }
 
-    /// The shape for the blocks: whole chunks if those are compact and fit, and else near a cube.
-    pub fn choose_block(&self, engine: &Engine) -> Index {
-        let shape = self.space().shape();
+    /// The shape for the blocks of a flood, from some seeds if those are known.
+    pub fn choose_block(&self, seeds: Option<&dyn RunSource>, engine: &Engine) -> Index {
         let resources = engine.task_resources();
-        let available = resources.usable().saturating_sub(self.needs([1; 3]).shared);
-        let for_each_thread = available / resources.threads.min(4) as u64 / USUAL_BYTES_PER_VOXEL;
-        let most = for_each_thread.min(available / MOST_BYTES_PER_VOXEL).clamp(LEAST_VOXELS, MOST_VOXELS);
+        let fits = |block: Index| {
+            let needs = self.needs(block) + seeds.map_or_else(Needs::default, |seeds| seeds.needs(block));
+            let with_runs = |bytes_per_voxel| needs.per_task + origins::CODEC_BYTES + voxels(block) * bytes_per_voxel;
+            let threads = if voxels(block) > SMALL_VOXELS { resources.threads.min(4) as u64 } else { 1 };
+            let most = (threads * with_runs(USUAL_RUN_BYTES)).max(with_runs(MOST_RUN_BYTES));
+            resources.require("", needs.shared.saturating_add(most), "").is_ok()
+        };
+        let mut block = self.block_within(MOST_VOXELS);
+        while voxels(block) > LEAST_VOXELS && !fits(block) {
+            block = self.block_within(voxels(block) / 2);
+        }
+        block
+    }
+
+    /// A block of at most some voxels: of whole chunks if those are compact, and else near a cube.
+    fn block_within(&self, most: u64) -> Index {
+        let shape = self.space().shape();
         let mut unit = self.heights.locality().unit;
         if let Land::Objects(objects) = &self.land {
             unit = from_fn(|axis| unit[axis].max(objects.locality().unit[axis]));
         }
         let cube = grow([1; 3], shape, USUAL_VOXELS, most);
-        let mut block = grow(unit, shape, USUAL_VOXELS, most);
-        if (0..3).any(|axis| block[axis] < cube[axis].min(LEAST_DEPTH)) {
-            block = grow(from_fn(|axis| unit[axis].min(cube[axis])), shape, USUAL_VOXELS, most);
-        }
-        // A halo, or a mask with finer voxels, can take far more than the block itself.
-        while voxels(block) > LEAST_VOXELS && self.needs(block).per_task > available / 2 {
-            block = shrink(block, voxels(block) / 2);
-        }
-        block
+        let of_chunks = grow(unit, shape, USUAL_VOXELS, most);
+        let is_thin = (0..3).any(|axis| of_chunks[axis] < cube[axis].min(LEAST_DEPTH));
+        if is_thin { grow(from_fn(|axis| unit[axis].min(cube[axis])), shape, USUAL_VOXELS, most) } else { of_chunks }
     }
 
     /// The cells of a grid that may have land.
@@ -182,9 +192,9 @@ impl Flood<'_> {
         3 * Runs::BYTES_PER_RUN + Flooder::BYTES_PER_RUN + if is_masked { mask::BYTES_PER_RUN } else { 0 }
     }
 
-    /// Room for a run at every eighth voxel. A block that has more is done alone.
+    /// Room for the runs of a usual block.
     pub(super) fn usual_runs(&self) -> Needs {
-        Needs { per_task: self.grid().cell_voxels().div_ceil(8) * self.bytes_per_run(), ..Needs::default() }
+        Needs { per_task: self.grid().cell_voxels() * USUAL_RUN_BYTES, ..Needs::default() }
     }
 
     /// A number that changes when the stored data behind a box does.

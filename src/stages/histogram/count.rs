@@ -61,12 +61,14 @@ impl Counted<'_> {
     }
 
     /// The tasks' boxes. They do not depend on the memory, so that a run with more still finds its counts.
-    fn grid(&self) -> Result<Grid> {
+    fn grid(&self, is_slow: bool, engine: &Engine) -> Result<Grid> {
         let space = self.voxels.space();
         let grid_of = |voxels| space.grid(grow(self.voxels.locality().unit, space.shape(), voxels, u64::MAX));
         let usual = self.block.map_or_else(|| grid_of(USUAL_VOXELS), |block| space.grid(block));
         let growth = usual.count().div_ceil(MANY_TASKS as u64);
-        let stays = self.block.is_some() || growth <= 1 || self.occupied(&usual, MANY_TASKS)?.is_some();
+        let stays = self.block.is_some()
+            || growth <= 1
+            || blocks::listing(is_slow, engine, || self.occupied(&usual, MANY_TASKS))?.is_some();
         Ok(if stays { usual } else { grid_of(voxels(usual.cell).saturating_mul(growth.min(MOST_GROWTH))) })
     }
 
@@ -79,7 +81,7 @@ impl Counted<'_> {
     /// Runs the stage under a name.
     pub(super) fn count(self, name: &str, bins: &Bins, engine: &Engine) -> Result<Tally> {
         let is_slow = self.voxels.needs(Reading::layers([1; 3])).is_slow;
-        let grid = blocks::listing(is_slow, engine, || self.grid())?;
+        let grid = self.grid(is_slow, engine)?;
         let tasks = blocks::list(&grid, is_slow, engine, |most| self.occupied(&grid, most))?;
         let spec = CountSpec { voxels: self.voxels.spec(), masks: self.masks.spec(), bins: bins.clone(), grid };
         let total = Mutex::new(Tally::new(bins));
