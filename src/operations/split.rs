@@ -1,6 +1,6 @@
 //! `split`: cutting objects apart at their necks.
 
-use super::distance::passes::{Passes, Storage, choose_cell};
+use super::distance::passes::Passes;
 use crate::builder::image_methods;
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::image::Contents;
@@ -11,7 +11,7 @@ use crate::sources::distance::Distance;
 use crate::sources::id_map::Mapped;
 use crate::sources::runs::SharedRuns;
 use crate::sources::voxels::SharedVoxels;
-use crate::stages::blocks::BlockCounts;
+use crate::stages::blocks::{self, BlockCounts};
 use crate::stages::flood::{Basins, Effort, Flood, Land, Terrain, find_minima};
 use crate::stages::pieces::Pieces;
 use crate::stages::write::Content;
@@ -126,19 +126,21 @@ impl Operation for SplitOptions {
                 ..SplitReport::default()
             };
             let map = numbering.into_map(target.array.dtype, &job.engine)?;
-            job.write_image(Content::Runs(&Mapped { source: pieces, dtype: DataType::Uint64, map }), block, &target)?;
+            let piece = blocks::for_stored_runs(block, target.stored_chunks(), &job.engine);
+            job.write_image(Content::Runs(&Mapped { source: pieces, dtype: DataType::Uint64, map }), piece, &target)?;
             Ok(report)
         }))
     }
 }
 
 /// Stores each voxel's distance to another value, which every round of the floods reads.
-fn store_depths(input: &OpenedInput, job: &mut Job) -> Result<SharedVoxels<'static>> {
+fn store_depths<'a>(input: &OpenedInput<'a>, job: &mut Job) -> Result<SharedVoxels<'a>> {
     let given = job.given_block_shape(input.space())?;
-    let fresh = given.unwrap_or_else(|| choose_cell(input.space(), input.template.chunks, &job.engine));
-    let cell = job.lasting_choice("cell", Some(fresh))?.unwrap_or(fresh);
     let distance = Distance { is_multilabel: true, ..Distance::default() };
-    let passes = Passes { input: input.voxels(), distance, cell, storage: Storage::for_cells(cell, &*input.voxels()) };
+    let mut passes = Passes::plan(input.voxels(), distance, input.template.chunks, given, &job.engine)?;
+    if let Some(earlier) = job.lasting_choice("distance", Some((passes.cell, passes.storage)))? {
+        (passes.cell, passes.storage) = earlier;
+    }
     let last = passes.run_all_but_last(job)?;
     passes.store("depths", last, job)
 }

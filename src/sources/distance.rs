@@ -1,12 +1,13 @@
 //! The distance transform: in one go within a halo, or in passes. A pass must be read in boxes that span the volume
 //! along its axes.
 
-use super::halo::{Kernel, Stencil};
+use super::halo::{Kernel, Padded, Stencil};
 use super::rebuild::{Named, Part};
 use super::shapes::voxels;
 use super::voxels::{
     BoxedReader, Reading, SharedVoxels, Transform, Transformed, VoxelReader, VoxelSource, computing_reader,
 };
+use super::window::{Window, visit_inside};
 use crate::options::Threshold;
 use segtools_base::Result;
 use segtools_blockwise::Needs;
@@ -31,6 +32,7 @@ pub(crate) fn parts() -> Vec<Part> {
         Part::transform(PLANES, |pass: PlanesPass, _| Ok(pass)),
         LabelStepsPass::part(),
         NearDistance::part(),
+        Window::part(),
     ]
 }
 
@@ -187,13 +189,7 @@ impl Stencil for LabelStepsPass {
         let mut buffers = StepBuffers::default();
         let mut plane = Vec::new();
         Box::new(move |padded, visit| {
-            let steps = buffers.count(padded.voxels, &distance).crop(padded.offset, padded.dims);
-            let [depth, height, width] = padded.dims;
-            plane.resize(4 * height * width, 0);
-            (0..depth).try_for_each(|z| {
-                steps.crop([z, 0, 0], [1, height, width]).copy_into(&mut plane, [1, height, width], [0; 3]);
-                visit(z, &plane)
-            })
+            visit_inside(Padded { voxels: buffers.count(padded.voxels, &distance), ..padded }, &mut plane, visit)
         })
     }
 }

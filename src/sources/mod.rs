@@ -24,6 +24,7 @@ pub(crate) mod surroundings;
 pub(crate) mod threshold;
 pub(crate) mod volume;
 pub(crate) mod voxels;
+pub(crate) mod window;
 
 use segtools_grid::Index;
 

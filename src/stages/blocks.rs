@@ -74,6 +74,21 @@ pub(crate) fn for_runs(source: &dyn RunSource, output_chunks: Option<Index>, eng
     Ok(grow(unit, space.shape(), voxels(block).saturating_mul(factor), most))
 }
 
+/// The box to write runs in that are stored in blocks. Where whole blocks and whole `output_chunks` make too large a
+/// box, as cubes and planes do, it cuts the blocks.
+pub(crate) fn for_stored_runs(block: Index, output_chunks: Option<Index>, engine: &Engine) -> Index {
+    let Some(chunks) = output_chunks else { return block };
+    let most = (engine.task_resources().usable() / (4 * BYTES_PER_VOXEL)).max(voxels(block));
+    let piece_of = |counts: Index| from_fn(|axis| counts[axis] * chunks[axis]);
+    let mut counts: Index = from_fn(|axis| block[axis].div_ceil(chunks[axis]));
+    while voxels(piece_of(counts)) > most
+        && let Some(count) = counts.iter_mut().max().filter(|count| **count > 1)
+    {
+        *count = count.div_ceil(2);
+    }
+    piece_of(counts)
+}
+
 /// The box that voxels are read in at a time: whole units of the source and whole output `chunks`, where those fit.
 pub(crate) fn for_voxels(source: &dyn VoxelSource, chunks: Index, engine: &Engine) -> Index {
     let space = source.space();

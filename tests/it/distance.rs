@@ -44,6 +44,28 @@ fn any_shape_blocks_and_limit_give_the_plain_distance() {
 }
 
 #[test]
+fn islands_of_chunks_give_the_same_as_a_whole_volume() {
+    for seed in 0..12 {
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let mut labels = zeros(&[36, 54, 54]);
+        for _ in 0..3 {
+            // They end where chunks do, and some at the volume's border.
+            let [z, y, x] = [(2, 17), (3, 17), (3, 17)].map(|(len, last)| {
+                let first = random.choice([0, 1, 8, 9, last - 1]).unwrap();
+                first * len..(first + random.usize(1..=2)) * len
+            });
+            labels.slice_mut(s![z, y, x]).fill(random.u64(1..3));
+        }
+        let sandbox = Sandbox::with(&labels, &Stored::v3(&[2, 3, 3]));
+        sandbox.save("whole.zarr", &labels, &Stored::v3(&[36, 54, 54]));
+        let flags = ["", "--multilabel --voxel-size 9,1,2", "--multilabel --block-shape 2,3,3"][seed as usize % 3];
+        sandbox.ok(&format!("distance in.zarr out.zarr {flags}"));
+        sandbox.ok(&format!("distance whole.zarr expected.zarr {flags}"));
+        assert_eq!(sandbox.load("out.zarr/0"), sandbox.load("expected.zarr/0"), "seed {seed}");
+    }
+}
+
+#[test]
 fn thin_cells_share_their_files() {
     let labels = random_boxes(&mut fastrand::Rng::with_seed(1), &[4, 60, 60], 3);
     let sandbox = Sandbox::with(&labels, &Stored::v3(&[4, 30, 30]));

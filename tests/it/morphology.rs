@@ -83,6 +83,8 @@ fn empty_space_is_skipped() {
         ("erode --radius 1", 1),
         ("opening --radius 1", 1),
         ("distance --multilabel --max-distance 1", 8),
+        ("distance", 1),
+        ("split", 1),
         ("watershed --threshold 1 --min-depth 0", 1),
         ("watershed --mask in.zarr --seeds in.zarr", 1),
     ] {

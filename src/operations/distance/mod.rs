@@ -110,15 +110,15 @@ fn write_distance(input: SharedVoxels, distance: Wanted, target: &ImageTarget, j
     let given = job.given_block_shape(&space)?;
     let near = NearDistance::new(distance, &space).map(|near| near.over(input.clone()));
     let near_block = near.as_ref().and_then(|near| choose_near_block(&**near, given, target, &job.engine));
-    let cell = given.unwrap_or_else(|| passes::choose_cell(&space, target.array.chunks, &job.engine));
-    let fresh = Method { is_near: near_block.is_some(), storage: Storage::for_cells(cell, &*input) };
+    let mut passes = Passes::plan(input, distance, target.array.chunks, given, &job.engine)?;
+    let fresh = Method { is_near: near_block.is_some(), storage: passes.storage };
     let method = job.lasting_choice("distance", fresh)?;
     if let Some(near) = near.filter(|_| method.is_near) {
-        let block = job.block_shape(&space, |_| Ok(near_block.unwrap_or(cell)))?;
+        let block = job.block_shape(&space, |_| Ok(near_block.unwrap_or(passes.cell)))?;
         return Ok(job.write_image(Content::Voxels(&*near), block, target)?.report);
     }
-    let cell = job.block_shape(&space, |_| Ok(cell))?;
-    let passes = Passes { input, distance, cell, storage: method.storage };
+    passes.cell = job.block_shape(&space, |_| Ok(passes.cell))?;
+    passes.storage = method.storage;
     let Pass { mut source, mut piece } = passes.run_all_but_last(job)?;
     let cuts_chunks = |chunks: Index| {
         (0..3).any(|axis| piece[axis] < space.shape()[axis] && !piece[axis].is_multiple_of(chunks[axis]))
