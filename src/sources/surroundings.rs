@@ -11,7 +11,7 @@ use super::shapes::{grow, voxels};
 use super::voxels::Reading;
 use segtools_base::Result;
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::{Index, Region, Runs};
+use segtools_grid::{Grid, Index, Region, Runs};
 use segtools_volume::ChunkCache;
 use std::array::from_fn;
 use std::sync::Arc;
@@ -29,6 +29,10 @@ pub(crate) struct Surroundings<'a> {
     pub source: SharedRuns<'a>,
     halo: Index,
     tiles: ChunkCache<Arc<Runs>>,
+}
+
+fn bytes_of(runs: &Arc<Runs>) -> usize {
+    runs.len() * Runs::BYTES_PER_RUN as usize + 4 * runs.rows.len() + 256
 }
 
 impl<'a> Surroundings<'a> {
@@ -63,7 +67,12 @@ impl<'a> Surroundings<'a> {
         let tile = self.tile(cell);
         let shape = self.shape_around(cell);
         let per_task = assembly::memory(tile, shape) + 4 * shape[0] * shape[1];
-        self.source.needs(tile) + Needs { per_task, shared: self.tiles.capacity as u64, is_slow: false }
+        self.source.needs(tile) + Needs { per_task, shared: self.shared_bytes(), is_slow: false }
+    }
+
+    /// What the kept tiles may take.
+    pub fn shared_bytes(&self) -> u64 {
+        self.tiles.capacity as u64
     }
 
     /// A reader that is given a cell, and gives the runs of the box [`Self::around`] it.
@@ -81,12 +90,29 @@ impl<'a> Surroundings<'a> {
                 let readers = self.around(&tile).cells(cell).voxels();
                 // A clone has no spare room.
                 let scan = || read(&tile, &mut scanned).map(|()| Arc::new(scanned.clone()));
-                let bytes = |runs: &Arc<Runs>| runs.len() * Runs::BYTES_PER_RUN as usize + 4 * runs.rows.len() + 256;
-                let whole = self.tiles.get([number, depth, height, width, 0], 1, readers, scan, bytes)?;
+                let whole = self.tiles.get([number, depth, height, width, 0], 1, readers, scan, bytes_of)?;
                 part.copy_box(&whole, inside.offset_in(&tile), inside.dims());
                 Ok(())
             })
         })
+    }
+
+    /// A tile that is kept as long as there is room. `version` tells apart several that are made of one.
+    pub fn kept_tile(
+        &self,
+        grid: &Grid,
+        number: u64,
+        version: usize,
+        make: impl FnOnce() -> Result<Runs>,
+    ) -> Result<Arc<Runs>> {
+        let [depth, height, width] = grid.cell;
+        self.tiles.get(
+            [number, depth, height, width, 1 + version as u64],
+            1,
+            u64::MAX,
+            || make().map(Arc::new),
+            bytes_of,
+        )
     }
 
     /// A number that changes when the stored data in or around a box does.

@@ -61,6 +61,19 @@ fn any_shape_blocks_and_radius_give_the_plain_result() {
 }
 
 #[test]
+fn surroundings_that_do_not_fit_are_read_by_tiles() {
+    let mut labels = zeros(&[600, 1500]);
+    labels.slice_mut(s![.., ..700]).assign(&random_volume(&mut fastrand::Rng::with_seed(1), &[600, 700], 0.9, 200));
+    labels.slice_mut(s![100.., 800..]).fill(9);
+    let sandbox = Sandbox::with(&labels, &Stored::v3(&[150, 150]));
+    for command in ["dilate", "closing", "opening"] {
+        sandbox.ok(&format!("{command} in.zarr expected.zarr --radius 220 --overwrite"));
+        sandbox.ok_within(&format!("{command} in.zarr out.zarr --radius 220 --overwrite --block-shape 150,150"), 32);
+        assert_eq!(sandbox.load("out.zarr/0"), sandbox.load("expected.zarr/0"), "{command}");
+    }
+}
+
+#[test]
 fn a_bare_radius_counts_voxels_whatever_their_size() {
     let mut labels = zeros(&[5, 5, 5]);
     labels[[2, 2, 2]] = 3;

@@ -39,6 +39,11 @@ impl Ball {
         Self::new(largest, steps, from_fn(|axis| if radii[axis] >= 0.5 { shape[axis] } else { 1 }))
     }
 
+    /// The same, with no more than a radius.
+    pub(super) fn within(&self, radius: f64) -> Self {
+        Self::new(self.radius.min(radius), self.steps, self.reach.map(|voxels| voxels + 1))
+    }
+
     /// How many voxels it reaches along each axis, as far as the volume has any.
     pub fn reach(&self) -> Index {
         self.reach

@@ -1,9 +1,11 @@
 //! Growing and shrinking labels by a ball.
 //!
 //! Each has a way whose cost follows the ball's cross-section (`stamps`, `edges`), and one whose cost does not depend
-//! on the ball (`nearest`). They give the same result, so each box takes the cheaper.
+//! on the ball (`nearest`). They give the same result, so each box takes the cheaper. `by_tiles` is for a box whose
+//! surroundings do not fit in memory.
 
 mod ball;
+mod by_tiles;
 mod edges;
 mod nearest;
 pub(crate) mod stamps;
@@ -14,11 +16,12 @@ use crate::Instructions;
 use crate::ranking::Ranking;
 use crate::scan::{Rule, append_runs};
 use edges::EdgeEroder;
-use nearest::{Found, NearestFinder, Target};
+use nearest::{Found, NearestFinder, Search, Target};
 use segtools_grid::{DataType, Index, Runs, Voxels};
 use stamps::Stamper;
 
 pub use ball::Ball;
+pub use by_tiles::TiledBox;
 
 /// The most voxels that are held densely, unless one plane has more.
 const MOST_DENSE_VOXELS: usize = 1 << 21;
@@ -138,7 +141,10 @@ impl Morphologist {
             slab.offset[0] += z;
             slab.dims[0] = slab_depth.min(depth - z);
             self.dense.resize(slab.dims.iter().product(), 0);
-            self.finder.find(slab, &self.ranking, &self.ball, target, &mut self.dense, &choose);
+            let wanted =
+                std::array::from_fn(|axis| slab.offset[axis] as isize..(slab.offset[axis] + slab.dims[axis]) as isize);
+            let search = Search { runs: slab.runs, ranking: &self.ranking, ball: &self.ball, target, wanted };
+            self.finder.find(&search, |[z, y, x], found| self.dense[(z * height + y) * width + x] = choose(found));
             let ranks = Voxels::packed(bytemuck::cast_slice(&self.dense), DataType::Uint32, slab.dims);
             append_ranks(ranks, most, self.instructions, result)?;
         }

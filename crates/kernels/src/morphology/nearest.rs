@@ -2,7 +2,6 @@
 //!
 //! It works on a few columns at a time, so that its memory follows the window's side and not its volume.
 
-use super::Window;
 use super::ball::Ball;
 use super::stamps::TIE;
 use crate::distance::Envelope;
@@ -20,7 +19,18 @@ pub(super) enum Target {
     /// The nearest labelled voxel. Its label comes along: the smallest of several as near.
     AnyLabel,
     /// The nearest voxel of another value. The voxel's own label comes along. The background has the distance 0.
+    /// A voxel outside the runs' box has the label of the nearest one inside, and its square leaves out that to this.
     OtherValue,
+}
+
+/// What is sought, and for which voxels.
+pub(super) struct Search<'a> {
+    pub runs: &'a Runs,
+    pub ranking: &'a Ranking,
+    pub ball: &'a Ball,
+    pub target: Target,
+    /// Counted from the runs' box. They may lie outside that, as far as the ball reaches.
+    pub wanted: [Range<isize>; 3],
 }
 
 /// What is known of a voxel so far.
@@ -69,32 +79,28 @@ impl NearestFinder {
         size_of::<Found>() as u64 * columns * of_column + 96 * window[0].max(window[1])
     }
 
-    /// Fills `result` with what `finish` makes of each of the box's voxels.
-    pub fn find(
-        &mut self,
-        window: Window,
-        ranking: &Ranking,
-        ball: &Ball,
-        target: Target,
-        result: &mut [u32],
-        finish: impl Fn(Found) -> u32,
-    ) {
-        let Window { runs, offset, dims: [depth, height, width] } = window;
+    /// Tells `put` what is found for each wanted voxel, whose position it counts from the first of them.
+    #[inline]
+    pub fn find(&mut self, search: &Search, mut put: impl FnMut([usize; 3], Found)) {
+        let Search { runs, ranking, ball, target, ref wanted } = *search;
         let within_reach = |axis: usize| {
-            let reach = ball.reach()[axis] as usize;
-            offset[axis].saturating_sub(reach)..(offset[axis] + window.dims[axis] + reach).min(runs.dims[axis])
+            let reach = ball.reach()[axis] as isize;
+            (wanted[axis].start - reach).max(0) as usize..runs.dims[axis].min((wanted[axis].end + reach) as usize)
         };
         let [planes, rows] = [0, 1].map(within_reach);
-        let wanted_planes = offset[0] - planes.start..offset[0] - planes.start + depth;
-        let wanted_rows = offset[1] - rows.start..offset[1] - rows.start + height;
+        let counted_from =
+            |axis: usize, first: usize| wanted[axis].start - first as isize..wanted[axis].end - first as isize;
+        let wanted_planes = counted_from(0, planes.start);
+        let wanted_rows = counted_from(1, rows.start);
+        let height = wanted_rows.len();
         let at_once = columns_at_once(height * planes.len() + rows.len());
-        for left in (0..width).step_by(at_once) {
-            let columns = offset[2] + left..offset[2] + width.min(left + at_once);
+        for left in wanted[2].clone().step_by(at_once) {
+            let columns = left..wanted[2].end.min(left + at_once as isize);
             self.plane.resize(columns.len() * rows.len(), Found::default());
             self.waiting.resize(columns.len() * height * planes.len(), Found::default());
             for (plane, z) in planes.clone().enumerate() {
                 for (row, y) in rows.clone().enumerate() {
-                    let put = |x: usize, found| self.plane[(x - columns.start) * rows.len() + row] = found;
+                    let put = |x: usize, found| self.plane[x * rows.len() + row] = found;
                     RowScan { runs, ranks: &ranking.of_runs, ball, target }.scan(runs.row(z, y), columns.clone(), put);
                 }
                 let lines_along_z = self.waiting.chunks_exact_mut(height * planes.len());
@@ -106,12 +112,18 @@ impl NearestFinder {
             for y in 0..height {
                 for x in 0..columns.len() {
                     let line = &self.waiting[(x * height + y) * planes.len()..][..planes.len()];
-                    let put = |z: usize, found| result[(z * height + y) * width + left + x] = finish(found);
+                    let put = |z: usize, found| put([z, y, left.abs_diff(wanted[2].start) + x], found);
                     self.lines.extend(line, ball, 0, target, wanted_planes.clone(), put);
                 }
             }
         }
     }
+}
+
+/// How far an index lies outside a line of `len` voxels.
+#[inline]
+pub(super) fn outside(index: isize, len: usize) -> usize {
+    index.abs_diff(index.clamp(0, len as isize - 1))
 }
 
 /// The pass along x.
@@ -130,31 +142,35 @@ impl RowScan<'_> {
         Found { square: voxels.map_or(f64::INFINITY, |voxels| self.ball.square_along(2, voxels)), rank }
     }
 
-    /// Gives `put` each of some columns of the row that has the runs `row`.
+    /// Gives `put` each of some columns of the row that has the runs `row`, counted from the first of them.
     #[inline]
-    fn scan(&self, row: Range<usize>, columns: Range<usize>, mut put: impl FnMut(usize, Found)) {
+    fn scan(&self, row: Range<usize>, columns: Range<isize>, mut put: impl FnMut(usize, Found)) {
         let Runs { starts, ends, dims, .. } = self.runs;
         // The first run that does not end before the voxel.
-        let mut next = row.start + ends[row.clone()].partition_point(|&end| end as usize <= columns.start);
-        for x in columns {
+        let mut next = row.start
+            + ends[row.clone()].partition_point(|&end| end as isize <= columns.start.min(dims[2] as isize - 1));
+        for (number, column) in columns.enumerate() {
+            let x = column.clamp(0, dims[2] as isize - 1) as usize;
+            let beyond = column.abs_diff(x as isize);
             next += usize::from(next < row.end && ends[next] as usize <= x);
             let is_in_run = next < row.end && starts[next] as usize <= x;
             let found = match self.target {
-                Target::AnyLabel if is_in_run => Found { square: 0.0, rank: self.ranks[next] },
+                Target::AnyLabel if is_in_run => self.found(Some(beyond), self.ranks[next]),
                 Target::OtherValue if is_in_run => {
                     let back = (starts[next] > 0).then(|| x + 1 - starts[next] as usize);
                     let on = ((ends[next] as usize) < dims[2]).then(|| ends[next] as usize - x);
-                    self.found(back.into_iter().chain(on).min(), self.ranks[next])
+                    let found = self.found(back.into_iter().chain(on).min().map(|to| to + beyond), self.ranks[next]);
+                    Found { square: found.square - self.ball.square_along(2, beyond), ..found }
                 }
                 Target::OtherValue => Found::default(),
                 Target::AnyLabel => {
                     let back = (next > row.start).then(|| (x + 1 - ends[next - 1] as usize, self.ranks[next - 1]));
                     let on = (next < row.end).then(|| (starts[next] as usize - x, self.ranks[next]));
                     let (voxels, rank) = back.into_iter().chain(on).min().unzip();
-                    self.found(voxels, rank.unwrap_or(0))
+                    self.found(voxels.map(|to| to + beyond), rank.unwrap_or(0))
                 }
             };
-            put(x, found);
+            put(number, found);
         }
     }
 }
@@ -176,11 +192,14 @@ impl LineExtender {
         ball: &Ball,
         axis: usize,
         target: Target,
-        wanted: Range<usize>,
+        wanted: Range<isize>,
         mut put: impl FnMut(usize, Found),
     ) {
         if ball.reach()[axis] == 0 {
-            line[wanted].iter().enumerate().for_each(|(place, &found)| put(place, found));
+            line[wanted.start as usize..wanted.end as usize]
+                .iter()
+                .enumerate()
+                .for_each(|(place, &found)| put(place, found));
         } else if target == Target::AnyLabel {
             self.find_sites(line, ball, axis);
             let mut nearest = 0;
@@ -189,29 +208,36 @@ impl LineExtender {
                     nearest += 1;
                 }
                 let through = |site: &Site| Found {
-                    square: site.found.square + ball.square_along(axis, place.abs_diff(site.place)),
+                    square: site.found.square + ball.square_along(axis, place.abs_diff(site.place as isize)),
                     ..site.found
                 };
                 put(number, self.sites.get(nearest).map_or(Found::NOTHING, through));
             }
         } else {
-            self.extend_within_labels(line, ball, axis);
+            let before = wanted.start.min(0).unsigned_abs();
+            self.extend_within_labels(line, [before, (wanted.end - line.len() as isize).max(0) as usize], ball, axis);
             for (number, place) in wanted.enumerate() {
-                put(number, Found { square: self.squares[place].abs(), ..line[place] });
+                let rank = line[place.clamp(0, line.len() as isize - 1) as usize].rank;
+                let whole = self.squares[before.wrapping_add_signed(place)].abs();
+                let square = whole - ball.square_along(axis, outside(place, line.len()));
+                put(number, if rank == 0 { Found::default() } else { Found { square, rank } });
             }
         }
     }
 
-    /// The envelope takes a change of sign as a change of value.
-    fn extend_within_labels(&mut self, line: &[Found], ball: &Ball, axis: usize) {
+    /// The envelope takes a change of sign as a change of value. The line is continued at its ends, by voxels that
+    /// are near to nothing.
+    fn extend_within_labels(&mut self, line: &[Found], [before, after]: [usize; 2], ball: &Ball, axis: usize) {
         let limit = ball.square();
         let mut sign = 1.0;
         let mut rank = line[0].rank;
         self.squares.clear();
+        self.squares.resize(before, f64::INFINITY);
         self.squares.extend(line.iter().map(|found| {
             sign = if std::mem::replace(&mut rank, found.rank) == found.rank { sign } else { -sign };
             sign * if found.square <= limit { found.square } else { f64::INFINITY }
         }));
+        self.squares.extend(std::iter::repeat_n(sign * f64::INFINITY, after));
         self.envelope.extend_line(&mut self.squares, ball.steps[axis]);
     }
 

@@ -43,6 +43,23 @@ impl Case {
         (0..self.values.len()).filter(is_inside).map(|voxel| rule(self.values[voxel], around(voxel))).collect()
     }
 
+    /// The box from tiles of a shape, in any order.
+    fn by_tiles(&self, runs: &Runs, tile: Index, grows: bool) -> Runs {
+        let shape = self.dims.map(|len| len as u64);
+        let mut part = Runs::default();
+        part.copy_box(runs, self.offset, self.inner);
+        let mut tiled = TiledBox::new(&part, Ball::new(self.radius, self.steps, shape), DataType::Int8, grows);
+        for tile in segtools_grid::Region::whole([0, 0], shape).tiles(tile) {
+            let start = from_fn(|axis| tile.start[axis] as isize - self.offset[axis] as isize);
+            if tiled.is_reached_from(start, tile.dims()) {
+                part.copy_box(runs, tile.start.map(|at| at as usize), tile.dims());
+                tiled.add(&part, start);
+            }
+        }
+        tiled.finish(usize::MAX, &mut part).unwrap();
+        part
+    }
+
     /// One for each way of working.
     fn morphologists(&self) -> [Morphologist; 3] {
         let ball = Ball::new(self.radius, self.steps, self.dims.map(|len| len as u64));
@@ -66,6 +83,9 @@ fn every_way_gives_the_plain_result() {
             tied.map(|near| near.1).min_by_key(|&label| label as i8).unwrap_or(0)
         });
         let eroded = case.plainly(|value, near| if near.iter().all(|near| near.1 == value) { value } else { 0 });
+        let tile = case.dims.map(|len| random.u64(1..=len as u64));
+        assert_eq!(case.by_tiles(&runs, tile, true), runs_of(case.inner, &dilated));
+        assert_eq!(case.by_tiles(&runs, tile, false), runs_of(case.inner, &eroded));
         for mut morphologist in case.morphologists() {
             let mut result = Runs::default();
             morphologist.dilate(window, usize::MAX, &mut result).unwrap();

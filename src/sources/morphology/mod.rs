@@ -1,14 +1,18 @@
 //! Labels that are grown or shrunk by a ball, as a source of runs.
 
-use super::Locality;
-use super::cast::convert_id;
-use super::halo::{pad, within_reach};
-use super::mask::{self, MaskBuffers, MaskSpec, Masks};
-use super::rebuild::{Named, Part, Rebuilder};
-use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
-use super::surroundings::Surroundings;
-use super::voxels::Reading;
-use segtools_base::Result;
+mod by_tiles;
+
+use crate::sources::Locality;
+use crate::sources::cast::convert_id;
+use crate::sources::halo::{pad, within_reach};
+use crate::sources::mask::{self, MaskBuffers, MaskSpec, Masks};
+use crate::sources::rebuild::{Named, Part, Rebuilder};
+use crate::sources::runs::{RunLimit, RunReader, RunSource, SharedRuns};
+use crate::sources::shapes::voxels;
+use crate::sources::surroundings::Surroundings;
+use crate::sources::voxels::Reading;
+use by_tiles::TileReader;
+use segtools_base::{ErrorKind, Result};
 use segtools_blockwise::{Needs, Resources};
 use segtools_grid::{DataType, Grid, Index, Region, Runs, Space};
 use segtools_kernels::Instructions;
@@ -17,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const NAME: &str = "morphology";
+/// Reading by tiles saves memory only where the surroundings make a box this many times as large.
+const WIDE_FACTOR: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,6 +88,15 @@ impl<'a> Morphed<'a> {
     pub fn part() -> Part {
         Part::runs(NAME, rebuild)
     }
+
+    /// Whether the steps may lose voxels that have to stay.
+    fn restores_original(&self) -> bool {
+        self.morphing.change == Change::Closing || !self.masks.is_empty()
+    }
+
+    fn is_wide_for(&self, cell: Index) -> bool {
+        voxels(self.labels.shape_around(cell)) >= WIDE_FACTOR * self.space().grid(cell).cell_voxels()
+    }
 }
 
 fn rebuild(spec: MorphedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static>> {
@@ -89,49 +104,80 @@ fn rebuild(spec: MorphedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'stati
     Ok(Arc::new(Morphed::new(rebuilder.runs(&spec.source)?, spec.morphing, masks, rebuilder.assignment.resources)))
 }
 
-struct Reader<'a> {
-    source: &'a Morphed<'a>,
+/// Reads a box with all that is around it, and takes the steps on that.
+struct WindowReader<'a> {
     read_around: RunReader<'a>,
-    limit: RunLimit,
     morphologist: Morphologist,
-    masking: MaskBuffers,
     /// What the next step works on.
     before: Runs,
+}
+
+struct Reader<'a> {
+    source: &'a Morphed<'a>,
+    cell: Index,
+    limit: RunLimit,
+    /// `None` until it is used, and while the memory goes to reading by tiles.
+    of_windows: Option<WindowReader<'a>>,
+    masking: MaskBuffers,
     /// The box as it was.
     original: Runs,
 }
 
 impl Reader<'_> {
     fn read(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
-        let Morphed { labels, morphing, masks } = self.source;
-        let mut outer = labels.around(region);
-        (self.read_around)(region, runs)?;
-        let keeps_original = morphing.change == Change::Closing || !masks.is_empty();
-        if keeps_original {
-            self.original.copy_box(runs, region.offset_in(&outer), region.dims());
-        }
-        for (steps_left, &step) in morphing.change.steps().iter().rev().enumerate().rev() {
-            let inner = pad(region, morphing.reach(steps_left), labels.source.space().shape());
-            std::mem::swap(&mut self.before, runs);
-            let window = Window { runs: &self.before, offset: inner.offset_in(&outer), dims: inner.dims() };
-            let apply = if step == Change::Dilate { Morphologist::dilate } else { Morphologist::erode };
-            let most = self.limit.runs();
-            apply(&mut self.morphologist, window, most, runs)
-                .map_err(|TooManyRuns| self.limit.exceeded(region, 2 * most as u64))?;
-            outer = inner;
+        let Morphed { morphing, masks, .. } = self.source;
+        match self.change_in_window(region, runs) {
+            Err(cause) if cause.kind() == ErrorKind::Memory && self.source.is_wide_for(self.cell) => {
+                self.change_by_tiles(region, runs)?;
+            }
+            changed => changed?,
         }
         if !masks.is_empty() && !runs.is_empty() {
             self.masking.read(masks, region, self.limit)?;
             self.masking.apply(runs);
         }
-        if keeps_original {
-            std::mem::swap(&mut self.before, runs);
-            lay_over(&self.original, &self.before, runs);
+        if self.source.restores_original() {
+            lay_over(&self.original, &runs.clone(), runs);
         }
         if morphing.dtypes[0] != morphing.dtypes[1] {
             runs.values.iter_mut().try_for_each(|id| convert_id(*id, morphing.dtypes).map(|bits| *id = bits))?;
         }
         Ok(())
+    }
+
+    fn change_in_window(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
+        let Self { source: Morphed { labels, morphing, .. }, cell, limit, .. } = *self;
+        let WindowReader { read_around, morphologist, before } = self.of_windows.get_or_insert_with(|| WindowReader {
+            read_around: labels.reader(cell, limit),
+            morphologist: Morphologist::new(morphing.ball, morphing.dtypes[0], Instructions::Best),
+            before: Runs::default(),
+        });
+        let mut outer = labels.around(region);
+        read_around(region, runs)?;
+        if self.source.restores_original() {
+            self.original.copy_box(runs, region.offset_in(&outer), region.dims());
+        }
+        for (steps_left, &step) in morphing.change.steps().iter().rev().enumerate().rev() {
+            let inner = pad(region, morphing.reach(steps_left), labels.source.space().shape());
+            std::mem::swap(before, runs);
+            let window = Window { runs: before, offset: inner.offset_in(&outer), dims: inner.dims() };
+            let apply = if step == Change::Dilate { Morphologist::dilate } else { Morphologist::erode };
+            apply(morphologist, window, limit.runs(), runs)
+                .map_err(|TooManyRuns| limit.exceeded(region, 2 * limit.runs() as u64))?;
+            outer = inner;
+        }
+        Ok(())
+    }
+
+    fn change_by_tiles(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
+        let Morphed { labels, morphing, .. } = self.source;
+        self.of_windows = None;
+        *runs = Runs::default();
+        let mut tiles = TileReader::new(labels, morphing, self.limit);
+        if self.source.restores_original() {
+            tiles.read(0, region, &mut self.original)?;
+        }
+        tiles.read(morphing.change.steps().len(), region, runs)
     }
 }
 
@@ -154,21 +200,21 @@ impl RunSource for Morphed<'_> {
         let largest_result = Reading { halo, ..Reading::whole(cell) }.shape(self.space());
         let window = self.labels.shape_around(cell);
         let per_task = Morphologist::memory(largest_result, window) + 8 * window[0] * window[1];
-        self.labels.needs(cell) + self.masks.needs(cell) + Needs { per_task, ..Needs::default() }
+        let mut needs = self.labels.needs(cell) + Needs { per_task, ..Needs::default() };
+        if self.is_wide_for(cell) {
+            // Only one of the two readers exists at a time.
+            let by_tiles = TileReader::needs(&self.labels, &self.morphing, cell);
+            needs.per_task = needs.per_task.max(by_tiles.per_task);
+            needs.shared = needs.shared.max(by_tiles.shared + self.labels.shared_bytes());
+        }
+        needs + self.masks.needs(cell)
     }
 
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
         let for_masks = if self.masks.is_empty() { 0 } else { mask::BYTES_PER_RUN };
         let limit = limit.with_more_per_run(2 * Runs::BYTES_PER_RUN + Morphologist::BYTES_PER_RUN + for_masks);
-        let mut reader = Reader {
-            source: self,
-            read_around: self.labels.reader(cell, limit),
-            limit,
-            morphologist: Morphologist::new(self.morphing.ball, self.morphing.dtypes[0], Instructions::Best),
-            masking: MaskBuffers::default(),
-            before: Runs::default(),
-            original: Runs::default(),
-        };
+        let (of_windows, masking, original) = Default::default();
+        let mut reader = Reader { source: self, cell, limit, of_windows, masking, original };
         Box::new(move |region, runs| reader.read(region, runs))
     }
 
