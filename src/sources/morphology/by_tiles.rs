@@ -13,9 +13,9 @@ use segtools_kernels::morphology::{TiledBox, TooManyRuns};
 use std::array::from_fn;
 use std::sync::Arc;
 
-const MOST_TILE_VOXELS: u64 = 1 << 21;
+pub(super) const MOST_TILE_VOXELS: u64 = 1 << 21;
 /// A tile has a voxel for this many bytes that kept tiles may take, so that it shrinks with the memory.
-const SHARED_BYTES_PER_VOXEL: u64 = 24;
+const SHARED_BYTES_PER_VOXEL: u64 = 32;
 
 pub(super) struct TileReader<'a> {
     labels: &'a Surroundings<'a>,
@@ -26,9 +26,10 @@ pub(super) struct TileReader<'a> {
 }
 
 /// Near a cube, and of whole chunks where those are smaller.
-fn tile_shape(labels: &Surroundings) -> Index {
+pub(super) fn tile_shape(labels: &Surroundings, morphing: &Morphing) -> Index {
     let shape = labels.source.space().shape();
-    let most = (labels.shared_bytes() / SHARED_BYTES_PER_VOXEL).clamp(1 << 12, MOST_TILE_VOXELS);
+    let most = (labels.shared_bytes() / SHARED_BYTES_PER_VOXEL / morphing.change.steps().len() as u64)
+        .clamp(1 << 12, MOST_TILE_VOXELS);
     let cube = grow([1; 3], shape, most, most);
     grow(from_fn(|axis| labels.source.locality().unit[axis].min(cube[axis])), shape, most, most)
 }
@@ -36,13 +37,13 @@ fn tile_shape(labels: &Surroundings) -> Index {
 impl<'a> TileReader<'a> {
     /// What reading the cells of a grid takes, beside the runs.
     pub fn needs(labels: &Surroundings, morphing: &Morphing, cell: Index) -> Needs {
-        let tile = tile_shape(labels);
+        let tile = tile_shape(labels, morphing);
         let per_task = morphing.change.steps().len() as u64 * TiledBox::memory(tile) + assembly::memory(tile, cell);
-        labels.source.needs(tile) + Needs { per_task, ..Needs::default() }
+        labels.source.needs(tile) + Needs { per_task, shared: labels.shared_bytes(), is_slow: false }
     }
 
     pub fn new(labels: &'a Surroundings<'a>, morphing: &'a Morphing, limit: RunLimit) -> Self {
-        let grid = labels.source.space().grid(tile_shape(labels));
+        let grid = labels.source.space().grid(tile_shape(labels, morphing));
         Self { labels, morphing, grid, limit, read_labels: labels.source.reader(grid.cell, limit) }
     }
 

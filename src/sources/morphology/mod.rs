@@ -8,10 +8,10 @@ use crate::sources::halo::{pad, within_reach};
 use crate::sources::mask::{self, MaskBuffers, MaskSpec, Masks};
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::{RunLimit, RunReader, RunSource, SharedRuns};
-use crate::sources::shapes::voxels;
+use crate::sources::shapes::{grow, voxels};
 use crate::sources::surroundings::Surroundings;
 use crate::sources::voxels::Reading;
-use by_tiles::TileReader;
+use by_tiles::{MOST_TILE_VOXELS, TileReader, tile_shape};
 use segtools_base::{ErrorKind, Result};
 use segtools_blockwise::{Needs, Resources};
 use segtools_grid::{DataType, Grid, Index, Region, Runs, Space};
@@ -21,8 +21,18 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const NAME: &str = "morphology";
-/// Reading by tiles saves memory only where the surroundings make a box this many times as large.
-const WIDE_FACTOR: u64 = 3;
+/// Reading by tiles saves memory where the surroundings make a box this many times as large,
+const WIDE_GROWTH: u64 = 3;
+/// and time too where they do this to one of the usual size.
+const VERY_WIDE_GROWTH: u64 = 8;
+
+/// How a box's surroundings are read.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Window,
+    WindowIfItFits,
+    Tiles,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -94,8 +104,17 @@ impl<'a> Morphed<'a> {
         self.morphing.change == Change::Closing || !self.masks.is_empty()
     }
 
-    fn is_wide_for(&self, cell: Index) -> bool {
-        voxels(self.labels.shape_around(cell)) >= WIDE_FACTOR * self.space().grid(cell).cell_voxels()
+    fn way(&self, cell: Index) -> Way {
+        let growth =
+            |cell: Index| voxels(self.labels.shape_around(cell)) / self.space().grid(cell).cell_voxels().max(1);
+        let usual = grow([1; 3], self.space().shape(), MOST_TILE_VOXELS, MOST_TILE_VOXELS);
+        if growth(usual) >= VERY_WIDE_GROWTH {
+            Way::Tiles
+        } else if growth(cell) >= WIDE_GROWTH {
+            Way::WindowIfItFits
+        } else {
+            Way::Window
+        }
     }
 }
 
@@ -126,12 +145,14 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, region: &Region, runs: &mut Runs) -> Result<()> {
         let Morphed { morphing, masks, .. } = self.source;
-        match self.change_in_window(region, runs) {
-            Err(cause) if cause.kind() == ErrorKind::Memory && self.source.is_wide_for(self.cell) => {
-                self.change_by_tiles(region, runs)?;
-            }
-            changed => changed?,
-        }
+        match self.source.way(self.cell) {
+            Way::Window => self.change_in_window(region, runs),
+            Way::WindowIfItFits => self.change_in_window(region, runs).or_else(|cause| match cause.kind() {
+                ErrorKind::Memory => self.change_by_tiles(region, runs),
+                _ => Err(cause),
+            }),
+            Way::Tiles => self.change_by_tiles(region, runs),
+        }?;
         if !masks.is_empty() && !runs.is_empty() {
             self.masking.read(masks, region, self.limit)?;
             self.masking.apply(runs);
@@ -192,7 +213,8 @@ impl RunSource for Morphed<'_> {
     }
 
     fn locality(&self) -> Locality {
-        self.labels.locality()
+        let tile = tile_shape(&self.labels, &self.morphing);
+        if self.way(tile) == Way::Tiles { Locality::of_units(tile) } else { self.labels.locality() }
     }
 
     fn needs(&self, cell: Index) -> Needs {
@@ -200,13 +222,18 @@ impl RunSource for Morphed<'_> {
         let largest_result = Reading { halo, ..Reading::whole(cell) }.shape(self.space());
         let window = self.labels.shape_around(cell);
         let per_task = Morphologist::memory(largest_result, window) + 8 * window[0] * window[1];
-        let mut needs = self.labels.needs(cell) + Needs { per_task, ..Needs::default() };
-        if self.is_wide_for(cell) {
+        let in_window = self.labels.needs(cell) + Needs { per_task, ..Needs::default() };
+        let by_tiles = TileReader::needs(&self.labels, &self.morphing, cell);
+        let needs = match self.way(cell) {
+            Way::Window => in_window,
             // Only one of the two readers exists at a time.
-            let by_tiles = TileReader::needs(&self.labels, &self.morphing, cell);
-            needs.per_task = needs.per_task.max(by_tiles.per_task);
-            needs.shared = needs.shared.max(by_tiles.shared + self.labels.shared_bytes());
-        }
+            Way::WindowIfItFits => Needs {
+                per_task: in_window.per_task.max(by_tiles.per_task),
+                shared: in_window.shared.max(by_tiles.shared),
+                ..in_window
+            },
+            Way::Tiles => by_tiles,
+        };
         needs + self.masks.needs(cell)
     }
 

@@ -22,14 +22,21 @@ pub struct TiledBox {
     /// The squared distance to each voxel's label. Empty where the labels shrink.
     squares: Vec<f64>,
     is_done: bool,
+    /// The box's label, if it began with only one.
+    only_label: Option<u64>,
     ranking: Ranking,
     finder: NearestFinder,
+}
+
+fn only_label(runs: &Runs) -> Option<u64> {
+    runs.values.first().copied().filter(|&first| runs.values.iter().all(|&label| label == first))
 }
 
 impl TiledBox {
     /// What it takes for a box and tiles of a shape, beside the tiles' runs.
     pub fn memory(shape: Index) -> u64 {
-        16 * shape.iter().product::<u64>() + NearestFinder::memory(shape, shape)
+        // Two lists, and as much as one again for the gaps that they leave in the heap.
+        24 * shape.iter().product::<u64>() + NearestFinder::memory(shape, shape)
     }
 
     /// Begins with a box's own labels, which have a type.
@@ -41,7 +48,17 @@ impl TiledBox {
         let square_of = |&label: &u64| if label == 0 { f64::INFINITY } else { 0.0 };
         let squares = if grows { labels.iter().map(square_of).collect() } else { Vec::new() };
         let (ranking, finder) = Default::default();
-        Self { ball, dtype, dims: own.dims, labels, squares, is_done: !grows && own.is_empty(), ranking, finder }
+        Self {
+            ball,
+            dtype,
+            dims: own.dims,
+            labels,
+            squares,
+            only_label: only_label(own),
+            is_done: !grows && own.is_empty(),
+            ranking,
+            finder,
+        }
     }
 
     /// Whether a tile can change anything. Its `start` is counted from the box's.
@@ -63,9 +80,13 @@ impl TiledBox {
 
     /// Takes account of a tile that the box [is reached from](Self::is_reached_from). Its own is one of them.
     pub fn add(&mut self, tile: &Runs, start: [isize; 3]) {
-        let Self { ball, dtype, dims, labels, squares, ranking, finder, .. } = self;
+        let Self { ball, dtype, dims, labels, squares, ranking, finder, only_label: ours, .. } = self;
         let grows = !squares.is_empty();
-        if grows && tile.is_empty() {
+        let voxels = || tile.slice(0..tile.len()).map(|(start, end, _)| (end - start) as usize).sum::<usize>();
+        let is_all_ours =
+            || ours.is_some() && only_label(tile) == *ours && voxels() == tile.dims.iter().product::<usize>();
+        let changes_nothing = if grows { tile.is_empty() } else { is_all_ours() };
+        if changes_nothing {
             return;
         }
         ranking.rank(tile, *dtype);
