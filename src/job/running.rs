@@ -106,7 +106,8 @@ impl<'a> Job<'a> {
         Ok(self.in_blocks(source, target.stored_chunks(), write)?.result)
     }
 
-    fn warn_of_idle_workers(&self, target: &ImageTarget) {
+    /// For a product that is made in one pass.
+    pub fn warn_of_idle_workers(&self, target: &ImageTarget) {
         if target.output.is_none() && self.engine.cluster.is_some() {
             self.warn("--workers has no effect, since this process computes a result in memory; write to a path");
         }

@@ -101,8 +101,8 @@ impl ForegroundOptions {
             Limit::parse(text).map(Some).ok_or_else(|| {
                 error!(
                     Usage,
-                    "{flag} {text} is not a finite number or a method; write it as 128, 0.7, otsu, multiotsu, \
-                     triangle, or a percentile from 0% to 100%"
+                    "{flag} {text} is no finite number, method, or percentile from 0% to 100%; write it as 128, 0.7, otsu, multiotsu, \
+                     triangle or 99.5%"
                 )
             })
         };

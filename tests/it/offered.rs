@@ -12,6 +12,11 @@ const COMMANDS: [&str; 14] = [
     "fill-holes image out.zarr",
     "stitch image out.zarr --tile-shape 2,2,2",
     "smooth image out.zarr --sigma 1",
+    "dilate image out.zarr --radius 1",
+    "erode image out.zarr --radius 1",
+    "opening image out.zarr --radius 1",
+    "closing image out.zarr --radius 1",
+    "split image out.zarr",
     "distance image out.zarr",
     "apply-field image image out.zarr --op add",
     "convert image out.zarr",
@@ -29,10 +34,11 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
     --shards 4,4,4; --codec gzip; --num-levels 2; --work other; --keep-work; --restart; --block-shape 4,4,4; \
     --threads 1; --memory 500M; --anonymous; --submit {}; --workers 1; --merge-memory 500M; --cluster-startup 60; \
     --where voxels>0; --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; \
-    --method mode; --image image; --image-channel 0; --stats; --quiet";
+    --method mode; --image image; --image-channel 0; --stats; --histogram; --plot p.png; \
+    --min-depth 1; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
-const ELSEWHERE: &str = "--help --json --tile-shape --sigma --op --dtype --no-merge --smooth --labels-name --out-name \
+const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --op --dtype --no-merge --smooth --labels-name --out-name \
     --cluster --cluster-arg --coordinates";
 
 fn sandbox() -> Sandbox {

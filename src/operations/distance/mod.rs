@@ -114,6 +114,7 @@ fn write_distance(input: SharedVoxels, distance: Wanted, target: &ImageTarget, j
     let fresh = Method { is_near: near_block.is_some(), storage: passes.storage };
     let method = job.lasting_choice("distance", fresh)?;
     if let Some(near) = near.filter(|_| method.is_near) {
+        job.warn_of_idle_workers(target);
         let block = job.block_shape(&space, |_| Ok(near_block.unwrap_or(passes.cell)))?;
         return Ok(job.write_image(Content::Voxels(&*near), block, target)?.report);
     }
