@@ -101,8 +101,8 @@ impl ForegroundOptions {
             Limit::parse(text).map(Some).ok_or_else(|| {
                 error!(
                     Usage,
-                    "{flag} {text} is no finite number, method, or percentile from 0% to 100%; write it as 128, 0.7, otsu, multiotsu, \
-                     triangle or 99.5%"
+                    "{flag} {text} is not a finite number, a method, or a percentile from 0% to 100%; \
+                     write it as 128, 0.7, otsu, multiotsu, triangle or 99.5%"
                 )
             })
         };

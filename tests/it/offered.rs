@@ -4,7 +4,7 @@ use crate::support::*;
 use std::collections::BTreeSet;
 
 /// Each command with its operands. `image` is a fresh image, and `job` holds its labelled blocks.
-const COMMANDS: [&str; 14] = [
+const COMMANDS: [&str; 20] = [
     "label image out.zarr",
     "merge job out.zarr",
     "measure image out.csv",
@@ -16,6 +16,7 @@ const COMMANDS: [&str; 14] = [
     "erode image out.zarr --radius 1",
     "opening image out.zarr --radius 1",
     "closing image out.zarr --radius 1",
+    "watershed image out.zarr --min-depth 1",
     "split image out.zarr",
     "distance image out.zarr",
     "apply-field image image out.zarr --op add",
@@ -27,23 +28,24 @@ const COMMANDS: [&str; 14] = [
 ];
 
 /// Options with a value, all of which go together.
-const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --threshold-max 2; --invert; --mask image; \
-    --mask-ids 3; --exclude-mask image; --fill-holes; --min-size 1; --max-size 99; --table t.csv; --properties all; \
+const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --threshold-max 9; --invert; --mask image; \
+    --mask-ids 3; --exclude-mask empty; --fill-holes; --min-size 1; --max-size 99; --table t.csv; --properties all; \
     --intensity image; --intensity-channel 0; --align extent; --level 0; --channel 0; --roi :,:,:; --axes zyx; \
     --voxel-size 1,1,1; --unit nm; --origin 0,0,0; --ome-axes; --overwrite; --zarr-format 3; --chunks 2,2,2; \
     --shards 4,4,4; --codec gzip; --num-levels 2; --work other; --keep-work; --restart; --block-shape 4,4,4; \
     --threads 1; --memory 500M; --anonymous; --submit {}; --workers 1; --merge-memory 500M; --cluster-startup 60; \
     --where voxels>0; --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; \
     --method mode; --image image; --image-channel 0; --stats; --histogram; --plot p.png; \
-    --min-depth 1; --quiet";
+    --from-peaks; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
-const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --op --dtype --no-merge --smooth --labels-name --out-name \
+const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge --smooth --labels-name --out-name \
     --cluster --cluster-arg --coordinates";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.save_image("image", &(zeros(&[4, 4, 4]) + 3), &Stored::v3(&[2, 2, 2]), "zyx", &[1.0; 3], &[0.0; 3]);
+    sandbox.save_image("empty", &zeros(&[4, 4, 4]), &Stored::v3(&[2, 2, 2]), "zyx", &[1.0; 3], &[0.0; 3]);
     sandbox.write("ids.txt", "3");
     sandbox.ok("label image --no-merge --work job");
     sandbox
