@@ -39,8 +39,8 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
     --from-peaks; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
-const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge --smooth --labels-name --out-name \
-    --cluster --cluster-arg --coordinates";
+const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge \
+    --smooth --labels-name --out-name --cluster --cluster-arg --coordinates";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -21,7 +21,7 @@ import zarr
 from conftest import DATA
 from dask.distributed import Client, LocalCluster
 from scipy import ndimage
-from skimage import measure
+from skimage import measure, segmentation
 
 VOXELS = np.random.default_rng(0).random((24, 32, 32), np.float32)
 EXPECTED = measure.label(VOXELS >= 0.9)
@@ -58,6 +58,9 @@ def test_arrays_in_and_arrays_out():
     np.testing.assert_array_equal(segtools.apply_field(VOXELS, VOXELS, op="add"), 2 * VOXELS)
     np.testing.assert_array_equal(segtools.stitch(EXPECTED, tile_shape=EXPECTED.shape), EXPECTED)
     np.testing.assert_array_equal(segtools.smooth(VOXELS, sigma=(1, 0, 2)), ndimage.gaussian_filter(VOXELS, (1, 0, 2)))
+    np.testing.assert_array_equal(segtools.dilate(mask, radius=1), ndimage.binary_dilation(mask))
+    basins = segtools.watershed(VOXELS, seeds=EXPECTED, from_peaks=True)
+    np.testing.assert_array_equal(basins, segmentation.watershed(-VOXELS, EXPECTED))
     offsets, members = segtools.connected_ids([10, 2**64 - 1, 30], [(10, 2**64 - 1)])
     assert (offsets.tolist(), members.tolist()) == ([0, 2, 3], [10, 2**64 - 1, 30])
 
