@@ -9,8 +9,9 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How much more of the program's own code is in memory, on the smallest input, when it is not optimised.
-const UNOPTIMISED_MEBIBYTES: u64 = if cfg!(debug_assertions) { 16 } else { 0 };
+/// How much of the release binary's code is in memory during a run. The tests' binary has over twice that, by an amount
+/// that varies with the page cache, and the excess does not count towards a limit. No other file is mapped.
+const RELEASE_CODE_KIBIBYTES: u64 = 14 << 10;
 
 pub type Labels = ArrayD<u64>;
 
@@ -284,18 +285,19 @@ impl Sandbox {
         let mut command = self.command(&format!("{arguments} --memory {mebibytes}M --json --quiet"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut peak = 0;
+        let mut code = 0;
         while child.try_wait().unwrap().is_none() {
-            peak = peak_kibibytes(child.id()).unwrap_or(peak);
+            peak = status_kibibytes(child.id(), "VmHWM:").unwrap_or(peak);
+            code = status_kibibytes(child.id(), "RssFile:").unwrap_or(0).max(code);
             std::thread::sleep(Duration::from_millis(1));
         }
         let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
         assert_eq!(peak > 0, cfg!(target_os = "linux"));
-        assert!(
-            peak <= (mebibytes + UNOPTIMISED_MEBIBYTES) << 10,
-            "{arguments} took {} MiB of {mebibytes}",
-            peak >> 10
-        );
+        if cfg!(debug_assertions) {
+            peak = peak.saturating_sub(code.saturating_sub(RELEASE_CODE_KIBIBYTES));
+        }
+        assert!(peak <= mebibytes << 10, "{arguments} took {} MiB of {mebibytes}", peak >> 10);
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
@@ -339,10 +341,10 @@ impl Sandbox {
     }
 }
 
-/// The most memory that a live process has had so far.
-fn peak_kibibytes(process: u32) -> Option<u64> {
+/// An amount of memory in the status of a live process.
+fn status_kibibytes(process: u32, name: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
 pub fn name_of(path: &Path) -> String {
