@@ -96,7 +96,7 @@ impl Operation for LabelOptions {
             self.check_only_blocks(setup)?;
             setup.settings.work.keep_work = true;
         }
-        let threshold = self.threshold()?;
+        let threshold = self.foreground.parse_beside(self.multilabel)?;
         let reads_ids = self.multilabel && threshold.is_unset();
         let input = if reads_ids { setup.open_labels()? } else { setup.open_input()? };
         let connectivity = parse_connectivity(self.connectivity, input.space())?;
@@ -144,16 +144,6 @@ impl LabelOptions {
             "with --no-merge, give the size, table and output options to `segtools merge` instead"
         );
         Ok(())
-    }
-
-    fn threshold(&self) -> Result<ThresholdChoice> {
-        let threshold = self.foreground.parse()?;
-        ensure!(
-            !(self.multilabel && threshold.invert && threshold.is_unset()),
-            Usage,
-            "--invert leaves only 0, which --multilabel treats as background; leave out one of them"
-        );
-        Ok(threshold)
     }
 
     fn check_smoothing(&self, threshold: &ThresholdChoice, input: &OpenedInput, setup: &Setup) -> Result<()> {

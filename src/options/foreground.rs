@@ -116,6 +116,17 @@ impl ForegroundOptions {
         );
         Ok(choice)
     }
+
+    /// The same for a command that has `--multilabel`.
+    pub fn parse_beside(&self, multilabel: bool) -> Result<ThresholdChoice> {
+        let choice = self.parse()?;
+        ensure!(
+            !(multilabel && choice.invert && choice.is_unset()),
+            Usage,
+            "--invert leaves only 0, which --multilabel treats as background; leave out one of them"
+        );
+        Ok(choice)
+    }
 }
 
 impl Threshold {

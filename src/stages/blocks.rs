@@ -129,6 +129,13 @@ pub(crate) fn listing<T: Send>(is_slow: bool, engine: &Engine, look: impl FnOnce
     Resources::pool(if is_slow { SLOW_LISTING_THREADS } else { engine.resources.threads })?.install(look)
 }
 
+/// Whether a block has a neighbour on one of its sides: the low and the high one across z, y and x.
+pub(super) fn has_neighbour(grid: &Grid, block: u64, side: usize) -> bool {
+    let mut step = [0; 3];
+    step[side / 2] = if side % 2 == 1 { 1 } else { -1 };
+    grid.neighbour(block, step).is_some()
+}
+
 /// Puts the cells that share data next to each other: those of different frames, and those within a group.
 pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) {
     if locality.frames == [1, 1] && (0..3).all(|axis| locality.group[axis] <= grid.cell[axis]) {

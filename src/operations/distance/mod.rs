@@ -18,7 +18,7 @@ use crate::sources::voxels::{Reading, SharedVoxels, VoxelSource};
 use crate::stages::blocks;
 use crate::stages::write::Content;
 use passes::{Pass, Passes, Storage};
-use segtools_base::{Result, ensure, error};
+use segtools_base::{Result, error};
 use segtools_blockwise::Engine;
 use segtools_grid::{Index, Quantity, Space, units};
 use segtools_macros::options;
@@ -73,12 +73,7 @@ impl Operation for DistanceOptions {
     }
 
     fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, ImageReport>> {
-        let threshold = self.foreground.parse()?;
-        ensure!(
-            !(self.multilabel && threshold.invert && threshold.is_unset()),
-            Usage,
-            "--invert leaves only 0, which --multilabel treats as background; leave out one of them"
-        );
+        let threshold = self.foreground.parse_beside(self.multilabel)?;
         let reads_ids = self.multilabel && threshold.is_unset();
         let input = if reads_ids { setup.open_labels()? } else { setup.open_input()? };
         let target = setup.plan_image(&input.template, Contents::Floats(ImageKind::default()))?;

@@ -20,7 +20,7 @@ pub(crate) use block_labels::{BlockLabels, Grouping, Pass};
 pub(crate) use merged::MergedLabels;
 pub(super) use record::extract_faces;
 pub(super) use seams::{reaches, seams_of};
-pub(super) use temporary::StoredChunk;
+pub(super) use temporary::{StoredChunk, Temporary};
 
 pub(super) fn parts() -> [Part; 3] {
     [block_labels::part(), merge::part(), merged::part()]

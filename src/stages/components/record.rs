@@ -4,6 +4,7 @@
 //! another block. Faces name linked objects by their place among those, from 1.
 
 use super::temporary::StoredChunk;
+use crate::stages::blocks::has_neighbour;
 use segtools_base::Result;
 use segtools_base::encoding::{Put, Take, damaged};
 use segtools_blockwise::Record;
@@ -44,11 +45,9 @@ pub(crate) fn extract_faces(runs: &Runs, grid: &Grid, block: u64, faces: &mut [R
     for (side, face) in faces.iter_mut().enumerate() {
         let axis = side / 2;
         let is_high = side % 2 == 1;
-        let mut step = [0; 3];
-        step[axis] = if is_high { 1 } else { -1 };
-        match grid.neighbour(block, step).filter(|_| !runs.is_empty()) {
-            Some(_) => faces::extract(runs, axis, if is_high { runs.dims[axis] - 1 } else { 0 }, face),
-            None => face.reset([0; 3]),
+        match has_neighbour(grid, block, side) && !runs.is_empty() {
+            true => faces::extract(runs, axis, if is_high { runs.dims[axis] - 1 } else { 0 }, face),
+            false => face.reset([0; 3]),
         }
     }
 }

@@ -70,7 +70,7 @@ impl Temporary {
     }
 
     /// Makes the array in a work folder, or else in memory.
-    pub fn create(work: Option<&Path>, spec: &BlockLabelsSpec) -> Result<Self> {
+    pub(super) fn create(work: Option<&Path>, spec: &BlockLabelsSpec) -> Result<Self> {
         let Some(work) = work else { return Ok(Self { grid: spec.grid(), place: Place::Memory(Mutex::default()) }) };
         let (node, array) = Self::describe(work, spec)?;
         let path = std::path::PathBuf::from(node.to_string());
@@ -79,7 +79,7 @@ impl Temporary {
         Self::open(work, spec)
     }
 
-    pub fn open(work: &Path, spec: &BlockLabelsSpec) -> Result<Self> {
+    pub(super) fn open(work: &Path, spec: &BlockLabelsSpec) -> Result<Self> {
         let (node, array) = Self::describe(work, spec)?;
         Ok(Self { grid: spec.grid(), place: Place::Array(Box::new(ArrayWriter::new(array, node)?)) })
     }

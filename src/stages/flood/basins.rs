@@ -10,6 +10,7 @@ use crate::sources::cast::convert_id;
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::{RunLimit, RunReader, RunSource, SharedRuns};
 use crate::sources::{Locality, assembly};
+use crate::stages::components::Temporary;
 use segtools_base::Result;
 use segtools_base::encoding::{damaged, mix};
 use segtools_blockwise::{Engine, Needs};
@@ -121,7 +122,7 @@ impl RunSource for Basins {
 
     fn needs(&self, cell: Index) -> Needs {
         let grid = self.insides.grid();
-        let per_task = origins::CODEC_BYTES + PathFollower::memory(grid) + assembly::memory(grid.cell, cell);
+        let per_task = Temporary::WORKING_BYTES + PathFollower::memory(grid) + assembly::memory(grid.cell, cell);
         self.insides.needs() + self.shells.needs() + Needs { per_task, ..Needs::default() }
     }
 

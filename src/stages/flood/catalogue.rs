@@ -78,13 +78,6 @@ pub(super) struct Catalogue {
     is_slow: bool,
 }
 
-/// Whether a block has a neighbour on one of its sides.
-pub(super) fn has_neighbour(grid: &Grid, block: u64, side: usize) -> bool {
-    let mut step = [0; 3];
-    step[side / 2] = if side % 2 == 1 { 1 } else { -1 };
-    grid.neighbour(block, step).is_some()
-}
-
 impl Catalogue {
     /// Begins one for some ascending blocks, in the work folder.
     pub fn create(name: &str, grid: Grid, blocks: impl Iterator<Item = u64>, engine: &Engine) -> Result<Self> {

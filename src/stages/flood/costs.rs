@@ -3,17 +3,17 @@
 //! A round floods the blocks of one colour of a checkerboard, so that each sees its neighbours' latest. A block is
 //! flooded again only if a neighbour offers it something lower.
 
-use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted, has_neighbour};
-use super::landscapes::{LandscapeReader, steps_around};
+use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted};
+use super::landscapes::{LandscapeReader, is_wet, steps_around};
 use super::rounds::{Effort, RoundStage, Rounds};
 use super::terrain::{Flood, FloodSpec};
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::RunLimit;
-use crate::stages::blocks::BlockCounts;
+use crate::stages::blocks::{BlockCounts, has_neighbour};
 use segtools_base::Result;
 use segtools_base::encoding::damaged;
 use segtools_blockwise::{Engine, Needs, Record, Stage, Worker};
-use segtools_kernels::flood::{Cost, Flooder, Goal, Shell, side_towards};
+use segtools_kernels::flood::{Flooder, Goal, Shell, side_towards};
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = "flood";
@@ -143,7 +143,6 @@ impl Relaxer<'_> {
         let Some(landscape) = self.reader.read(block)? else { return Ok(Noted { entry, note: 0 }) };
         self.after.reset(landscape.heights.dims, |side| has_neighbour(costs.grid(), block, side));
         self.flooder.find_costs(landscape, &mut self.after);
-        let is_wet = |&[zone, level, steps]: &[u64; 3]| zone != 0 && Cost { level, steps } != Cost::NEVER;
         let has_changed = |&side: &usize| match has_shell {
             true => self.after.side(side) != self.before.side(side),
             false => self.after.side(side).iter().any(is_wet),

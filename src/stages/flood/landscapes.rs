@@ -19,6 +19,11 @@ pub(super) fn steps_around(connectivity: Connectivity) -> impl Iterator<Item = [
     forward.flat_map(|step| [step, step.map(|along| -along)])
 }
 
+/// Whether the water has reached a voxel of a shell.
+pub(super) fn is_wet(&[zone, level, steps]: &[u64; 3]) -> bool {
+    zone != 0 && Cost { level, steps } != Cost::NEVER
+}
+
 /// One thread's buffers.
 pub(super) struct LandscapeReader<'a> {
     flood: &'a Flood<'a>,
@@ -85,10 +90,9 @@ impl<'a> LandscapeReader<'a> {
         let around = Region { start: own.start.map(|at| at.saturating_sub(1)), end: own.end.map(|at| at + 1), ..*own };
         for voxel in around.intersect(neighbour).positions() {
             let within = |region: &Region| from_fn(|axis| voxel[axis].wrapping_sub(region.start[axis]) as i32);
-            let [zone, level, steps] = self.of_neighbour.get(within(neighbour)).ok_or_else(damaged)?;
-            let cost = Cost { level, steps };
-            if zone != 0 && cost != Cost::NEVER {
-                self.inflows.push(Inflow { position: within(own), zone, cost });
+            let found @ [zone, level, steps] = self.of_neighbour.get(within(neighbour)).ok_or_else(damaged)?;
+            if is_wet(&found) {
+                self.inflows.push(Inflow { position: within(own), zone, cost: Cost { level, steps } });
             }
         }
         Ok(())

@@ -3,9 +3,10 @@
 //! A round takes some steps along each path, over the shells of the round before. So the steps lengthen many times
 //! over from round to round, and even a path through every block takes only a few.
 
-use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted, has_neighbour};
+use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted};
 use super::rounds::{RoundStage, Rounds};
 use crate::sources::rebuild::{Named, Part, Rebuilder};
+use crate::stages::blocks::has_neighbour;
 use rustc_hash::FxHashMap;
 use segtools_base::Result;
 use segtools_base::encoding::damaged;

@@ -1,12 +1,13 @@
 //! The origins stage: floods each block a last time, and stores where each voxel's water comes from.
 
-use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted, has_neighbour};
+use super::catalogue::{Catalogue, CatalogueSpec, Entry, Noted};
 use super::costs::{Settled, SettledSpec};
 use super::landscapes::LandscapeReader;
 use super::links::Owner;
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::RunLimit;
-use crate::stages::blocks::BlockCounts;
+use crate::stages::blocks::{BlockCounts, has_neighbour};
+use crate::stages::components::Temporary;
 use segtools_base::Result;
 use segtools_base::encoding::{Put, Take, damaged};
 use segtools_blockwise::{Engine, Needs, Record, Stage, Worker};
@@ -19,8 +20,6 @@ use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 
 const NAME: &str = "origins";
-/// What the codec takes, beside the runs and their encoded bytes.
-pub(super) const CODEC_BYTES: u64 = 3 << 20;
 /// A run of the result, with its encoded bytes.
 pub(super) const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 12;
 
@@ -154,7 +153,7 @@ struct OriginsStage<'a> {
 impl OriginsStage<'_> {
     fn fixed_needs(&self) -> Needs {
         let lists = self.settled.costs.needs() + self.insides.needs() + self.shells.needs();
-        self.settled.flood.needs() + lists + Needs { per_task: CODEC_BYTES, ..Needs::default() }
+        self.settled.flood.needs() + lists + Needs { per_task: Temporary::WORKING_BYTES, ..Needs::default() }
     }
 }
 

@@ -1,6 +1,5 @@
 //! What is flooded, and in which blocks.
 
-use super::origins;
 use crate::options::Threshold;
 use crate::sources::mask::{self, MaskSpec, Masks};
 use crate::sources::rebuild::{Named, Rebuilder};
@@ -8,6 +7,7 @@ use crate::sources::runs::{RunSource, SharedRuns};
 use crate::sources::shapes::{grow, voxels};
 use crate::sources::voxels::{Reading, SharedVoxels, VoxelSpec};
 use crate::stages::blocks;
+use crate::stages::components::Temporary;
 use segtools_base::Result;
 use segtools_base::encoding::mix;
 use segtools_blockwise::{Engine, Needs};
@@ -83,7 +83,8 @@ impl Terrain<'_> {
         let resources = engine.task_resources();
         let fits = |block: Index| {
             let needs = self.needs(block) + seeds.map_or_else(Needs::default, |seeds| seeds.needs(block));
-            let with_runs = |bytes_per_voxel| needs.per_task + origins::CODEC_BYTES + voxels(block) * bytes_per_voxel;
+            let with_runs =
+                |bytes_per_voxel| needs.per_task + Temporary::WORKING_BYTES + voxels(block) * bytes_per_voxel;
             let threads = if voxels(block) > SMALL_VOXELS { resources.threads.min(4) as u64 } else { 1 };
             let most = (threads * with_runs(USUAL_RUN_BYTES)).max(with_runs(MOST_RUN_BYTES));
             resources.require("", needs.shared.saturating_add(most), "").is_ok()
