@@ -29,7 +29,7 @@ pub(crate) fn parser(entry: &Entry, without_output: WithoutOutput) -> clap::Comm
     let is_required = match signature.product {
         Product::Image | Product::Table => without_output == WithoutOutput::Refuse,
         Product::Picture => true,
-        Product::Nothing => false,
+        Product::Report | Product::Nothing => false,
     };
     if is_required {
         let is_flag = |id: &&str| parser.get_arguments().any(|flag| flag.get_id() == id);
@@ -51,7 +51,9 @@ fn examples(entry: &Entry) -> String {
     for example in signature.examples {
         text += format!("\n  segtools {} {example}", signature.name).trim_end();
     }
-    if entry.is_operation {
+    if signature.product == Product::Report {
+        text += "\n\nWith --work, running an interrupted command again resumes it.";
+    } else if entry.is_operation {
         text += "\n\nRunning an interrupted command again resumes it.";
     }
     text

@@ -2,6 +2,7 @@
 
 use ndarray::{ArrayBase, Data, Dimension};
 use segtools_grid::DataType;
+use segtools_table::read::MemoryColumn;
 use segtools_volume::geometry::Geometry;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -41,7 +42,13 @@ pub struct Input<'a>(pub(crate) Place<'a>);
 #[derive(Clone, Debug)]
 pub(crate) enum Place<'a> {
     Path(PathBuf),
-    Memory { bytes: Cow<'a, [u8]>, dtype: DataType, geometry: Box<Geometry> },
+    Memory {
+        bytes: Cow<'a, [u8]>,
+        dtype: DataType,
+        geometry: Box<Geometry>,
+    },
+    /// Columns of one length. Only an option that takes a table is given this.
+    Table(Vec<MemoryColumn<'a>>),
 }
 
 macro_rules! inputs_from_paths {
@@ -74,11 +81,24 @@ impl<T: Element, D: Dimension> From<ndarray::Array<T, D>> for Input<'_> {
 }
 
 impl Input<'_> {
+    /// A table of two columns.
+    pub(crate) fn of_pairs<A: Element, B: Element>(names: [&str; 2], pairs: impl IntoIterator<Item = (A, B)>) -> Self {
+        fn column<T: Element>(name: &str, values: &[T]) -> MemoryColumn<'static> {
+            MemoryColumn { name: name.to_owned(), dtype: T::DTYPE, bytes: bytemuck::cast_slice(values).to_vec().into() }
+        }
+        let (first, second): (Vec<A>, Vec<B>) = pairs.into_iter().unzip();
+        Self(Place::Table(vec![column(names[0], &first), column(names[1], &second)]))
+    }
+
     /// The same input, with a copy of any array that it borrows.
     fn into_owned(self) -> Input<'static> {
         Input(match self.0 {
             Place::Memory { bytes, dtype, geometry } => {
                 Place::Memory { bytes: bytes.into_owned().into(), dtype, geometry }
+            }
+            Place::Table(columns) => {
+                let owned = |column: MemoryColumn| MemoryColumn { bytes: column.bytes.into_owned().into(), ..column };
+                Place::Table(columns.into_iter().map(owned).collect())
             }
             Place::Path(path) => Place::Path(path),
         })
@@ -89,6 +109,7 @@ impl Input<'_> {
             Place::Memory { bytes, dtype, geometry } => {
                 Place::Memory { bytes: Cow::Borrowed(bytes), dtype: *dtype, geometry: geometry.clone() }
             }
+            Place::Table(columns) => Place::Table(columns.iter().map(MemoryColumn::borrowed).collect()),
             Place::Path(path) => Place::Path(path.clone()),
         })
     }
@@ -116,6 +137,11 @@ impl<'a> Arrays<'a> {
     /// The array that a path stands for, if any.
     pub fn find(&self, path: &Path) -> Option<&Input<'a>> {
         self.0.get(Self::number(path)?)
+    }
+
+    /// The table that a path stands for, if any.
+    pub fn find_table(&self, path: &Path) -> Option<&[MemoryColumn<'a>]> {
+        if let Input(Place::Table(columns)) = self.find(path)? { Some(columns) } else { None }
     }
 
     pub fn number(path: &Path) -> Option<usize> {

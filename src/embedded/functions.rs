@@ -3,7 +3,7 @@
 
 use crate::arguments::{self, WithoutOutput};
 use crate::job::command::{Operand, Product};
-use crate::options::{IdFile, Setting, VolumePath};
+use crate::options::{IdFile, NamedVolume, Setting, TablePath, VolumePath};
 use crate::registry::{COMMANDS, Entry};
 use clap::{Arg, ArgAction};
 use serde::Serialize;
@@ -41,8 +41,10 @@ pub(super) struct Parameter {
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Volume,
+    Named,
     Path,
     Ids,
+    Table,
     Dtype,
     Text,
 }
@@ -85,7 +87,7 @@ impl Function {
             result_help: match signature.product {
                 Product::Image => "The report as a dict; or, with nowhere to write, the result as a NumPy array",
                 Product::Table => "The report as a dict; or, without `table`, a `pyarrow.Table`",
-                Product::Picture | Product::Nothing => "The report as a dict",
+                Product::Picture | Product::Report | Product::Nothing => "The report as a dict",
             },
         }
     }
@@ -110,7 +112,11 @@ impl Parameter {
     }
 
     fn of_flag(flag: &Arg) -> Self {
-        let name = flag.get_long().unwrap_or_default().replace('-', "_");
+        let name = match flag.get_long().unwrap_or_default() {
+            // Python has this word for itself.
+            "with" => "with_".to_owned(),
+            other => other.replace('-', "_"),
+        };
         let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
         let kind = kind_of(flag);
         let is_list = flag.get_value_delimiter().is_some();
@@ -118,7 +124,7 @@ impl Parameter {
         let item = annotation_of_item(flag, kind);
         let annotation = match (is_list, is_repeated) {
             (true, _) => format!("Sequence[{item}]"),
-            (_, true) => format!("{item} | Sequence[{item}]"),
+            (_, true) if !matches!(kind, Kind::Named) => format!("{item} | Sequence[{item}]"),
             _ => item.to_owned(),
         };
         Self { is_required: flag.is_required_set(), is_repeated, ..Self::new(&name, kind, &annotation, &help) }
@@ -132,6 +138,10 @@ fn holds<T: 'static>(flag: &Arg) -> bool {
 fn kind_of(flag: &Arg) -> Kind {
     if holds::<VolumePath>(flag) {
         Kind::Volume
+    } else if holds::<NamedVolume>(flag) {
+        Kind::Named
+    } else if holds::<TablePath>(flag) {
+        Kind::Table
     } else if holds::<IdFile>(flag) {
         Kind::Ids
     } else if holds::<PathBuf>(flag) {
@@ -147,6 +157,8 @@ fn kind_of(flag: &Arg) -> Kind {
 fn annotation_of_item(flag: &Arg, kind: Kind) -> &'static str {
     match kind {
         Kind::Volume => "Source",
+        Kind::Named => "Named",
+        Kind::Table => "Table",
         Kind::Path => "Path",
         Kind::Ids => "Ids",
         Kind::Dtype => "Any",

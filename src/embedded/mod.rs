@@ -1,6 +1,6 @@
 //! The commands for another language: arguments as words, and volumes and tables in memory.
 //!
-//! A path `memory:N` stands for the caller's Nth array. A product whose path is left out is returned.
+//! A path `memory:N` stands for the caller's Nth array or table. A product whose path is left out is returned.
 
 pub mod functions;
 pub(crate) mod stubs;
@@ -17,6 +17,7 @@ use segtools_blockwise::Observer;
 use segtools_blockwise::cluster::Launcher;
 use segtools_grid::DataType;
 use segtools_table::Table;
+use segtools_table::read::MemoryColumn;
 use segtools_volume::geometry::Geometry;
 use std::sync::Arc;
 
@@ -47,6 +48,20 @@ pub fn array<'a>(bytes: &'a [u8], dtype: &str, axes: &str) -> Result<Input<'a>> 
     let len = geometry.shape().into_iter().try_fold(dtype.size() as u64, u64::checked_mul);
     ensure!(len == Some(bytes.len() as u64), Usage, "the array's bytes do not suit its shape");
     Ok(Input(Place::Memory { bytes: bytes.into(), dtype, geometry: geometry.into() }))
+}
+
+/// A table for an option that takes one. Each column is its name, its bytes and NumPy's name for its type.
+pub fn table<'a>(columns: impl IntoIterator<Item = (&'a str, &'a [u8], &'a str)>) -> Result<Input<'a>> {
+    let column = |(name, bytes, dtype): (&str, &'a [u8], &str)| {
+        Ok(MemoryColumn { name: name.to_owned(), dtype: dtype.parse()?, bytes: bytes.into() })
+    };
+    let columns = columns.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        columns.iter().all(|column| column.rows() == columns[0].rows()),
+        Usage,
+        "the table's columns differ in length"
+    );
+    Ok(Input(Place::Table(columns)))
 }
 
 /// The command's own progress display, which leaves signals to the caller.
@@ -83,7 +98,7 @@ pub fn call(
         (Some(path), _) => Destination::Path(path),
         (None, Product::Table) => return collect_rows(|rows| run(rows).map(drop)).map(Returned::Table),
         (None, Product::Image) if !arguments::has_flag_instead_of_output(&words) => Destination::Array(None),
-        (None, Product::Image | Product::Picture | Product::Nothing) => Destination::Unnamed,
+        (None, Product::Image | Product::Picture | Product::Report | Product::Nothing) => Destination::Unnamed,
     };
     let outcome = run(destination)?;
     Ok(outcome.array.map_or_else(|| Returned::Report(outcome.report.to_string()), Returned::Volume))

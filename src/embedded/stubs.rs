@@ -8,7 +8,7 @@ const HEAD: &str = "\
 from collections.abc import Sequence
 from typing import Any
 
-from ._types import Ids, Path, Report, Setting, Source, Text
+from ._types import Ids, Named, Path, Report, Setting, Source, Table, Text
 ";
 
 pub(crate) fn text() -> String {

@@ -27,10 +27,12 @@ pub(crate) struct InBlocks<T> {
     pub result: T,
 }
 
-fn is_worth_a_task(block: Index, source: &dyn RunSource) -> bool {
+/// The next block to try, unless that would not be worth a task.
+fn smaller_than(block: Index, source: &dyn RunSource) -> Option<Index> {
+    let block = shapes::shrink(block, (shapes::voxels(block) / 4).max(1));
     let padded = Reading { halo: source.locality().halo, ..Reading::whole(block) }.shape(source.space());
     let voxels = shapes::voxels(block);
-    voxels >= LEAST_SHRUNK_VOXELS && shapes::voxels(padded) <= MOST_HALO_FACTOR * voxels
+    (voxels >= LEAST_SHRUNK_VOXELS && shapes::voxels(padded) <= MOST_HALO_FACTOR * voxels).then_some(block)
 }
 
 impl Job<'_> {
@@ -81,8 +83,10 @@ impl Job<'_> {
                 Err(cause) if cause.kind() == ErrorKind::Memory => first_shortfall.take().unwrap_or(cause),
                 finished => return Ok(InBlocks { block, result: finished? }),
             };
-            let smaller = shapes::shrink(block, (shapes::voxels(block) / 4).max(1));
-            if !is_ours_to_choose || !is_worth_a_task(smaller, source) || self.tasks_done()? > MOST_BLOCKS_REDONE {
+            let Some(smaller) = smaller_than(block, source).filter(|_| is_ours_to_choose) else {
+                return Err(shortfall);
+            };
+            if self.tasks_done()? > MOST_BLOCKS_REDONE {
                 return Err(shortfall);
             }
             first_shortfall = Some(shortfall);
@@ -91,7 +95,34 @@ impl Job<'_> {
         }
     }
 
-    /// The same for the stage that groups each block's runs.
+    /// Runs a later stage, over a source on another grid, in blocks whose shape the work folder keeps under a name.
+    /// If one does not fit, the stage begins again with smaller ones.
+    pub fn in_blocks_of_its_own<T>(
+        &mut self,
+        name: &str,
+        source: &dyn RunSource,
+        stage: impl Fn(Index, &Self) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(given) = self.given_block_shape(source.space())? {
+            return stage(given, self);
+        }
+        let key = format!("block_shape_of_{name}");
+        let noted = self.engine.folder.as_ref().and_then(|folder| Index::deserialize(&folder.marker.job[&key]).ok());
+        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
+        let mut block = noted.map_or_else(|| blocks::for_runs(source, None, &self.engine), Ok)?;
+        loop {
+            if let Some(folder) = &mut self.engine.folder {
+                folder.marker.job[&key] = json!(block);
+                folder.save()?;
+            }
+            match (stage(block, self), smaller_than(block, source)) {
+                (Err(cause), Some(smaller)) if cause.kind() == ErrorKind::Memory => block = smaller,
+                (finished, _) => return finished,
+            }
+        }
+    }
+
+    /// [`Self::in_blocks`] for the stage that groups each block's runs.
     pub fn label_blocks(
         &mut self,
         source: &dyn RunSource,

@@ -57,6 +57,8 @@ pub(crate) enum Product {
     Image,
     Table,
     Picture,
+    /// There is no such operand: an operation's report is its result.
+    Report,
     /// There is no such operand: the command changes its input, or only reports.
     Nothing,
 }
@@ -68,7 +70,7 @@ impl Product {
             Self::Image => Some(Operand::new("out", "OUT", "The OME-Zarr image to write")),
             Self::Table => Some(Operand::new("table", "TABLE", table)),
             Self::Picture => Some(Operand::new("out", "OUT.png", "The picture to write")),
-            Self::Nothing => None,
+            Self::Report | Self::Nothing => None,
         }
     }
 }

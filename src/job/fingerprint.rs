@@ -4,6 +4,7 @@
 //! fingerprints the marker keeps, and a result that is published while its records are being deleted, for which the
 //! marker keeps one stamp of all inputs. That stamp also shows a change during the run.
 
+use crate::input::Arrays;
 use crate::sources::aligned::Overlay;
 use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::InputSpec;
@@ -65,11 +66,16 @@ impl<'a> WatchedVolume<'a> {
     }
 }
 
+/// A table or a list, as it was named.
+pub(super) struct ReadFile {
+    pub path: PathBuf,
+    pub is_of_pairs: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Inputs<'a> {
     pub volumes: Vec<WatchedVolume<'a>>,
-    /// Tables and lists, as they were named.
-    pub id_files: Vec<PathBuf>,
+    pub id_files: Vec<ReadFile>,
     /// The places that must not be written: images, the arrays in them, and files.
     pub protected: Vec<Node>,
 }
@@ -111,12 +117,15 @@ impl<'a> Inputs<'a> {
     fn stamp_with(&self, of_chunks: impl Fn(&Volume<'a>) -> Result<Option<u64>>) -> Option<u64> {
         let metadata = self.fingerprints().into_iter().map(|fingerprint| Ok(Some(fingerprint.metadata)));
         let chunks = self.volumes.iter().map(|watched| of_chunks(watched.volume()));
-        let files = self.id_files.iter().map(|file| stamp_of_file(file));
+        let files = self.id_files.iter().map(|file| stamp_of_file(&file.path));
         metadata.chain(chunks).chain(files).try_fold(0, |all, stamp| Some(mix([all, stamp.ok()??])))
     }
 }
 
 fn stamp_of_file(file: &Path) -> Result<Option<u64>> {
+    if Arrays::number(file).is_some() {
+        return Ok(None);
+    }
     let file = absolute(file)?;
     if file.is_file() { Node::local(&file, &file)?.stamp() } else { Ok(None) }
 }

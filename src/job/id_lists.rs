@@ -1,20 +1,22 @@
 //! Lists of ids from files and from the caller, sorted within the memory limit however long they are.
 
+use super::fingerprint::ReadFile;
 use super::{OpenedInput, Setup};
 use crate::options::IdFile;
+use crate::sources::id_map::ANY;
 use crate::sources::sorted_rows::{Finder, SortedRows};
 use crate::stages::reduce::{Scratch, Sorter};
 use segtools_base::Result;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::{bits_of, key};
 use segtools_table::objects::ObjectKey;
-use segtools_table::read::{FieldName, ListedId, READER_BYTES, for_each_id};
+use segtools_table::read::{FieldName, ListedId, READER_BYTES, TableSource, for_each_id};
 use segtools_volume::Volume;
+use segtools_volume::image::plate::Field;
 use segtools_volume::store::{Node, absolute};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Stands for every time point, or every channel.
-const ANY: u64 = u64::MAX;
 /// The pages that a lookup keeps. Ids are looked up in ascending order, so few are needed.
 const PAGES: usize = 8;
 
@@ -42,7 +44,18 @@ impl AbsentIds {
     }
 }
 
-impl Setup<'_> {
+/// A file of ids, or a table in memory, that is to be read.
+pub(super) struct IdTable<'a> {
+    pub source: TableSource<'a>,
+    /// The field of a plate whose rows are wanted.
+    pub field: Option<Field>,
+}
+
+pub(super) fn name_of(field: &Field) -> FieldName<'_> {
+    FieldName { well: &field.well, field: &field.name }
+}
+
+impl<'a> Setup<'a> {
     /// Reads the ids of `labels` that are in a file or among `more`. On a plate, a table gives this field's.
     pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &OpenedInput) -> Result<IdList> {
         let dtype = labels.dtype();
@@ -58,35 +71,44 @@ impl Setup<'_> {
             Ok(())
         };
         more.iter().try_for_each(|&id| add(ListedId { id, t: None, c: None }))?;
-        if let Some(file) = file {
-            self.read_id_file(file, &mut add)?;
+        if let Some(IdFile(path)) = file
+            && let Some(IdTable { field, .. }) = self.open_id_table(path, false)?
+        {
+            self.warn_of_id_table(for_each_id(path, field.as_ref().map(name_of), &mut add)?);
         }
         let rows = sorter.into_rows()?;
         let found = (0..rows.len().div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         Ok(IdList { rows, dtype, found, impossible })
     }
 
-    fn read_id_file(&mut self, IdFile(path): &IdFile, add: &mut dyn FnMut(ListedId) -> Result<()>) -> Result<()> {
-        // A pipe's path cannot be resolved.
-        let resolved = absolute(path).unwrap_or_else(|_| path.clone());
-        self.protect(Node::local(&resolved, &resolved)?);
-        self.inputs.id_files.push(path.clone());
-        let field = self.settings.field.as_ref();
-        if field.is_some_and(|field| field.is_trial) {
-            return Ok(());
+    /// Notes that a file of ids is read. `None` if it need not be yet, since a plate's field is only being planned.
+    pub(super) fn open_id_table<'p>(&mut self, path: &'p Path, is_of_pairs: bool) -> Result<Option<IdTable<'p>>>
+    where
+        'a: 'p,
+    {
+        let in_memory = self.arrays.find_table(path);
+        if in_memory.is_none() {
+            // A pipe's path cannot be resolved.
+            let resolved = absolute(path).unwrap_or_else(|_| path.to_owned());
+            self.protect(Node::local(&resolved, &resolved)?);
+        }
+        self.inputs.id_files.push(ReadFile { path: path.to_owned(), is_of_pairs });
+        let run = self.settings.field.as_ref();
+        if run.is_some_and(|run| run.is_trial) {
+            return Ok(None);
         }
         self.engine.resources.require("reading ids", READER_BYTES, "")?;
-        let name = field.map(|run| FieldName { well: &run.field.well, field: &run.field.name });
-        let doubts = for_each_id(path, name, add)?;
-        // A plate's file is looked at once, for all its fields.
-        if field.is_none() {
-            doubts.iter().for_each(|doubt| self.warn(doubt));
-        }
-        Ok(())
+        let source = in_memory.map_or(TableSource::File(path), TableSource::Memory);
+        Ok(Some(IdTable { source, field: run.map(|run| run.field.clone()) }))
+    }
+
+    /// A plate's file is looked at once, for all its fields.
+    pub(super) fn warn_of_id_table(&self, warnings: Vec<String>) {
+        warnings.into_iter().filter(|_| !self.is_on_field()).for_each(|warning| self.warn(warning));
     }
 
     /// The work folder may not exist yet, so its files go to the nearest folder that does.
-    fn scratch(&self) -> Result<Scratch> {
+    pub(super) fn scratch(&self) -> Result<Scratch> {
         let mut scratch = Scratch::of(&self.engine);
         if let Some(work) = self.work_folder()?
             && let Some(folder) = work.ancestors().find(|folder| folder.is_dir())
@@ -98,7 +120,8 @@ impl Setup<'_> {
 }
 
 /// The time point and channel that an id is limited to, counted from the selected part. `None` if it lies in another.
-fn in_selection(listed: &ListedId, volume: &Volume) -> Option<[u64; 2]> {
+#[inline]
+pub(super) fn in_selection(listed: &ListedId, volume: &Volume) -> Option<[u64; 2]> {
     let mut frame = [ANY; 2];
     for (slot, index) in [listed.t, listed.c].into_iter().enumerate() {
         // A table's t and c say nothing about a volume that has only one of either.

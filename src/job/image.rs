@@ -16,6 +16,7 @@ use segtools_volume::write::{ArraySpec, Codec};
 use segtools_volume::{Placement, Selection, Volume};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
+use std::path::Path;
 
 /// Chunks under this many voxels are too small to inherit, if there would also be more than [`MANY_CHUNKS`].
 const SMALL_CHUNK: u64 = 4096;
@@ -161,10 +162,21 @@ impl ImageTarget {
 impl Setup<'_> {
     /// Names the product: an image like the template, which is stored or goes to memory as the caller asked.
     pub fn plan_image(&mut self, template: &Template, contents: Contents) -> Result<ImageTarget> {
-        let output = match &self.destination {
+        let path = match &self.destination {
             Destination::Array(_) => None,
-            other => Some(Output::image(other.path()?, self.settings.overwrite, &self.settings.access())?),
+            other => Some(other.path()?.to_owned()),
         };
+        self.plan_image_at(path.as_deref(), template, contents)
+    }
+
+    /// Names an image that is written beside the product.
+    pub fn plan_extra_image(&mut self, path: &Path, template: &Template, contents: Contents) -> Result<ImageTarget> {
+        self.plan_image_at(Some(path), template, contents)
+    }
+
+    fn plan_image_at(&mut self, path: Option<&Path>, template: &Template, contents: Contents) -> Result<ImageTarget> {
+        let output =
+            path.map(|path| Output::image(path, self.settings.overwrite, &self.settings.access())).transpose()?;
         let asked = self.asked_dtype()?;
         let is_under_labels = output.as_ref().is_some_and(|output| output.labels_of.is_some());
         let contents = if is_under_labels && self.settings.field.is_none() { contents.into_labels() } else { contents };
@@ -191,7 +203,8 @@ impl Setup<'_> {
         Ok(target)
     }
 
-    fn asked_dtype(&self) -> Result<Option<DataType>> {
+    /// The type that the user or the caller wants the image in, if any.
+    pub fn asked_dtype(&self) -> Result<Option<DataType>> {
         let given = self.settings.output.dtype.as_deref().map(str::parse::<DataType>).transpose();
         let given = given.map_err(|cause| cause.about("--dtype"))?;
         let Destination::Array(Some(element)) = self.destination else { return Ok(given) };

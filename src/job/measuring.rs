@@ -1,140 +1,144 @@
 //! The options for measuring objects, checked against a volume, and the measuring that follows from them.
 
-use super::Setup;
 use super::image::Template;
+use super::relatives::Relatives;
 use super::table::Batches;
-use crate::options::TableOptions;
-use crate::sources::aligned::{Alignment, Overlay};
-use crate::sources::runs::RunSource;
-use crate::stages::measure::{MeasureSpec, Measured, Objects};
-use segtools_base::{Result, ensure};
+use super::{Job, Setup, intensity};
+use crate::options::{RelativeOptions, TableOptions};
+use crate::sources::aligned::{Alignment, Intensity};
+use crate::sources::resampled::Resampled;
+use crate::sources::runs::{RunSource, SharedRuns};
+use crate::stages::measure::{Measured, Objects, Subject};
+use crate::stages::relatives::Relation;
+use segtools_base::Result;
 use segtools_blockwise::Engine;
-use segtools_grid::{DataType, Index};
+use segtools_grid::{DataType, Index, Region, Space};
+use segtools_kernels::measure::Totals;
 use segtools_table::Table;
-use segtools_table::objects::{Channels, ObjectColumns, Request};
+use segtools_table::objects::{ObjectColumns, ObjectKey, Related, Request};
+use segtools_volume::{Align, Lattice};
 use std::sync::Arc;
 
-/// More channels than this are probably another axis.
-const MOST_CHANNELS: u64 = 1024;
-
-/// An intensity image, and the channels of it that are measured.
-pub(crate) struct Intensity<'a> {
-    pub overlay: Arc<Overlay<'a>>,
-    pub channels: Vec<u64>,
+/// What a command's options ask of a table.
+#[derive(Clone, Copy)]
+pub(crate) struct Asked<'a> {
+    pub table: &'a TableOptions,
+    pub relatives: &'a RelativeOptions,
+    /// The groups to show, or none for the usual ones.
+    pub properties: Option<&'a str>,
+    /// Whether the objects are measured on the intensity image's grid, if that is finer.
+    pub on_finest_grid: bool,
 }
 
 pub(crate) struct Measuring<'a> {
     pub intensity: Option<Intensity<'a>>,
     pub columns: ObjectColumns,
+    /// The grid that the objects are measured on.
+    pub space: Space,
+    /// How that lies, if it is not their own.
+    lattice: Option<Lattice>,
+    relatives: Relatives<'a>,
+    /// How second volumes are laid over the labels, if there are any.
+    align: Option<Align>,
     /// The type of the ids.
     dtype: DataType,
 }
 
 impl<'a> Measuring<'a> {
-    /// For labels that lie as the template says. `properties` are the groups to show, or none for the usual ones.
-    pub fn plan(
-        setup: &mut Setup<'a>,
-        options: &TableOptions,
-        properties: Option<&str>,
-        labels: &Template,
-        dtype: DataType,
-    ) -> Result<Self> {
+    /// For labels that lie as the template says.
+    pub fn plan(setup: &mut Setup<'a>, asked: Asked, labels: &Template, dtype: DataType) -> Result<Self> {
         if dtype == DataType::Bool {
             setup.warn("a boolean mask is one object; run label on it first to tell its parts apart");
         }
-        let mut intensity = Intensity::open(setup, options, labels)?;
+        let seconds = asked.relatives.count() + usize::from(asked.table.intensity.is_some());
+        let alignment = Alignment::new(&labels.placement, asked.table.align.as_deref())?.one_of(seconds.max(1));
+        let mut intensity = setup.open_intensity(asked.table, alignment.clone())?;
+        let finer = intensity.as_ref().and_then(|image| finer_lattice(image, labels));
+        let lattice = finer.clone().filter(|_| asked.on_finest_grid);
+        if let Some((image, lattice)) = intensity.as_mut().zip(lattice.as_ref()) {
+            warn_of_cut(setup, image, labels);
+            image.overlay = image.overlay.on(lattice);
+        }
+        let relatives = Relatives::open(setup, asked.relatives, &alignment, (labels, dtype), lattice.clone())?;
+        let space = lattice.as_ref().map_or(&labels.space, |lattice| &lattice.space).clone();
         let columns = ObjectColumns::new(Request {
-            space: &labels.space,
+            space: &space,
             ids: dtype,
-            properties,
-            condition: options.condition.as_deref(),
-            channels: intensity.as_ref().map(Intensity::describe).as_ref(),
+            properties: asked.properties,
+            condition: asked.table.condition.as_deref(),
+            channels: intensity.as_ref().map(intensity::describe).as_ref(),
+            relatives: &relatives.describe(),
         })?;
-        if intensity.take_if(|_| columns.wanted().channels == 0).is_some() {
+        if intensity.take_if(|_| columns.wanted().channels == 0).is_some() && lattice.is_none() {
             setup.warn("--intensity is not used, since no intensity property is asked for");
         }
-        if let Some(Intensity { overlay, .. }) = &intensity
-            && !overlay.aligned.covers_all()
-        {
-            let name = overlay.volume().name();
-            setup.warn(format!(
-                "{name} covers only a part of the labels; voxels outside it are left out of its statistics"
-            ));
+        if let Some(image) = &intensity {
+            setup.warn_of_cover(image);
+            if finer.is_some() && lattice.is_none() {
+                setup.warn(format!(
+                    "the labels are coarser than {}, so most of its voxels are skipped; to use them all, measure with \
+                     --grid finest",
+                    image.overlay.volume().name()
+                ));
+            }
         }
-        Ok(Self { intensity, columns, dtype })
-    }
-
-    fn channels(&self) -> Vec<u64> {
-        self.intensity.as_ref().map(|intensity| intensity.channels.clone()).unwrap_or_default()
+        let align = (intensity.is_some() || asked.relatives.count() > 0).then_some(alignment.align);
+        Ok(Self { intensity, columns, space, lattice, relatives, align, dtype })
     }
 
     /// Says that measuring is the job's work on the blocks.
     pub fn decides_blocks(&self, setup: &mut Setup) {
         let wanted = self.columns.wanted();
         let properties = [wanted.moments.then_some("shape"), wanted.pairs.then_some("surface")];
-        let image = self.intensity.as_ref().map(|intensity| &intensity.overlay.spec);
         setup.blocks_depend_on("properties", &Vec::from_iter(properties.into_iter().flatten()));
-        setup.blocks_depend_on("intensity", &image.map(|image| &image.source.path));
-        setup.blocks_depend_on("intensity_channel", &self.channels());
-        setup.blocks_depend_on("align", &image.map(|image| image.alignment.align));
+        setup.blocks_depend_on_intensity(self.intensity.as_ref());
+        setup.blocks_depend_on("align", &self.align);
+        setup.blocks_depend_on("grid", &self.lattice.as_ref().map(|_| "finest"));
+        self.relatives.decide_blocks(setup);
     }
 
-    /// Runs the measuring stage.
-    pub fn measure(&self, source: &dyn RunSource, block_shape: Index, engine: &Engine) -> Result<ObjectTable<'_>> {
-        let overlay = self.intensity.as_ref().map(|intensity| &*intensity.overlay);
-        let spec = MeasureSpec {
-            source: source.spec(),
-            space: source.space().clone(),
+    /// The labels on the grid that they are measured on.
+    pub fn on_grid(&self, labels: SharedRuns<'a>, engine: &Engine) -> SharedRuns<'a> {
+        let Some(lattice) = self.lattice.clone() else { return labels };
+        Arc::new(Resampled::new(labels, lattice, engine.task_resources()))
+    }
+
+    /// The image's chunks, if that grid is the image's.
+    pub fn chunks_of_grid(&self) -> Option<Index> {
+        self.lattice.as_ref().and(self.intensity.as_ref()).map(|image| image.overlay.volume().read_unit())
+    }
+
+    /// Runs the measuring stage, over labels on that grid.
+    pub fn measure(&self, labels: &dyn RunSource, block_shape: Index, engine: &Engine) -> Result<Measured> {
+        let subject = Subject {
+            labels,
             dtype: self.dtype,
-            block_shape,
             wanted: self.columns.wanted(),
-            intensity: overlay.map(|overlay| overlay.spec.clone()),
-            channels: self.channels(),
+            intensity: self.intensity.as_ref(),
+            companions: &self.relatives.companions(),
         };
-        Ok(ObjectTable { columns: &self.columns, measured: Measured::compute(spec, source, overlay, engine)? })
+        Measured::compute("", subject, block_shape, engine)
+    }
+
+    /// Finds the measured objects' parents and children. `labels` are on their own grid.
+    pub fn relate(&self, measured: Measured, labels: &SharedRuns<'a>, job: &mut Job) -> Result<ObjectTable<'_>> {
+        let relations = self.relatives.relate(labels, &measured, job)?;
+        Ok(ObjectTable { columns: &self.columns, measured, relations })
     }
 }
 
-impl<'a> Intensity<'a> {
-    fn open(setup: &mut Setup<'a>, options: &TableOptions, labels: &Template) -> Result<Option<Self>> {
-        let alignment = Alignment::new(&labels.placement, options.align.as_deref())?;
-        let Some(image) = &options.intensity else {
-            ensure!(options.intensity_channel.is_empty(), Usage, "--intensity-channel needs --intensity");
-            return Ok(None);
-        };
-        let overlay = setup.open_overlay(&image.0, alignment.with_own_channels())?;
-        let volume = overlay.volume();
-        let asked = options.intensity_channel.iter().map(|channel| setup.find_channel(volume, &channel.0));
-        let mut channels = asked.collect::<Result<Vec<_>>>()?;
-        if channels.is_empty() {
-            let count = volume.space.frames()[1];
-            ensure!(
-                count <= MOST_CHANNELS,
-                Usage,
-                "{} has {count} channels; pick some with --intensity-channel",
-                volume.name()
-            );
-            channels = (0..count).collect();
-        }
-        channels.sort_unstable();
-        channels.dedup();
-        Ok(Some(Self { overlay, channels }))
-    }
+/// An image's own grid, if it is finer than the labels'.
+fn finer_lattice(image: &Intensity, labels: &Template) -> Option<Lattice> {
+    let lattice = image.overlay.aligned.own_lattice(&labels.space, labels.placement.is_cropped());
+    lattice.is_finer(labels.space.shape()).then_some(lattice)
+}
 
-    fn describe(&self) -> Channels {
-        let volume = self.overlay.volume();
-        let names = volume.image().map(|image| image.channel_names()).unwrap_or_default();
-        let name_of = |&channel: &u64| names.get(channel as usize).filter(|name| !name.is_empty());
-        let named: Vec<_> = self.channels.iter().filter_map(name_of).collect();
-        let are_distinct =
-            named.len() == self.channels.len() && (1..named.len()).all(|place| !named[..place].contains(&named[place]));
-        let suffix = |place: usize| match self.channels.len() {
-            1 => String::new(),
-            _ if are_distinct => format!("_{}", named[place]),
-            _ => format!("_{}", self.channels[place]),
-        };
-        let suffixes = (0..self.channels.len()).map(suffix).collect();
-        Channels { dtype: volume.dtype(), suffixes, cover_all: self.overlay.aligned.covers_all() }
+fn warn_of_cut(setup: &Setup, Intensity { overlay, .. }: &Intensity, labels: &Template) {
+    let covered = overlay.aligned.covered(&Region::whole([0, 0], labels.space.shape()));
+    // The levels of one image may differ by a voxel.
+    if (0..3).any(|axis| covered.shape()[axis] + 1 < labels.space.shape()[axis]) {
+        let name = overlay.volume().name();
+        setup.warn(format!("{name} covers only a part of the labels, and on its grid only that part is measured"));
     }
 }
 
@@ -142,6 +146,49 @@ impl<'a> Intensity<'a> {
 pub(crate) struct ObjectTable<'a> {
     columns: &'a ObjectColumns,
     pub measured: Measured,
+    relations: Vec<Relation>,
+}
+
+/// Some objects that follow one another.
+pub(crate) struct RelatedObjects<'a> {
+    objects: Objects<'a>,
+    relations: &'a [Relation],
+}
+
+impl RelatedObjects<'_> {
+    /// Visits each, with what it has of each relative.
+    #[inline]
+    pub fn for_each(self, mut visit: impl FnMut(ObjectKey, &Totals, &[Related]) -> Result<()>) -> Result<()> {
+        let mut lookups = Vec::from_iter(self.relations.iter().map(Relation::lookup));
+        let mut related = vec![Related::default(); lookups.len()];
+        self.objects.for_each(|key, totals| {
+            for (related, lookup) in related.iter_mut().zip(&mut lookups) {
+                *related = lookup.get(key)?;
+            }
+            visit(key, totals, &related)
+        })
+    }
+}
+
+impl ObjectTable<'_> {
+    /// As [`Measured::reduce`].
+    pub fn reduce<T: Send>(
+        &self,
+        engine: &Engine,
+        bytes_per_object: u64,
+        map: impl Fn(RelatedObjects) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let relations = &self.relations;
+        let tables = Vec::from_iter(relations.iter().flat_map(|relation| [&relation.kin, &relation.sizes]));
+        self.measured.reduce(
+            engine,
+            &tables,
+            bytes_per_object,
+            |objects| map(RelatedObjects { objects, relations }),
+            consume,
+        )
+    }
 }
 
 impl Batches for ObjectTable<'_> {
@@ -155,15 +202,15 @@ impl Batches for ObjectTable<'_> {
         prepare: impl Fn(Table) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let to_rows = |objects: Objects| {
+        let to_rows = |batch: RelatedObjects| {
             let mut rows = self.columns.rows();
-            rows.reserve(objects.most());
-            objects.for_each(|key, totals| {
-                rows.add(key, totals);
+            rows.reserve(batch.objects.most());
+            batch.for_each(|key, totals, related| {
+                rows.add(key, totals, related);
                 Ok(())
             })?;
-            prepare(rows.finish()?)
+            prepare(rows.finish())
         };
-        self.measured.reduce(engine, self.columns.bytes_per_row(), to_rows, consume)
+        self.reduce(engine, self.empty().bytes_per_row(), to_rows, consume)
     }
 }

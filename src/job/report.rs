@@ -3,6 +3,7 @@
 use crate::stages::blocks::BlockCounts;
 use segtools_base::text::{count, join, plural};
 use segtools_grid::Space;
+use segtools_volume::image::plate::Field;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
@@ -22,8 +23,13 @@ pub(crate) trait Report: Serialize {
 
 /// The job fills in the fields `seconds`, `output`, `table` and `work`, where a report has them.
 pub(crate) trait OperationReport: Report + DeserializeOwned {
-    /// The fields that add up over a plate's fields. The others are the first field's.
+    /// The fields that add up over a plate's fields. One that is null stays so.
     const COUNTS: &[&str] = &[];
+
+    /// The report of a plate up to a field, from that field's. What does not add up is usually the first field's.
+    fn with_earlier_fields(self, _field: &Field, earlier: Option<Self>) -> Self {
+        earlier.unwrap_or(self)
+    }
 }
 
 /// What a command that writes an image did.

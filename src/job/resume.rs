@@ -183,7 +183,8 @@ fn differences(earlier: &Value, now: &Map<String, Value>) -> Vec<String> {
         let change = format!("was {}, and is now {}", describe(&earlier[name]), describe(value));
         match name.as_str() {
             "metadata" => "the input's metadata has changed".to_owned(),
-            "command" | "input" => format!("the {name} {change}"),
+            "command" | "input" | "truth" => format!("the {name} {change}"),
+            "second" => format!("the second volume {change}"),
             "condition" => format!("--where {change}"),
             _ => format!("--{} {change}", name.replace('_', "-")),
         }

@@ -33,7 +33,7 @@ pub(crate) struct Setup<'a> {
     pub(super) command: &'static str,
     /// The paths of the signature's inputs.
     operands: Vec<PathBuf>,
-    arrays: &'a Arrays<'a>,
+    pub(super) arrays: &'a Arrays<'a>,
     pub(super) destination: Destination<'a>,
     pub(super) inputs: Inputs<'a>,
     pub(super) outputs: Vec<Output>,
@@ -113,6 +113,11 @@ impl<'a> Setup<'a> {
     /// Whether the input is one field of a plate.
     pub fn is_on_field(&self) -> bool {
         self.settings.field.is_some()
+    }
+
+    /// Where such a field's image goes, if `--out-name` names one.
+    pub fn image_of_field(&self) -> Option<PathBuf> {
+        self.settings.field.as_ref()?.image.clone()
     }
 
     /// The path of one of the signature's inputs.

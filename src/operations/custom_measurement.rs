@@ -5,7 +5,7 @@ use crate::builder::{self, Builder, Operands};
 use crate::input::Input;
 use crate::job::Setup;
 use crate::job::command::{Call, Destination};
-use crate::job::measuring::Intensity;
+use crate::sources::aligned::Intensity;
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::stages::blocks;
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ use segtools_grid::{Grid, Runs, Scalar, with_scalar};
 use segtools_volume::SampleBuffers;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// A property of objects that is gathered block by block. See `custom` of [`Measure`](crate::Measure).
 pub trait Measurement: Sync {
@@ -101,8 +101,8 @@ impl Builder<'_, MeasureOptions> {
     /// ```
     ///
     /// # Errors
-    /// As [`Self::run`], and if there is a `condition`, a `labels_name`, or an intensity image with several channels
-    /// chosen.
+    /// As [`Self::run`], and if there is a `condition`, a `labels_name`, a `parent` or `children`, or an intensity
+    /// image with several channels chosen.
     pub fn custom<'a, M: Measurement>(
         &self,
         labels: impl Into<Input<'a>>,
@@ -121,6 +121,11 @@ fn measure<M: Measurement>(
 ) -> Result<BTreeMap<ObjectId, M::State>> {
     ensure!(!options.has_condition(), Usage, "a custom measurement takes no condition; filter its results instead");
     ensure!(
+        !options.has_relatives(),
+        Usage,
+        "a custom measurement takes no parent or children; use to_table for those"
+    );
+    ensure!(
         call.settings.labels_name.is_none(),
         Usage,
         "a custom measurement takes no plate; pass each field's labels"
@@ -130,18 +135,20 @@ fn measure<M: Measurement>(
         setup.warn("a custom measurement runs on this machine's threads, without a cluster or a work folder");
     }
     let input = setup.open_labels()?;
-    let intensity = options.measuring(&input, &mut setup)?.intensity;
+    let measuring = options.measuring(&input, &mut setup)?;
+    let intensity = &measuring.intensity;
     let is_one_channel = intensity.as_ref().is_none_or(|intensity| intensity.channels.len() == 1);
     ensure!(is_one_channel, Usage, "a custom measurement reads one channel; choose it with intensity_channel");
 
     let engine = &setup.engine;
-    let labels = input.labels();
-    let given = setup.settings.work.given_block_shape(input.space())?;
-    let grid = input.space().grid(given.map_or_else(|| blocks::for_runs(&labels, None, engine), Ok)?);
-    let tasks = blocks::tasks(&labels, &grid, engine)?;
+    let labels = measuring.on_grid(Arc::new(input.labels()), engine);
+    let given = setup.settings.work.given_block_shape(labels.space())?;
+    let block = given.map_or_else(|| blocks::for_runs(&*labels, measuring.chunks_of_grid(), engine), Ok)?;
+    let grid = labels.space().grid(block);
+    let tasks = blocks::tasks(&*labels, &grid, engine)?;
     let stage = CustomStage {
         measurement,
-        labels: &labels,
+        labels: &*labels,
         dtype: input.dtype(),
         intensity: intensity.as_ref(),
         grid,

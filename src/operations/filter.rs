@@ -4,18 +4,18 @@ use crate::builder::{Builder, image_methods};
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::id_lists::IdList;
 use crate::job::image::Contents;
-use crate::job::measuring::Measuring;
+use crate::job::measuring::{Asked, Measuring, ObjectTable, RelatedObjects};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
 use crate::job::{InBlocks, Job, OpenedInput, Operation, Setup, Stages};
-use crate::options::{IdFile, ImageOptions, SizeOptions, SizeRange, TableOptions};
+use crate::options::{IdFile, ImageOptions, RelativeOptions, SizeOptions, SizeRange, TableOptions};
 use crate::sources::cast::id_bits;
 use crate::sources::id_map::{self, IdMap, Mapped};
+use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
-use crate::stages::measure::{Measured, Objects};
 use crate::stages::reduce::{Scratch, Sorter};
 use crate::stages::write::Content;
-use segtools_base::Result;
 use segtools_base::text::{count, plural};
+use segtools_base::{Result, ensure};
 use segtools_blockwise::Engine;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::bits_of;
@@ -53,6 +53,8 @@ pub struct FilterOptions {
     size: SizeOptions,
     #[command(flatten)]
     measuring: TableOptions,
+    #[command(flatten)]
+    relatives: RelativeOptions,
     #[command(flatten)]
     image: ImageOptions,
 }
@@ -128,7 +130,15 @@ impl Operation for FilterOptions {
 
     fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, FilterReport>> {
         let input = setup.open_labels()?;
-        let measuring = Measuring::plan(setup, &self.measuring, Some("voxels"), &input.template, input.dtype())?;
+        let has_use = self.relatives.count() == 0 || self.measuring.condition.is_some();
+        ensure!(has_use, Usage, "--parent and --children give columns to test; pass --where");
+        let asked = Asked {
+            table: &self.measuring,
+            relatives: &self.relatives,
+            properties: Some("voxels"),
+            on_finest_grid: false,
+        };
+        let measuring = Measuring::plan(setup, asked, &input.template, input.dtype())?;
         measuring.decides_blocks(setup);
         let target = setup.plan_image(&input.template, Contents::Ids(input.dtype()))?;
         let tests = Tests {
@@ -138,8 +148,8 @@ impl Operation for FilterOptions {
             drop: read_ids(setup, &input, self.drop_ids.as_ref(), self.drop_id_list.as_ref())?,
         };
         Ok(Box::new(move |job| {
-            let labels = Arc::new(input.labels());
-            let measure = |block, job: &mut Job| Ok(tests.measuring.measure(&*labels, block, &job.engine)?.measured);
+            let labels: SharedRuns = Arc::new(input.labels());
+            let measure = |block, job: &mut Job| tests.measuring.measure(&*labels, block, &job.engine);
             let InBlocks { block, result: measured } = job.in_blocks(&*labels, target.stored_chunks(), measure)?;
             let mut report = FilterReport {
                 blocks: measured.blocks(),
@@ -147,10 +157,11 @@ impl Operation for FilterOptions {
                 unit: unit_of(input.space()),
                 ..FilterReport::default()
             };
-            let kept = tests.apply(&measured, &job.engine, &mut report)?;
+            let table = tests.measuring.relate(measured, &labels, job)?;
+            let kept = tests.apply(&table, &job.engine, &mut report)?;
             tests.warn_of_absent_ids(job)?;
             let map = self.new_ids(kept, [input.dtype(), target.array.dtype], &job.engine)?;
-            job.write_image(Content::Runs(&Mapped { source: labels, dtype: input.dtype(), map }), block, &target)?;
+            job.write_image(Content::Runs(&Mapped::new(labels, input.dtype(), map)), block, &target)?;
             Ok(report)
         }))
     }
@@ -199,29 +210,29 @@ struct Verdicts {
 
 impl Tests<'_> {
     /// Returns each object that passes, as its id in the form that sorts, its time point and its channel.
-    fn apply(&self, measured: &Measured, engine: &Engine, report: &mut FilterReport) -> Result<Sorter<3>> {
+    fn apply(&self, table: &ObjectTable, engine: &Engine, report: &mut FilterReport) -> Result<Sorter<3>> {
         let mut kept = Sorter::new(Scratch::of(engine));
         let gather = |verdicts: Verdicts| {
             report.objects += verdicts.kept.len() as u64;
             report.dropped += verdicts.dropped;
             verdicts.kept.into_iter().try_for_each(|ObjectKey { frame: [t, c], key }| kept.push([key, t, c]))
         };
-        measured.reduce(engine, 2 * size_of::<ObjectKey>() as u64, |objects| self.judge(objects), gather)?;
+        table.reduce(engine, 2 * size_of::<ObjectKey>() as u64, |objects| self.judge(objects), gather)?;
         Ok(kept)
     }
 
-    fn judge(&self, objects: Objects) -> Result<Verdicts> {
+    fn judge(&self, objects: RelatedObjects) -> Result<Verdicts> {
         let mut keep = self.keep.as_ref().map(IdList::lookup);
         let mut drop = self.drop.as_ref().map(IdList::lookup);
         let mut verdicts = Verdicts::default();
-        objects.for_each(|key, totals| {
+        objects.for_each(|key, totals, related| {
             // Both lists are always looked at, to learn which of their ids the volume has.
             let is_kept = keep.as_mut().map_or(Ok(true), |list| list.contains(key))?;
             let is_dropped = drop.as_mut().map_or(Ok(false), |list| list.contains(key))?;
             if is_kept
                 && !is_dropped
                 && self.sizes.contains(totals.voxels)
-                && self.measuring.columns.admits(key, totals)
+                && self.measuring.columns.admits(key, totals, related)
             {
                 verdicts.kept.push(key);
             } else {

@@ -2,15 +2,17 @@
 
 use crate::builder::table_methods;
 use crate::job::command::{Operand, Product, Signature};
-use crate::job::measuring::Measuring;
+use crate::job::measuring::{Asked, Measuring};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
-use crate::job::{OpenedInput, Operation, Setup, Stages};
-use crate::options::{JobOptions, OverwriteOptions, SelectOptions, TableOptions};
+use crate::job::{Job, OpenedInput, Operation, Setup, Stages};
+use crate::options::{JobOptions, OverwriteOptions, RelativeOptions, SelectOptions, TableOptions};
+use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
-use segtools_base::Result;
 use segtools_base::text::plural;
+use segtools_base::{Result, bail};
 use segtools_macros::options;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// Measures every object of a label volume in one pass, as `skimage.measure.regionprops` would.
 ///
@@ -29,8 +31,13 @@ pub struct MeasureOptions {
     /// Default: all but surface.
     #[arg(long, value_name = "LIST")]
     properties: Option<String>,
+    /// The grid to measure on: that of the `labels` (the default), or the `finest` of theirs and the intensity image's.
+    #[arg(long, value_name = "labels|finest")]
+    grid: Option<String>,
     #[command(flatten)]
     measuring: TableOptions,
+    #[command(flatten)]
+    relatives: RelativeOptions,
     #[command(flatten)]
     select: SelectOptions,
     #[command(flatten)]
@@ -83,6 +90,7 @@ impl Operation for MeasureOptions {
             "mito.zarr mito.parquet",
             "nuclei.zarr nuclei.csv --intensity cells.zarr --properties all",
             "mito.zarr - --properties volume --where 'volume >= 0.05um3 and not touches_border'",
+            "cells.zarr cells.csv --children mito=mito.zarr --parent region=atlas.zarr",
             "plate.zarr nuclei.parquet --labels-name nuclei --intensity plate.zarr",
         ],
         inputs: &[Operand::LABELS],
@@ -97,15 +105,18 @@ impl Operation for MeasureOptions {
         let measuring = self.measuring(&input, setup)?;
         measuring.decides_blocks(setup);
         Ok(Box::new(move |job| {
-            let labels = input.labels();
-            let table =
-                job.in_blocks(&labels, None, |block, job| measuring.measure(&labels, block, &job.engine))?.result;
+            let labels: SharedRuns = Arc::new(input.labels());
+            let on_grid = measuring.on_grid(labels.clone(), &job.engine);
+            let measure = |block, job: &mut Job| measuring.measure(&*on_grid, block, &job.engine);
+            let measured = job.in_blocks(&*on_grid, measuring.chunks_of_grid(), measure)?.result;
+            drop(on_grid);
+            let table = measuring.relate(measured, &labels, job)?;
             Ok(MeasureReport {
                 objects: job.write_table(&table, &target)?,
-                columns: measuring.columns.empty().columns().map(|(name, _)| name.to_owned()).collect(),
+                columns: measuring.columns.empty().names(),
                 blocks: table.measured.blocks(),
-                voxel_size: input.space().stated_voxel_size(),
-                unit: unit_of(input.space()),
+                voxel_size: measuring.space.stated_voxel_size(),
+                unit: unit_of(&measuring.space),
                 ..MeasureReport::default()
             })
         }))
@@ -114,7 +125,18 @@ impl Operation for MeasureOptions {
 
 impl MeasureOptions {
     pub(super) fn measuring<'a>(&self, input: &OpenedInput, setup: &mut Setup<'a>) -> Result<Measuring<'a>> {
-        Measuring::plan(setup, &self.measuring, self.properties.as_deref(), &input.template, input.dtype())
+        let on_finest_grid = match self.grid.as_deref() {
+            None | Some("labels") => false,
+            Some("finest") => true,
+            Some(other) => bail!(Usage, "--grid is labels or finest, not {other}"),
+        };
+        let properties = self.properties.as_deref();
+        let asked = Asked { table: &self.measuring, relatives: &self.relatives, properties, on_finest_grid };
+        Measuring::plan(setup, asked, &input.template, input.dtype())
+    }
+
+    pub(super) fn has_relatives(&self) -> bool {
+        self.relatives.count() > 0
     }
 
     pub(super) fn has_condition(&self) -> bool {

@@ -3,12 +3,13 @@
 use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::image::{Contents, ImageTarget, Template};
-use crate::job::measuring::Measuring;
+use crate::job::measuring::{Asked, Measuring};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, thresholds, unit_of};
 use crate::job::table::TableTarget;
 use crate::job::{Job, Operation, Setup, Stages, guards};
 use crate::options::{ClusterOptions, FinishingOptions, OutputOptions, RunOptions, SizeRange};
 use crate::sources::rebuild::{from_json, to_json};
+use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
 use crate::stages::components::{BlockLabels, MergedLabels, Pass};
 use crate::stages::write::Content;
@@ -21,6 +22,7 @@ use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use std::path::Path;
+use std::sync::Arc;
 
 /// Joins the blocks that `run_blocks` of [`Label`](crate::Label) left in a work folder into a label image.
 ///
@@ -190,7 +192,7 @@ impl<'a> Finishing<'a> {
     pub fn plan(options: &FinishingOptions, template: &Template, setup: &mut Setup<'a>) -> Result<Self> {
         let sizes = options.size.range(&template.space)?;
         let image = setup.plan_image(template, Contents::NewIds)?;
-        let FinishingOptions { table, measuring, .. } = options;
+        let FinishingOptions { table, measuring, relatives, .. } = options;
         ensure!(
             measuring.condition.is_none(),
             Usage,
@@ -201,11 +203,15 @@ impl<'a> Finishing<'a> {
             let is_unused =
                 table.properties.is_none() && measuring.intensity.is_none() && measuring.intensity_channel.is_empty();
             ensure!(is_unused, Usage, "--properties and --intensity describe a table; pass --table FILE");
+            let has_none = relatives.count() == 0 && relatives.parent_by.is_none();
+            ensure!(has_none, Usage, "--parent and --children add columns to a table; pass --table FILE");
             return Ok(finishing);
         };
         let target = setup.plan_extra_table(path)?;
+        let asked =
+            Asked { table: measuring, relatives, properties: table.properties.as_deref(), on_finest_grid: false };
         // Ids from 1 sort and print alike in every type.
-        let measuring = Measuring::plan(setup, measuring, table.properties.as_deref(), template, DataType::Int64)?;
+        let measuring = Measuring::plan(setup, asked, template, DataType::Int64)?;
         finishing.table = Some(ExtraTable { measuring, target });
         Ok(finishing)
     }
@@ -224,7 +230,8 @@ impl<'a> Finishing<'a> {
         }
         job.write_image(Content::Runs(&labels), labels.block_shape(), &self.image)?;
         if let Some(ExtraTable { measuring, target }) = &self.table {
-            let table = measuring.measure(&labels, labels.block_shape(), &job.engine)?;
+            let measured = measuring.measure(&labels, labels.block_shape(), &job.engine)?;
+            let table = measuring.relate(measured, &(Arc::new(labels) as SharedRuns), job)?;
             job.write_table(&table, target)?;
         }
         Ok(LabelReport { objects: Some(objects), ..report })

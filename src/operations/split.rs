@@ -127,7 +127,7 @@ impl Operation for SplitOptions {
             };
             let map = numbering.into_map(target.array.dtype, &job.engine)?;
             let piece = blocks::for_stored_runs(block, target.stored_chunks(), &job.engine);
-            job.write_image(Content::Runs(&Mapped { source: pieces, dtype: DataType::Uint64, map }), piece, &target)?;
+            job.write_image(Content::Runs(&Mapped::new(pieces, DataType::Uint64, map)), piece, &target)?;
             Ok(report)
         }))
     }

@@ -1,6 +1,6 @@
 //! What is measured.
 
-use super::{Setting, SizeOptions, VolumePath};
+use super::{RelativeOptions, Setting, SizeOptions, VolumePath};
 use clap::ArgAction;
 use segtools_macros::options;
 use std::path::PathBuf;
@@ -45,4 +45,6 @@ pub(crate) struct FinishingOptions {
     pub table: ExtraTableOptions,
     #[command(flatten)]
     pub measuring: TableOptions,
+    #[command(flatten)]
+    pub relatives: RelativeOptions,
 }

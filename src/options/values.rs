@@ -4,6 +4,7 @@ use crate::input::Arrays;
 use serde::{Deserialize, Serialize, Serializer};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 /// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,34 @@ pub(crate) struct VolumePath(#[serde(serialize_with = "absolute")] pub PathBuf);
 /// A list of ids, or a table with a `label` column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct IdFile(#[serde(serialize_with = "absolute")] pub PathBuf);
+
+/// A table: a file, or the stand-in for one among the [`Arrays`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TablePath(#[serde(serialize_with = "absolute")] pub PathBuf);
+
+/// A second volume, and the name that its columns get.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct NamedVolume {
+    pub name: String,
+    pub volume: VolumePath,
+}
+
+impl FromStr for NamedVolume {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // What has a slash before its first = is a path or URL that holds one.
+        let parts = text.split_once('=').filter(|(name, path)| !name.contains('/') && !path.is_empty());
+        let (name, path) = parts.ok_or("it needs a name for its columns first, as in cell=cells.zarr")?;
+        Ok(Self { name: name.to_owned(), volume: VolumePath(path.into()) })
+    }
+}
+
+impl From<OsString> for TablePath {
+    fn from(path: OsString) -> Self {
+        Self(path.into())
+    }
+}
 
 impl From<PathBuf> for VolumePath {
     fn from(path: PathBuf) -> Self {

@@ -3,10 +3,11 @@
 use super::rebuild::Rebuilder;
 use super::volume::{InputVolume, share_chunks};
 use super::voxels::InputSpec;
+use segtools_base::encoding::mix;
 use segtools_base::{Result, error};
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::Index;
-use segtools_volume::{Align, Aligned, Placement, Volume};
+use segtools_grid::{Index, Region};
+use segtools_volume::{Align, Aligned, Lattice, Placement, Volume};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -46,6 +47,9 @@ pub(crate) struct OverlaySpec {
     pub source: InputSpec,
     #[serde(flatten)]
     pub alignment: Alignment,
+    /// The grid that it is read by, if that is not the first's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lattice: Option<Lattice>,
 }
 
 /// A second volume that is read by the first's boxes.
@@ -60,12 +64,22 @@ impl<'a> Overlay<'a> {
         let InputVolume { mut volume, spec: source } = input;
         let shared_bytes = share_chunks(&mut volume, resources, alignment.memory_part);
         let aligned = Aligned::new(volume, &alignment.first, alignment.align, alignment.match_channels)?;
-        Ok(Self { spec: OverlaySpec { source, alignment }, aligned, shared_bytes })
+        Ok(Self { spec: OverlaySpec { source, alignment, lattice: None }, aligned, shared_bytes })
     }
 
     pub fn rebuild(spec: &OverlaySpec, rebuilder: &Rebuilder) -> Result<Arc<Self>> {
         let input = InputVolume::reopen(&spec.source)?;
-        Self::new(input, spec.alignment.clone(), rebuilder.assignment.resources).map(Arc::new)
+        let overlay = Self::new(input, spec.alignment.clone(), rebuilder.assignment.resources)?;
+        Ok(match &spec.lattice {
+            Some(lattice) => overlay.on(lattice),
+            None => Arc::new(overlay),
+        })
+    }
+
+    /// The same volume, read by the boxes of a lattice over the first.
+    pub fn on(&self, lattice: &Lattice) -> Arc<Self> {
+        let spec = OverlaySpec { lattice: Some(lattice.clone()), ..self.spec.clone() };
+        Arc::new(Self { spec, aligned: self.aligned.on(lattice), shared_bytes: self.shared_bytes })
     }
 
     pub fn volume(&self) -> &Volume<'a> {
@@ -80,5 +94,34 @@ impl<'a> Overlay<'a> {
             shared: if self.aligned.reads_whole_chunks(block) { 0 } else { self.shared_bytes },
             is_slow: volume.is_slow(),
         }
+    }
+}
+
+/// An intensity image, and the channels of it that are measured.
+#[derive(Clone)]
+pub(crate) struct Intensity<'a> {
+    pub overlay: Arc<Overlay<'a>>,
+    pub channels: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct IntensitySpec {
+    pub image: OverlaySpec,
+    pub channels: Vec<u64>,
+}
+
+impl Intensity<'_> {
+    pub fn spec(&self) -> IntensitySpec {
+        IntensitySpec { image: self.overlay.spec.clone(), channels: self.channels.clone() }
+    }
+
+    pub fn rebuild(spec: &IntensitySpec, rebuilder: &Rebuilder) -> Result<Self> {
+        Ok(Self { overlay: Overlay::rebuild(&spec.image, rebuilder)?, channels: spec.channels.clone() })
+    }
+
+    /// Adds to a stamp what changes when the channels' data behind a box does.
+    pub fn stamp(&self, region: &Region, stamp: u64) -> Result<u64> {
+        let add = |stamp, &channel| Ok(mix([stamp, self.overlay.aligned.stamp(region, Some(channel))?]));
+        self.channels.iter().try_fold(stamp, add)
     }
 }

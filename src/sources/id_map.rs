@@ -1,6 +1,7 @@
-//! A source of runs with other ids. Those that the map does not list become background.
+//! A source of runs with other ids.
 
 use super::Locality;
+use super::cast::convert_id;
 use super::rebuild::{Named, Part, Rebuilder};
 use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
 use super::shapes::voxels;
@@ -23,6 +24,9 @@ const MOST_IDS_AT_ONCE: u64 = 1 << 17;
 /// What each of them takes, in a hash table and in a sorted list.
 const BYTES_PER_ID: u64 = 48;
 
+/// Stands for every time point, or every channel.
+pub(crate) const ANY: u64 = u64::MAX;
+
 /// Each row is an id in the form that sorts, its time point, its channel, and the bits of its new value.
 pub(crate) type IdMap = SortedRows<4>;
 
@@ -43,11 +47,63 @@ pub(crate) fn finish(rows: RowWriter<4>, engine: &Engine) -> Result<IdMap> {
     Ok(map)
 }
 
+/// Copies a map to where workers find it, if there are any.
+pub(crate) fn share(map: &IdMap, engine: &Engine) -> Result<()> {
+    if engine.cluster.is_none() {
+        return Ok(());
+    }
+    let mut copy = begin(engine, RandomAccess::in_memory())?;
+    map.for_each(0..map.len(), |row| copy.push(row))?;
+    finish(copy, engine).map(drop)
+}
+
+/// What becomes of the ids that a map does not list.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Unlisted {
+    /// The value with these bits.
+    Become(u64),
+    /// They stay, in this type.
+    Stay(DataType),
+}
+
+/// How a map is applied.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MapRule {
+    pub unlisted: Unlisted,
+    /// Whether its rows have [`ANY`] as their time point, and as their channel.
+    pub is_for_any: [bool; 2],
+}
+
+impl Default for MapRule {
+    /// It lists each object that is not to become background.
+    fn default() -> Self {
+        Self { unlisted: Unlisted::Become(0), is_for_any: [false; 2] }
+    }
+}
+
+impl MapRule {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The bits of an object's new value. Its id is in the form that sorts, and of the type `dtype`.
+    #[inline]
+    pub fn apply(&self, map: &mut Finder<4>, frame: Frame, key: u64, dtype: DataType) -> Result<u64> {
+        let [t, c] = [0, 1].map(|slot| if self.is_for_any[slot] { ANY } else { frame[slot] });
+        match (map.find_row(&[key, t, c])?, self.unlisted) {
+            (Some([.., value]), _) | (None, Unlisted::Become(value)) => Ok(value),
+            (None, Unlisted::Stay(to)) => convert_id(bits_of(dtype, key), [dtype, to]),
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct MappedSpec {
     source: Named,
     dtype: DataType,
     checksum: u64,
+    #[serde(default, skip_serializing_if = "MapRule::is_default")]
+    rule: MapRule,
 }
 
 pub(crate) struct Mapped<'a> {
@@ -55,9 +111,15 @@ pub(crate) struct Mapped<'a> {
     /// The type of the source's ids.
     pub dtype: DataType,
     pub map: IdMap,
+    pub rule: MapRule,
 }
 
-impl Mapped<'_> {
+impl<'a> Mapped<'a> {
+    /// The ids that the map does not list become background.
+    pub fn new(source: SharedRuns<'a>, dtype: DataType, map: IdMap) -> Self {
+        Self { source, dtype, map, rule: MapRule::default() }
+    }
+
     pub fn part() -> Part {
         Part::runs(NAME, rebuild)
     }
@@ -65,7 +127,7 @@ impl Mapped<'_> {
 
 fn rebuild(spec: MappedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static>> {
     let map = IdMap::open(RandomAccess::open(&rebuilder.assignment.work.join(FILE))?, spec.checksum)?;
-    Ok(Arc::new(Mapped { source: rebuilder.runs(&spec.source)?, dtype: spec.dtype, map }))
+    Ok(Arc::new(Mapped { source: rebuilder.runs(&spec.source)?, dtype: spec.dtype, map, rule: spec.rule }))
 }
 
 /// One thread's way to the map. It looks a box's ids up in ascending order, so that each page is read once however
@@ -73,6 +135,7 @@ fn rebuild(spec: MappedSpec, rebuilder: &Rebuilder) -> Result<SharedRuns<'static
 struct Translator<'a> {
     finder: Finder<'a, 4>,
     dtype: DataType,
+    rule: MapRule,
     new_values: FxHashMap<u64, u64>,
     keys: Vec<u64>,
 }
@@ -101,15 +164,13 @@ impl Translator<'_> {
         ids.iter().take_while(has_room).count()
     }
 
-    fn look_up(&mut self, [t, c]: Frame) -> Result<()> {
+    fn look_up(&mut self, frame: Frame) -> Result<()> {
         self.keys.clear();
         self.keys.extend(self.new_values.keys().map(|&id| key(self.dtype, id)));
         self.keys.sort_unstable();
         for &key in &self.keys {
-            if let Some(place) = self.finder.find(&[key, t, c])? {
-                let [.., value] = self.finder.row(place)?;
-                self.new_values.insert(bits_of(self.dtype, key), value);
-            }
+            let value = self.rule.apply(&mut self.finder, frame, key, self.dtype)?;
+            self.new_values.insert(bits_of(self.dtype, key), value);
         }
         Ok(())
     }
@@ -117,7 +178,8 @@ impl Translator<'_> {
 
 impl RunSource for Mapped<'_> {
     fn spec(&self) -> Named {
-        Named::new(NAME, &MappedSpec { source: self.source.spec(), dtype: self.dtype, checksum: self.map.checksum() })
+        let Self { dtype, rule, .. } = *self;
+        Named::new(NAME, &MappedSpec { source: self.source.spec(), dtype, checksum: self.map.checksum(), rule })
     }
 
     fn space(&self) -> &Space {
@@ -136,8 +198,13 @@ impl RunSource for Mapped<'_> {
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
         let mut read = self.source.reader(cell, limit);
         let finder = self.map.finder(PAGES);
-        let mut translator =
-            Translator { finder, dtype: self.dtype, new_values: FxHashMap::default(), keys: Vec::new() };
+        let mut translator = Translator {
+            finder,
+            dtype: self.dtype,
+            rule: self.rule,
+            new_values: FxHashMap::default(),
+            keys: Vec::new(),
+        };
         Box::new(move |region, runs| {
             read(region, runs)?;
             translator.translate(region.frame, &mut runs.values)?;
@@ -152,6 +219,7 @@ impl RunSource for Mapped<'_> {
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        if self.map.len() == 0 { Ok(Some(Vec::new())) } else { self.source.occupied(grid, most) }
+        let drops_all = self.map.len() == 0 && self.rule.unlisted == Unlisted::Become(0);
+        if drops_all { Ok(Some(Vec::new())) } else { self.source.occupied(grid, most) }
     }
 }

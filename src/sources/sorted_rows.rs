@@ -3,16 +3,17 @@
 use segtools_base::Result;
 use segtools_base::encoding::{checksum, damaged, mix};
 use segtools_blockwise::RandomAccess;
+use std::ops::Range;
 
 /// The rows that are read at a time.
 const PAGE_ROWS: usize = 256;
 
-/// Ascending rows of `N` numbers, which are found by their first.
+/// Ascending rows of `N` numbers, which are found by their first ones.
 pub(crate) struct SortedRows<const N: usize> {
     contents: RandomAccess,
     len: u64,
-    /// The first number of each page's last row.
-    page_ends: Vec<u64>,
+    /// Each page's last row.
+    page_ends: Vec<[u64; N]>,
     checksum: u64,
 }
 
@@ -38,7 +39,7 @@ impl<const N: usize> SortedRows<N> {
 
     fn count_page(&mut self, page: &[[u64; N]]) {
         self.len += page.len() as u64;
-        self.page_ends.extend(page.last().map(|row| row[0]));
+        self.page_ends.extend(page.last());
         self.checksum = mix([self.checksum, checksum(bytemuck::cast_slice(page))]);
     }
 
@@ -57,12 +58,18 @@ impl<const N: usize> SortedRows<N> {
 
     /// The memory that it takes.
     pub fn bytes(&self) -> u64 {
-        16 * self.page_ends.len() as u64
+        Self::ROW_BYTES * self.page_ends.capacity() as u64
     }
 
     /// One thread's way to the rows, which keeps up to `pages` pages.
     pub fn finder(&self, pages: usize) -> Finder<'_, N> {
-        Finder { rows: self, pages: vec![Page::default(); pages] }
+        Finder { rows: self, pages: vec![Page::default(); pages], last_found: 0 }
+    }
+
+    /// Visits the rows at some places.
+    pub fn for_each(&self, places: Range<u64>, mut visit: impl FnMut([u64; N]) -> Result<()>) -> Result<()> {
+        let mut finder = self.finder(1);
+        places.into_iter().try_for_each(|place| visit(finder.row(place)?))
     }
 
     /// The memory of a finder.
@@ -81,9 +88,11 @@ pub(crate) struct Finder<'a, const N: usize> {
     rows: &'a SortedRows<N>,
     /// A page can only be in the slot of its number, modulo their count.
     pages: Vec<Page<N>>,
+    last_found: u64,
 }
 
 impl<const N: usize> Finder<'_, N> {
+    #[inline]
     fn page(&mut self, number: usize) -> Result<&[[u64; N]]> {
         let slot = number % self.pages.len();
         let page = &mut self.pages[slot];
@@ -97,29 +106,49 @@ impl<const N: usize> Finder<'_, N> {
     }
 
     /// The row at a place.
+    #[inline]
     pub fn row(&mut self, place: u64) -> Result<[u64; N]> {
         Ok(self.page(place as usize / PAGE_ROWS)?[place as usize % PAGE_ROWS])
     }
 
     /// The place of the first row that starts with `start`, which is not empty.
+    #[inline]
     pub fn find(&mut self, start: &[u64]) -> Result<Option<u64>> {
         let is_before = |row: &[u64; N]| row[..start.len()] < *start;
+        // Rows are mostly sought in order, so the search begins where the last one ended.
         let ends = &self.rows.page_ends;
-        // Rows with the same first number may fill several pages.
-        let mut low = ends.partition_point(|&end| end < start[0]);
-        let mut high = low + ends[low..].iter().take_while(|&&end| end == start[0]).count();
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.page(middle)?.last().is_some_and(is_before) { low = middle + 1 } else { high = middle }
-        }
-        if low == ends.len() {
+        let number = partition_near(ends, self.last_found as usize / PAGE_ROWS, is_before);
+        if number == ends.len() {
             return Ok(None);
         }
-        let page = self.page(low)?;
-        let place = page.partition_point(is_before);
-        let is_found = page.get(place).is_some_and(|row| row.starts_with(start));
-        Ok(is_found.then_some((low * PAGE_ROWS + place) as u64))
+        let hint = (self.last_found as usize).saturating_sub(number * PAGE_ROWS);
+        let page = self.page(number)?;
+        let place = partition_near(page, hint, is_before);
+        let is_found = page[place][..start.len()] == *start;
+        self.last_found = (number * PAGE_ROWS + place) as u64;
+        Ok(is_found.then_some(self.last_found))
     }
+
+    /// That row itself.
+    #[inline]
+    pub fn find_row(&mut self, start: &[u64]) -> Result<Option<[u64; N]>> {
+        self.find(start)?.map(|place| self.row(place)).transpose()
+    }
+}
+
+/// The number of items that are before some other, which is quickly found if it is `hint` or the next.
+#[inline]
+fn partition_near<T>(items: &[T], hint: usize, is_before: impl Fn(&T) -> bool) -> usize {
+    match items.get(hint) {
+        Some(item) if is_before(item) => {
+            if items.get(hint + 1).is_none_or(|next| !is_before(next)) {
+                return hint + 1;
+            }
+        }
+        Some(_) if hint == 0 || is_before(&items[hint - 1]) => return hint,
+        _ => {}
+    }
+    items.partition_point(is_before)
 }
 
 /// Stores rows that come in ascending order.
@@ -133,6 +162,7 @@ impl<const N: usize> RowWriter<N> {
         Self { rows: SortedRows::empty(contents), page: Vec::new() }
     }
 
+    #[inline]
     pub fn push(&mut self, row: [u64; N]) -> Result<()> {
         self.page.push(row);
         if self.page.len() == PAGE_ROWS { self.write_page() } else { Ok(()) }
@@ -149,6 +179,7 @@ impl<const N: usize> RowWriter<N> {
         if !self.page.is_empty() {
             self.write_page()?;
         }
+        self.rows.page_ends.shrink_to_fit();
         Ok(self.rows)
     }
 }

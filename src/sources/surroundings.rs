@@ -37,7 +37,12 @@ fn bytes_of(runs: &Arc<Runs>) -> usize {
 
 impl<'a> Surroundings<'a> {
     pub fn new(source: SharedRuns<'a>, halo: Index, resources: Resources) -> Self {
-        let bytes = (resources.usable() / MEMORY_PART).min(MOST_SHARED_BYTES);
+        Self::one_of(1, source, halo, resources)
+    }
+
+    /// The same for one of `count` that share the memory.
+    pub fn one_of(count: u64, source: SharedRuns<'a>, halo: Index, resources: Resources) -> Self {
+        let bytes = (resources.usable() / MEMORY_PART).min(MOST_SHARED_BYTES) / count;
         Self { source, halo, tiles: ChunkCache::new(bytes as usize) }
     }
 
@@ -77,6 +82,21 @@ impl<'a> Surroundings<'a> {
 
     /// A reader that is given a cell, and gives the runs of the box [`Self::around`] it.
     pub fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
+        self.reader_counting(cell, limit, move |tile| self.around(tile).cells(cell).voxels())
+    }
+
+    /// The same for boxes that are about as large as a cell, and may lie anywhere.
+    pub fn reader_of_any_box(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
+        self.reader_counting(cell, limit, |_| u64::MAX)
+    }
+
+    /// A tile is dropped once it has been read as often as `readers` says.
+    fn reader_counting<'b>(
+        &'b self,
+        cell: Index,
+        limit: RunLimit,
+        readers: impl Fn(&Region) -> u64 + 'b,
+    ) -> RunReader<'b> {
         let grid = self.source.space().grid(self.tile(cell));
         // A tile, and a layer's parts.
         let limit = limit.with_more_per_run(2 * Runs::BYTES_PER_RUN);
@@ -87,10 +107,9 @@ impl<'a> Surroundings<'a> {
             assembler.assemble(&grid, &self.around(region), limit, runs, |number, inside, part| {
                 let tile = grid.region(number);
                 let [depth, height, width] = grid.cell;
-                let readers = self.around(&tile).cells(cell).voxels();
                 // A clone has no spare room.
                 let scan = || read(&tile, &mut scanned).map(|()| Arc::new(scanned.clone()));
-                let whole = self.tiles.get([number, depth, height, width, 0], 1, readers, scan, bytes_of)?;
+                let whole = self.tiles.get([number, depth, height, width, 0], 1, readers(&tile), scan, bytes_of)?;
                 part.copy_box(&whole, inside.offset_in(&tile), inside.dims());
                 Ok(())
             })

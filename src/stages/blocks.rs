@@ -1,7 +1,7 @@
 //! Choosing the shape of the blocks, which of them need work, and their order.
 
 use crate::sources::Locality;
-use crate::sources::runs::RunSource;
+use crate::sources::runs::{RunSource, SharedRuns};
 use crate::sources::shapes::{grow, voxels};
 use crate::sources::voxels::{Reading, VoxelSource};
 use segtools_base::Result;
@@ -109,6 +109,18 @@ pub(crate) fn for_voxels(source: &dyn VoxelSource, chunks: Index, engine: &Engin
 /// The cells of a grid that may hold runs.
 pub(crate) fn tasks(source: &dyn RunSource, grid: &Grid, engine: &Engine) -> Result<Vec<u64>> {
     list(grid, source.needs(grid.cell).is_slow, engine, |most| source.occupied(grid, most))
+}
+
+/// The cells of a grid where any of some sources may hold runs, as [`RunSource::occupied`] gives them.
+pub(crate) fn occupied_by_any(sources: &[SharedRuns], grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
+    let mut cells = Vec::new();
+    for source in sources {
+        let Some(occupied) = source.occupied(grid, most)? else { return Ok(None) };
+        cells.extend(occupied);
+    }
+    cells.sort();
+    cells.dedup();
+    Ok(Some(cells).filter(|cells| cells.len() <= most))
 }
 
 /// The cells that `occupied` finds, given the most that may be, or else all.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 
 /// Another id in every voxel, in no order.
-fn shuffled(shape: &[usize]) -> Labels {
+pub fn shuffled(shape: &[usize]) -> Labels {
     let mut ids = Vec::from_iter(1..=shape.iter().product::<usize>() as u64);
     fastrand::Rng::with_seed(1).shuffle(&mut ids);
     array(shape, &ids)

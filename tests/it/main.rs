@@ -29,6 +29,7 @@ mod oracle;
 mod plates;
 mod postprocess;
 mod references;
+mod relating;
 mod release;
 mod resume;
 mod smooth;

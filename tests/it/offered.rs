@@ -4,7 +4,7 @@ use crate::support::*;
 use std::collections::BTreeSet;
 
 /// Each command with its operands. `image` is a fresh image, and `job` holds its labelled blocks.
-const COMMANDS: [&str; 20] = [
+const COMMANDS: [&str; 24] = [
     "label image out.zarr",
     "merge job out.zarr",
     "measure image out.csv",
@@ -18,6 +18,10 @@ const COMMANDS: [&str; 20] = [
     "closing image out.zarr --radius 1",
     "watershed image out.zarr --min-depth 1",
     "split image out.zarr",
+    "overlap image image out.csv",
+    "contacts image out.csv",
+    "compare image image",
+    "relabel image out.zarr",
     "distance image out.zarr",
     "apply-field image image out.zarr --op add",
     "convert image out.zarr",
@@ -36,17 +40,19 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
     --threads 1; --memory 500M; --anonymous; --submit {}; --workers 1; --merge-memory 500M; --cluster-startup 60; \
     --where voxels>0; --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; \
     --method mode; --image image; --image-channel 0; --stats; --histogram; --plot p.png; \
-    --from-peaks; --quiet";
+    --parent up=image; --children down=image; --parent-by centroid; --grid finest; --background; --with image; \
+    --distance 1; --sites sites.zarr; --map map.csv; --column to; --unlisted 0; --from-peaks; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
 const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge \
-    --smooth --labels-name --out-name --cluster --cluster-arg --coordinates";
+    --smooth --merge --labels-name --out-name --cluster --cluster-arg --coordinates";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.save_image("image", &(zeros(&[4, 4, 4]) + 3), &Stored::v3(&[2, 2, 2]), "zyx", &[1.0; 3], &[0.0; 3]);
     sandbox.save_image("empty", &zeros(&[4, 4, 4]), &Stored::v3(&[2, 2, 2]), "zyx", &[1.0; 3], &[0.0; 3]);
     sandbox.write("ids.txt", "3");
+    sandbox.write("map.csv", "label,to\n3,4");
     sandbox.ok("label image --no-merge --work job");
     sandbox
 }
@@ -66,7 +72,10 @@ fn every_option_in_the_help_is_accepted() {
         assert!(flags.contains("--threads"), "{command}");
         let options =
             Vec::from_iter(TOGETHER.split("; ").filter(|option| flags.remove(option.split(' ').next().unwrap())));
-        sandbox.ok(&format!("{command} {}", options.join(" ")));
+        let options = options.join(" ");
+        // Contacts have no column of voxels.
+        let options = if command.starts_with("contacts") { options.replace("voxels>0", "distance>0") } else { options };
+        sandbox.ok(&format!("{command} {options}"));
         flags.retain(|flag| !ELSEWHERE.split(' ').any(|known| known == flag));
         assert_eq!(flags, BTreeSet::new(), "{command} has options that are not tried");
     }
@@ -81,8 +90,13 @@ fn each_command_takes_the_types_that_the_help_gives_for_it() {
             "convert" => vec!["uint8", "int64", "float16"],
             _ => vec!["uint8", "int64"],
         };
+        let needed = match command.split(' ').next().unwrap() {
+            "contacts" => "--with image --distance 1 --sites out.zarr",
+            "relabel" => "--map map.csv",
+            _ => "",
+        };
         for dtype in dtypes {
-            sandbox.ok(&format!("{command} --overwrite --dtype {dtype}"));
+            sandbox.ok(&format!("{command} {needed} --overwrite --dtype {dtype}"));
             assert_eq!(sandbox.ok("info out.zarr")["dtype"], dtype, "{command}");
         }
     }

@@ -36,7 +36,7 @@ pub fn extract(runs: &Runs, axis: usize, index: usize, face: &mut Runs) {
 
 /// The value of the run of a row that covers `x`, if any.
 #[inline]
-fn value_at(runs: &Runs, row: Range<usize>, x: usize) -> Option<u64> {
+pub fn value_at(runs: &Runs, row: Range<usize>, x: usize) -> Option<u64> {
     // The outer planes are by far the most wanted, and need no search.
     let run = match x {
         0 => row.start,

@@ -1,5 +1,8 @@
 //! Sums with twice the precision of `f64`.
 
+use segtools_base::Result;
+use segtools_base::encoding::{Put, Take};
+use segtools_grid::Scalar;
 use std::ops::{Add, AddAssign, Mul, Sub};
 
 /// The sum of two `f64`s, the second far smaller. Sums of integers are exact up to about 2^100, and those of floats
@@ -17,6 +20,12 @@ impl Sum {
         }
     }
 
+    /// A voxel's value, exactly.
+    #[inline]
+    pub fn of_voxel<T: Scalar>(voxel: T) -> Self {
+        if T::FLOAT || T::SIZE <= 4 { Self(voxel.to_f64(), 0.0) } else { Self::of_integer(voxel.to_i128()) }
+    }
+
     /// The exact product.
     #[inline]
     pub fn of_product(a: f64, b: f64) -> Self {
@@ -27,6 +36,20 @@ impl Sum {
     #[inline]
     pub fn value(self) -> f64 {
         if self.0.is_finite() { self.0 + self.1 } else { self.0 }
+    }
+
+    /// The bytes of each part are reversed, so that the zeros that end a round number's mantissa take no room.
+    #[inline]
+    pub(crate) fn encode(self, record: &mut Vec<u8>) {
+        record.varint(self.0.to_bits().swap_bytes());
+        record.varint(self.1.to_bits().swap_bytes());
+    }
+
+    #[inline]
+    pub(crate) fn decode(take: &mut Take) -> Result<Self> {
+        let large = f64::from_bits(take.varint()?.swap_bytes());
+        let small = f64::from_bits(take.varint()?.swap_bytes());
+        Ok(Self(large, small))
     }
 
     fn normalised(self) -> Self {

@@ -108,7 +108,13 @@ impl Parameter {
             "Setting" => converted(quote!(crate::options::Setting), quote!(value.into())),
             "String" => converted(quote!(String), quote!(value.into())),
             "PathBuf" => converted(quote!(std::path::PathBuf), quote!(value.into())),
-            "IdFile" => converted(quote!(std::path::PathBuf), quote!(crate::options::IdFile(value.into()))),
+            "IdFile" | "TablePath" => {
+                converted(quote!(std::path::PathBuf), quote!(crate::options::#stored(value.into())))
+            }
+            "NamedVolume" => converted(
+                quote!(crate::input::Input<'a>),
+                quote!(crate::options::NamedVolume { name: name.into(), volume: self.arrays.keep(value.into()) }),
+            ),
             "VolumePath" => converted(quote!(crate::input::Input<'a>), quote!(self.arrays.keep(value.into()))),
             _ => None,
         }
@@ -119,7 +125,9 @@ fn setter(field: &Field, path: &Tokens) -> Tokens {
     let name = &field.ident;
     let comment = field.attrs.iter().filter(|attribute| is_comment(attribute));
     let (wrapper, inner) = unwrap_type(&field.ty);
-    let is_repeatable = matches!(inner.to_token_stream().to_string().as_str(), "Setting" | "VolumePath");
+    let type_name = inner.to_token_stream().to_string();
+    let is_repeatable = matches!(type_name.as_str(), "Setting" | "VolumePath" | "NamedVolume");
+    let naming = (type_name == "NamedVolume").then(|| quote!(name: impl Into<String>,));
     let plain = Parameter { kind: quote!(#inner), stored: quote!(value) };
     let Parameter { mut kind, stored } = Parameter::converting_to(inner).unwrap_or(plain);
     let change = match wrapper.as_str() {
@@ -134,7 +142,7 @@ fn setter(field: &Field, path: &Tokens) -> Tokens {
     quote! {
         #(#comment)*
         #[must_use]
-        pub fn #name(mut self, value: #kind) -> Self {
+        pub fn #name(mut self, #naming value: #kind) -> Self {
             #change;
             self
         }

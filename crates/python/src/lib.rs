@@ -111,19 +111,38 @@ fn watch<T: Send>(
     result.map_err(|error| raise(py, error))
 }
 
-/// Runs a command, and returns a kind and a value. Each array is its bytes, its type's name and its axes.
+/// What a path `memory:N` stands for.
+#[derive(FromPyObject)]
+enum InMemory<'py> {
+    /// Its bytes, its type's name and its axes.
+    Array(PyReadonlyArray1<'py, u8>, String, String),
+    /// Each column's name, bytes and type's name.
+    Table(Vec<(String, PyReadonlyArray1<'py, u8>, String)>),
+}
+
+impl InMemory<'_> {
+    fn input(&self, py: Python) -> PyResult<segtools::Input<'_>> {
+        let input = match self {
+            Self::Array(bytes, dtype, axes) => embedded::array(bytes.as_slice()?, dtype, axes),
+            Self::Table(columns) => {
+                let columns = columns.iter().map(|(name, bytes, dtype)| Ok((&**name, bytes.as_slice()?, &**dtype)));
+                embedded::table(columns.collect::<PyResult<Vec<_>>>()?)
+            }
+        };
+        input.map_err(|error| raise(py, error))
+    }
+}
+
+/// Runs a command, and returns a kind and a value.
 #[pyfunction]
 fn call<'py>(
     py: Python<'py>,
     words: Vec<String>,
-    arrays: Vec<(PyReadonlyArray1<'py, u8>, String, String)>,
+    arrays: Vec<InMemory<'py>>,
     quiet: bool,
     launch: Option<Py<PyAny>>,
 ) -> PyResult<(String, Bound<'py, PyAny>)> {
-    let inputs = arrays
-        .iter()
-        .map(|(bytes, dtype, axes)| embedded::array(bytes.as_slice()?, dtype, axes).map_err(|error| raise(py, error)));
-    let inputs = inputs.collect::<PyResult<Vec<_>>>()?;
+    let inputs = arrays.iter().map(|array| array.input(py)).collect::<PyResult<Vec<_>>>()?;
     let launcher = launch.map(|launch| Arc::new(Executor(launch)) as Arc<dyn Launcher>);
     Ok(match watch(py, quiet, |observer| embedded::call(words, inputs, observer, launcher))? {
         Returned::Report(json) => ("report".to_owned(), json.into_pyobject(py)?.into_any()),

@@ -9,6 +9,7 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, Buffer};
 use segtools_base::{Result, ensure};
+use segtools_grid::DataType;
 use std::fmt;
 use std::sync::Arc;
 
@@ -21,6 +22,25 @@ pub enum Kind {
     Float,
     Bool,
     Text,
+}
+
+impl Kind {
+    /// The kind that holds the integers of a type.
+    pub(crate) fn of_integers(dtype: DataType) -> Self {
+        if dtype == DataType::Uint64 { Self::UInt } else { Self::Int }
+    }
+
+    /// The value that has some bits.
+    #[inline]
+    pub(crate) fn cell(self, bits: u64) -> Cell<'static> {
+        match self {
+            Self::Int => Cell::Integer((bits as i64).into()),
+            Self::UInt => Cell::Integer(bits.into()),
+            Self::Float => Cell::Float(f64::from_bits(bits)),
+            Self::Bool => Cell::Bool(bits != 0),
+            Self::Text => Cell::Null,
+        }
+    }
 }
 
 /// One value of a column.

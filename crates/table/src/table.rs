@@ -2,6 +2,7 @@
 
 use crate::Values;
 use crate::column::{Cell, Cells, Column};
+use crate::condition::Heading;
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema};
 use segtools_base::{Result, ensure};
@@ -9,6 +10,9 @@ use segtools_grid::Space;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// A cell with room to grow, and its text.
+const BYTES_PER_CELL: u64 = 36;
 
 /// What a table's lengths are measured in.
 #[derive(Clone, Debug)]
@@ -36,7 +40,7 @@ impl Scale {
     }
 }
 
-/// Objects and their properties, sorted by time point, channel and label.
+/// Objects, or pairs of them, and their properties, sorted by time point, channel and label.
 #[derive(Clone, Debug)]
 pub struct Table {
     /// At least one, and all of the same length.
@@ -98,7 +102,8 @@ impl Table {
     /// The same table, with columns that name a plate's field after those that name the object.
     #[doc(hidden)]
     pub fn with_field(&self, well: &str, field: &str) -> Result<Table> {
-        let place = self.columns.iter().take_while(|column| matches!(&*column.name, "label" | "t" | "c")).count();
+        let is_naming = |column: &&Column| matches!(&*column.name, "label" | "label_a" | "label_b" | "t" | "c");
+        let place = self.columns.iter().take_while(is_naming).count();
         let mut table = self.clone();
         table.columns.insert(place, Column::required("well", Cells::repeat(well, self.len())?));
         table.columns.insert(place + 1, Column::required("field", Cells::repeat(field, self.len())?));
@@ -135,6 +140,36 @@ impl Table {
         RecordBatch::try_new(Arc::new(schema), arrays).expect("a table has columns, and all are of one length")
     }
 
+    /// The columns' names.
+    #[doc(hidden)]
+    pub fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    /// A row's memory while it is built and encoded.
+    #[doc(hidden)]
+    pub fn bytes_per_row(&self) -> u64 {
+        BYTES_PER_CELL * self.columns.len() as u64
+    }
+
+    /// A table without rows, of what lies in a space.
+    pub(crate) fn empty<'a>(headings: impl IntoIterator<Item = &'a Heading>, space: &Space) -> Self {
+        let column = |heading: &Heading| Column::required(&heading.name, Cells::empty(heading.kind));
+        Self { columns: headings.into_iter().map(column).collect(), scale: Scale::of(space) }
+    }
+
+    /// A table of the same layout, from the bits of each column's values.
+    pub(crate) fn with_bits(&self, bits: Vec<Vec<u64>>) -> Self {
+        let cells = |(mut bits, column): (Vec<u64>, &Column)| {
+            // The batch may be kept for long, and a condition may have left most of the room unused.
+            if bits.len() < bits.capacity() / 2 {
+                bits.shrink_to_fit();
+            }
+            Cells::from_bits(column.cells.kind(), bits)
+        };
+        self.with_cells(bits.into_iter().zip(&self.columns).map(cells).collect())
+    }
+
     /// A table of the same layout, with other cells in each column.
     pub(crate) fn with_cells(&self, cells: Vec<Cells>) -> Self {
         let columns = self.columns.iter().zip(cells).map(|(column, cells)| column.with_cells(cells));
@@ -161,7 +196,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// The object's id. The type holds any signed or unsigned one.
+    /// The object's id. The type holds any signed or unsigned one. A pair's are in `label_a` and `label_b`.
     pub fn label(&self) -> i128 {
         self.integer("label").unwrap_or(0)
     }

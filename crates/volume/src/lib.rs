@@ -22,7 +22,7 @@ mod tiff;
 mod volume;
 pub mod write;
 
-pub use aligned::{Align, Aligned, AxisMap, Corrections, Placement, SampleBuffers};
+pub use aligned::{Align, Aligned, AxisMap, Corrections, Lattice, Placement, SampleBuffers};
 pub use cache::ChunkCache;
 pub use channel::Channel;
 pub use chunk_walk::ChunkWalk;

@@ -5,6 +5,8 @@ mod joined;
 mod stage;
 
 use super::command::{Call, Destination, Finished, Product};
+use super::fingerprint::ReadFile;
+use super::id_lists::name_of;
 use super::output::Output;
 use super::publishing::set_field;
 use super::report::OperationReport;
@@ -16,9 +18,10 @@ use crate::options::VolumePath;
 use crate::sources::rebuild::{from_json, to_json};
 use crate::stages::blocks::BlockCounts;
 use joined::JoinedTables;
+use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::{Monitor, Records};
-use segtools_table::read::{FieldName, first_unknown_field, for_each_id};
+use segtools_table::read::{FieldName, TableSource, first_unknown_field, for_each_id, for_each_pair};
 use segtools_volume::image::plate::{Field, is_plate};
 use segtools_volume::store::Node;
 use serde_json::Value;
@@ -28,7 +31,8 @@ use std::path::{Path, PathBuf};
 pub(super) use stage::{FieldRun, part};
 
 /// The options that describe a table beside an image. A resumed run may have others.
-const TABLE_OPTIONS: [&str; 4] = ["table", "properties", "intensity", "intensity_channel"];
+const TABLE_OPTIONS: [&str; 7] =
+    ["table", "properties", "intensity", "intensity_channel", "parent", "children", "parent_by"];
 
 /// Whether a call is for a plate's fields. An operation that works in place needs no name for that.
 pub(super) fn is_asked_for<O: Operation>(call: &Call) -> bool {
@@ -37,12 +41,18 @@ pub(super) fn is_asked_for<O: Operation>(call: &Call) -> bool {
     is_named || stage::works_in_place::<O>() && is_on_plate()
 }
 
-/// The path of a second volume: in the run on a field, that of the same field if it is a plate.
+/// The path of a second volume: in the run on a field, that of the same field if it is a plate, and that of the same
+/// field's labels if it is `PLATE/labels/NAME`.
 pub(super) fn field_of_second(path: &Path, settings: &Settings) -> Result<PathBuf> {
-    match &settings.field {
-        Some(run) if is_plate(&Node::at(path, &settings.access())?) => Ok(path.join(run.field.path())),
-        _ => Ok(path.to_owned()),
+    let Some(FieldRun { field, .. }) = &settings.field else { return Ok(path.to_owned()) };
+    let is_plate_at = |path: &Path| Node::at(path, &settings.access()).map(|node| is_plate(&node));
+    if let Some(name) = path.file_name()
+        && let Some(plate) = path.parent().filter(|group| group.ends_with("labels")).and_then(Path::parent)
+        && is_plate_at(plate).unwrap_or(false)
+    {
+        return Ok(plate.join(field.path()).join("labels").join(name));
     }
+    Ok(if is_plate_at(path)? { path.join(field.path()) } else { path.to_owned() })
 }
 
 pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
@@ -116,7 +126,7 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
         (_, extra) => extra.map(|path| setup.plan_extra_table(&path)).transpose()?,
     };
     let PlateSpec { labels_name, out_name, .. } = &plate.spec;
-    if let Some(TableTarget::Caller) = table {
+    if matches!(table, Some(TableTarget::Caller)) || O::SIGNATURE.product == Product::Report {
         setup.needs_work_folder();
     } else if table.is_none() && setup.settings.work.work.is_none() {
         let name = out_name.as_deref().or(labels_name.as_deref()).unwrap_or(O::SIGNATURE.name);
@@ -133,13 +143,17 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
 }
 
 /// Each field reads the file anew, and takes only its own rows.
-fn check_id_file(file: &Path, fields: &[Field], monitor: &Monitor) -> Result<()> {
+fn check_id_file(ReadFile { path: file, is_of_pairs }: &ReadFile, fields: &[Field], monitor: &Monitor) -> Result<()> {
     let shown = file.display();
     let is_pipe = file.metadata().is_ok_and(|found| !found.is_file()) || file.starts_with("/dev/stdin");
     ensure!(!is_pipe, Usage, "{shown} is not a plain file, and on a plate each field reads it; save the ids to a file");
-    let names = Vec::from_iter(fields.iter().map(|field| FieldName { well: &field.well, field: &field.name }));
-    for_each_id(file, Some(names[0]), &mut |_| Ok(()))?.iter().for_each(|doubt| monitor.warn(doubt));
-    if let Some(position) = first_unknown_field(file, &names)? {
+    let names = Vec::from_iter(fields.iter().map(name_of));
+    let doubts = match is_of_pairs {
+        true => for_each_pair(TableSource::File(file), Some(names[0]), &mut |_| Ok(()))?,
+        false => for_each_id(file, Some(names[0]), &mut |_| Ok(()))?,
+    };
+    doubts.iter().for_each(|doubt| monitor.warn(doubt));
+    if let Some(position) = first_unknown_field(file, *is_of_pairs, &names)? {
         let FieldName { well, field } = names[0];
         monitor.warn(format!(
             "{shown}, {position}: the plate has no such well or field, so rows like this are passed over; \
@@ -168,9 +182,9 @@ fn check_outputs(outputs: &[Output], work: &Path, request: &Request, settings: &
     Ok(replaced)
 }
 
-/// The first field's report, with the counts of all.
+/// The report of all fields.
 fn add_up<O: Operation>(plate: &Plate<O>, records: &Records, work: &Path) -> Result<Value> {
-    let mut report = Value::Null;
+    let mut joined: Option<O::Report> = None;
     let mut counts = vec![0; O::Report::COUNTS.len()];
     for record in records.iter() {
         let mut of_field = stage::stored_report(record)?;
@@ -181,16 +195,22 @@ fn add_up<O: Operation>(plate: &Plate<O>, records: &Records, work: &Path) -> Res
         for (count, name) in counts.iter_mut().zip(O::Report::COUNTS) {
             *count += of_field[name].as_u64().unwrap_or(0);
         }
-        if report.is_null() {
-            report = of_field;
+        let field = plate.fields.get(record.task() as usize).ok_or_else(damaged)?;
+        joined = Some(from_json::<O::Report>(&of_field)?.with_earlier_fields(field, joined));
+    }
+    let mut report = to_json(&joined);
+    for (count, name) in counts.iter().zip(O::Report::COUNTS) {
+        if !report[name].is_null() {
+            set_field(&mut report, name, count);
         }
     }
-    counts.iter().zip(O::Report::COUNTS).for_each(|(count, name)| set_field(&mut report, name, count));
     set_field(&mut report, "blocks", &BlockCounts::of(records));
     let every_field = plate.node.child("*/*/*");
     let written = plate.spec.out_name.as_ref().or(plate.spec.labels_name.as_ref());
     let output = written.map_or(every_field.clone(), |name| every_field.child("labels").child(name));
-    set_field(&mut report, "output", &output.to_string());
+    if plate.spec.out_name.is_some() || stage::works_in_place::<O>() {
+        set_field(&mut report, "output", &output.to_string());
+    }
     Ok(report)
 }
 

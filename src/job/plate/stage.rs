@@ -58,6 +58,8 @@ pub(in crate::job) struct FieldRun {
     pub monitor: Monitor,
     /// Where the field's table goes, if it has one.
     pub table: PathBuf,
+    /// Where its image goes, if it has one.
+    pub image: Option<PathBuf>,
     /// Where its image is noted before it is published.
     pub receipt: Receipt,
     /// Whether it is only planned, to check it or to stamp its inputs.
@@ -160,13 +162,14 @@ impl<'a, O: Operation> Plate<'a, O> {
             resources: self.resources,
             monitor: Monitor::new(None),
             table: table_path(work, task),
+            image: self.spec.out_name.as_ref().map(|name| self.path(field, Some(name))),
             receipt: receipt(work, task),
             is_trial: true,
         });
         let destination = match O::SIGNATURE.product {
             Product::Table => Destination::Path(table_path(work, task)),
             Product::Image => Destination::Path(self.path(field, self.spec.out_name.as_ref())),
-            Product::Picture | Product::Nothing => Destination::Unnamed,
+            Product::Picture | Product::Report | Product::Nothing => Destination::Unnamed,
         };
         let first = self.path(field, self.spec.labels_name.as_ref());
         let inputs = [first].into_iter().chain(self.spec.others.iter().map(|other| other.0.clone())).collect();

@@ -1,27 +1,29 @@
 //! The measuring stage: each block's pieces go to its record, sorted by id, and the reduction adds them up.
 //!
 //! A record is a header (the stamp, then where each section ends), the pieces, their directory, and for surfaces the
-//! six faces.
+//! six faces. The overlaps with any other volumes on the same grid are appended, so that the labels are read once.
 
+mod pass;
 mod seams;
 
 use super::blocks::{self, BlockCounts};
-use super::components::extract_faces;
-use super::reduce::{Batch, List, Lists, Reducer, Reduction, Scratch, write_pieces};
-use crate::sources::aligned::{Overlay, OverlaySpec};
+use super::overlap::{Lookout, Overlaps};
+use super::reduce::{Appended, Batch, List, Lists, ObjectNumbers, Reducer, Reduction, Scratch, write_pieces};
+use crate::sources::aligned::{Intensity, Overlay, OverlaySpec};
 use crate::sources::rebuild::{Named, Part, Rebuilder};
-use crate::sources::runs::{RunLimit, RunSource};
+use crate::sources::runs::{RunSource, SharedRuns};
+use pass::MeasureStage;
 use segtools_base::Result;
-use segtools_base::encoding::{Take, damaged, mix};
-use segtools_blockwise::{Engine, Needs, Record, Records, Resources, Stage, Worker};
-use segtools_grid::{DataType, Grid, Index, Region, Runs, Space};
+use segtools_base::encoding::{Take, damaged};
+use segtools_blockwise::{Engine, Record, Records};
+use segtools_grid::{DataType, Grid, Index, Runs, Space};
 use segtools_kernels::faces;
 use segtools_kernels::foreground::key;
 use segtools_kernels::measure::{BlockMeasurer, MAX_BLOCK_EXTENT, Totals, Wanted};
 use segtools_table::objects::ObjectKey;
-use segtools_volume::SampleBuffers;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::sync::Arc;
 
 const NAME: &str = "measure";
 /// The sections, in order: pieces, directory, and the low and high face across z, y and x.
@@ -29,19 +31,67 @@ const SECTIONS: usize = 8;
 const DIRECTORY: usize = 1;
 const FACES: usize = 2;
 const HEADER_BYTES: usize = 8 * (1 + SECTIONS);
-const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct MeasureSpec {
-    pub source: Named,
-    pub space: Space,
+struct MeasureSpec {
+    source: Named,
+    space: Space,
     /// The type of the ids, which decides their order.
-    pub dtype: DataType,
-    pub block_shape: Index,
-    pub wanted: Wanted,
-    pub intensity: Option<OverlaySpec>,
+    dtype: DataType,
+    block_shape: Index,
+    wanted: Wanted,
+    intensity: Option<OverlaySpec>,
     /// The intensity image's channels that are measured.
-    pub channels: Vec<u64>,
+    channels: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    companions: Vec<CompanionSpec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct CompanionSpec {
+    labels: Named,
+    lookout: Lookout,
+}
+
+/// Other labels on the same grid, whose overlaps with the objects are counted as those are measured.
+pub(crate) struct Companion<'a> {
+    pub labels: SharedRuns<'a>,
+    pub lookout: Lookout,
+}
+
+/// What is measured.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub labels: &'a dyn RunSource,
+    /// The type of the ids.
+    pub dtype: DataType,
+    pub wanted: Wanted,
+    pub intensity: Option<&'a Intensity<'a>>,
+    pub companions: &'a [Companion<'a>],
+}
+
+impl<'a> Subject<'a> {
+    /// Only the count, the box and the centroid of each object.
+    pub fn plain(labels: &'a dyn RunSource, dtype: DataType) -> Self {
+        Self { labels, dtype, wanted: Wanted::default(), intensity: None, companions: &[] }
+    }
+
+    fn spec(&self, block_shape: Index) -> MeasureSpec {
+        let companion = |Companion { labels, lookout }: &Companion| CompanionSpec {
+            labels: labels.spec(),
+            lookout: lookout.clone(),
+        };
+        MeasureSpec {
+            source: self.labels.spec(),
+            space: self.labels.space().clone(),
+            dtype: self.dtype,
+            block_shape,
+            wanted: self.wanted,
+            intensity: self.intensity.map(|intensity| intensity.overlay.spec.clone()),
+            channels: self.intensity.map(|intensity| intensity.channels.clone()).unwrap_or_default(),
+            companions: self.companions.iter().map(companion).collect(),
+        }
+    }
 }
 
 impl MeasureSpec {
@@ -56,16 +106,23 @@ pub(super) fn part() -> Part {
 }
 
 fn work(spec: MeasureSpec, rebuilder: &Rebuilder) -> Result<()> {
-    let source = rebuilder.runs(&spec.source)?;
-    let intensity = spec.intensity.as_ref().map(|image| Overlay::rebuild(image, rebuilder)).transpose()?;
-    rebuilder.assignment.run(NAME, &MeasureStage { spec: &spec, source: &*source, intensity: intensity.as_deref() })
+    let labels = rebuilder.runs(&spec.source)?;
+    let overlay = spec.intensity.as_ref().map(|image| Overlay::rebuild(image, rebuilder)).transpose()?;
+    let intensity = overlay.map(|overlay| Intensity { overlay, channels: spec.channels.clone() });
+    let companion = |CompanionSpec { labels, lookout }: &CompanionSpec| {
+        Ok(Companion { labels: rebuilder.runs(labels)?, lookout: lookout.clone() })
+    };
+    let companions = &spec.companions.iter().map(companion).collect::<Result<Vec<_>>>()?;
+    let subject =
+        Subject { labels: &*labels, dtype: spec.dtype, wanted: spec.wanted, intensity: intensity.as_ref(), companions };
+    rebuilder.assignment.run(NAME, &MeasureStage { subject, grid: spec.grid() })
 }
 
 /// Every block's pieces.
 pub(crate) struct Measured {
     grid: Grid,
     wanted: Wanted,
-    blocks: Records,
+    blocks: Arc<Records>,
     /// Pieces that hold only the pairs across seams.
     seams: Records,
 }
@@ -74,15 +131,12 @@ pub(crate) struct Measured {
 pub(crate) struct Objects<'a>(Batch<'a, Measured, 1>);
 
 impl Measured {
-    pub fn compute(
-        spec: MeasureSpec,
-        source: &dyn RunSource,
-        intensity: Option<&Overlay>,
-        engine: &Engine,
-    ) -> Result<Self> {
-        let tasks = blocks::tasks(source, &spec.grid(), engine)?;
-        let stage = MeasureStage { spec: &spec, source, intensity };
-        let blocks = engine.run(NAME, &Named::new(NAME, &spec).0, &tasks, &stage)?;
+    /// Runs the stage, whose name ends in `suffix`.
+    pub fn compute(suffix: &str, subject: Subject, block_shape: Index, engine: &Engine) -> Result<Self> {
+        let spec = subject.spec(block_shape);
+        let tasks = blocks::tasks(subject.labels, &spec.grid(), engine)?;
+        let stage = MeasureStage { subject, grid: spec.grid() };
+        let blocks = Arc::new(engine.run(&format!("{NAME}{suffix}"), &Named::new(NAME, &spec).0, &tasks, &stage)?);
         let seams = if spec.wanted.pairs { seams::run(&spec, &blocks, &tasks, engine)? } else { Records::default() };
         Ok(Self { grid: spec.grid(), wanted: spec.wanted, blocks, seams })
     }
@@ -91,17 +145,28 @@ impl Measured {
         BlockCounts::of(&self.blocks)
     }
 
+    /// The overlaps with each of the subject's companions.
+    pub fn overlaps(&self, companions: &[Companion]) -> Vec<Overlaps> {
+        let mut section = 0;
+        let of_companion = |Companion { lookout, .. }: &Companion| {
+            let stage = Appended { grid: self.grid, records: self.blocks.clone(), section };
+            section += lookout.listings.len();
+            Overlaps::counted_by(stage, lookout.clone())
+        };
+        companions.iter().map(of_companion).collect()
+    }
+
     /// Has `map` work on several batches of objects at once, and hands its results to `consume` in order.
-    /// It may take `bytes_per_object`.
+    /// It may take `bytes_per_object`, and look objects up in `tables`.
     pub fn reduce<T: Send>(
         &self,
         engine: &Engine,
+        tables: &[&ObjectNumbers],
         bytes_per_object: u64,
         map: impl Fn(Objects) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let mut scratch = Scratch::of(engine);
-        scratch.resources = scratch.resources.without(self.count() as u64 * Records::BYTES_PER_TASK / 2);
+        let scratch = Scratch::beside(self.count(), tables, engine);
         let reducer = Reducer { reduction: self, scratch: &scratch, name: "table", bytes_per_key: bytes_per_object };
         reducer.run(self, |batch| map(Objects(batch)), consume)
     }
@@ -190,94 +255,5 @@ impl RecordBuilder {
             header.push(record.len() as u64);
         }
         record[..HEADER_BYTES].copy_from_slice(bytemuck::cast_slice(&header));
-    }
-}
-
-struct MeasureStage<'a> {
-    spec: &'a MeasureSpec,
-    source: &'a dyn RunSource,
-    intensity: Option<&'a Overlay<'a>>,
-}
-
-impl MeasureStage<'_> {
-    fn fixed_needs(&self) -> Needs {
-        let block = self.spec.grid().cell;
-        let rows = Needs { per_task: 4 * block[0] * block[1] + (2 << 20), ..Needs::default() };
-        self.source.needs(block) + self.intensity.map(|image| image.needs(block)).unwrap_or_default() + rows
-    }
-
-    fn stamp(&self, region: &Region) -> Result<u64> {
-        let mut stamp = self.source.stamp(region)?;
-        if let Some(image) = self.intensity {
-            for &channel in &self.spec.channels {
-                stamp = mix([stamp, image.aligned.stamp(region, Some(channel))?]);
-            }
-        }
-        Ok(stamp)
-    }
-
-    fn add_intensity(
-        &self,
-        region: &Region,
-        runs: &Runs,
-        samples: &mut SampleBuffers,
-        measurer: &mut BlockMeasurer,
-    ) -> Result<()> {
-        let Some(Overlay { aligned, .. }) = self.intensity else { return Ok(()) };
-        let covered = aligned.covered(region);
-        if runs.is_empty() || covered.voxels() == 0 {
-            return Ok(());
-        }
-        for (place, &channel) in self.spec.channels.iter().enumerate() {
-            let voxels = aligned.read(&covered, Some(channel), samples)?;
-            measurer.add_intensity(runs, place, voxels, covered.offset_in(region), region.start);
-        }
-        Ok(())
-    }
-}
-
-impl Stage for MeasureStage<'_> {
-    fn needs(&self) -> Needs {
-        self.fixed_needs()
-            + Needs { per_task: self.spec.grid().cell_voxels().div_ceil(8) * BYTES_PER_RUN, ..Needs::default() }
-    }
-
-    fn worker(&self, memory: u64) -> Result<Worker<'_>> {
-        let grid = self.spec.grid();
-        let wanted = self.spec.wanted;
-        let fixed = self.fixed_needs().per_task;
-        // Buffers keep their largest size, so runs and pieces each have a share of their own.
-        let for_pieces = memory.saturating_sub(fixed) / 2;
-        let piece_bytes = BlockMeasurer::bytes_per_piece(wanted);
-        let mut read = self.source.reader(grid.cell, RunLimit::new(memory, fixed, 2 * BYTES_PER_RUN));
-        let mut runs = Runs::default();
-        let mut samples = SampleBuffers::default();
-        let mut builder = RecordBuilder::default();
-        Ok(Box::new(move |block, outcome| {
-            let region = grid.region(block);
-            let stamp = self.stamp(&region)?;
-            read(&region, &mut runs)?;
-            let measurer = &mut builder.measurer;
-            measurer.reset(wanted);
-            measurer.find_pieces(&runs, (for_pieces / piece_bytes) as usize).map_err(|pieces| {
-                let what = format!("the block at {:?}, with about {pieces} objects,", region.start);
-                Resources::shortfall(&what, 2 * (pieces * piece_bytes).saturating_sub(for_pieces))
-            })?;
-            measurer.add_geometry(&runs);
-            self.add_intensity(&region, &runs, &mut samples, measurer)?;
-            if wanted.pairs {
-                extract_faces(&runs, &grid, block, &mut builder.faces);
-            }
-            builder.build(stamp, self.spec.dtype, &mut outcome.record);
-            Ok(())
-        }))
-    }
-
-    fn is_current(&self, record: Record) -> Result<bool> {
-        Ok(record.header().ok() == Some([self.stamp(&self.spec.grid().region(record.task()))?]))
-    }
-
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.spec.grid(), self.source.locality());
     }
 }

@@ -172,7 +172,7 @@ impl Stage for SurveyStage<'_> {
             }
             let mut faces_between: FxHashMap<_, u64> = FxHashMap::default();
             if self.counts_faces {
-                contacts::between_labels(&pieces, region.dims(), |Contact { labels, axis, faces }| {
+                contacts::between_labels(&pieces, region.dims(), |Contact { labels, axis, faces, .. }| {
                     *faces_between.entry((labels, axis)).or_default() += faces;
                 });
             }

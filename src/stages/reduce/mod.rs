@@ -5,8 +5,11 @@
 //! many or their keys are shuffled, groups of lists are first merged on disk, as often as it takes. So memory stays
 //! within the limit for any number of blocks and any order of keys.
 
+mod appendix;
 mod batches;
+pub(crate) mod groups;
 mod lists;
+mod numbers;
 mod sorter;
 
 use batches::Cutter;
@@ -14,13 +17,15 @@ use lists::ListWriter;
 use rayon::prelude::*;
 use segtools_base::encoding::Take;
 use segtools_base::{IoContext, Result};
-use segtools_blockwise::{Engine, Monitor, RandomAccess, Resources};
+use segtools_blockwise::{Engine, Monitor, RandomAccess, Records, Resources};
 use segtools_grid::{Frame, Index};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub(crate) use appendix::{Appended, Appendix};
 pub(crate) use batches::Batch;
 pub(crate) use lists::{List, write_pieces};
+pub(crate) use numbers::{FrameNumbers, NumberLookup, NumberWriter, ObjectNumbers};
 pub(crate) use sorter::Sorter;
 
 /// The most lists that are merged into one at a time. More would no longer be sorted in the CPU's cache.
@@ -67,6 +72,13 @@ impl Scratch {
     pub fn of(engine: &Engine) -> Self {
         let folder = engine.work().map_or_else(std::env::temp_dir, Path::to_owned);
         Self { resources: engine.resources, monitor: engine.monitor.clone(), folder }
+    }
+
+    /// What is left beside so many records, and some tables that are looked up.
+    pub fn beside(records: usize, tables: &[&ObjectNumbers], engine: &Engine) -> Self {
+        let of_tables: u64 = tables.iter().map(|table| table.bytes(engine.resources.threads)).sum();
+        let resources = engine.resources.without(records as u64 * Records::BYTES_PER_TASK / 2 + of_tables);
+        Self { resources, ..Self::of(engine) }
     }
 
     pub fn file(&self) -> Result<RandomAccess> {

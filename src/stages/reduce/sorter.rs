@@ -99,7 +99,18 @@ impl<const N: usize> Sorter<N> {
     }
 
     pub fn into_rows(self) -> Result<SortedRows<N>> {
-        let mut writer = RowWriter::new(self.storage()?);
+        let storage = self.storage()?;
+        self.store(storage)
+    }
+
+    /// The same in a file even if they are few, for a caller that holds many such lists.
+    pub fn into_rows_in_file(self) -> Result<SortedRows<N>> {
+        let file = self.scratch.file()?;
+        self.store(file)
+    }
+
+    fn store(self, storage: RandomAccess) -> Result<SortedRows<N>> {
+        let mut writer = RowWriter::new(storage);
         self.for_each(|row| writer.push(row))?;
         writer.finish()
     }

@@ -4,6 +4,7 @@ use super::inputs::{self, SHAPE, sample};
 use super::trial::{Made, Product, Trial, call, read_csv};
 use crate::support::*;
 use segtools::{ErrorKind, Observer};
+use serde_json::Value;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -104,12 +105,15 @@ pub fn each_field_of_a_plate_gives_the_same(trial: &Trial) {
         // What comes before is told of the plate, and does this part too.
         return inputs::plate(2).refuses(&format!("{} --out-name made", trial.reading("")), 2, "--out-name");
     }
+    if trial.product == Product::Scores {
+        return scores_of_a_plate_add_up(trial);
+    }
     for flags in ["", WORKERS] {
         let sandbox = inputs::plate(2);
         let naming = match trial.product {
             Product::Image => "--labels-name copy --out-name made",
             Product::Table => "--labels-name copy ./out.csv",
-            Product::InPlace => "",
+            Product::InPlace | Product::Scores => "",
         };
         if !naming.is_empty() {
             sandbox.ok("convert ./in.zarr --out-name copy");
@@ -122,15 +126,32 @@ pub fn each_field_of_a_plate_gives_the_same(trial: &Trial) {
     }
 }
 
+fn scores_of_a_plate_add_up(trial: &Trial) {
+    let matched = |report: Value| report["matched"].as_u64().unwrap();
+    let expected: u64 = (0..2).map(|field| matched(sample(field).ok(&trial.reading("./in.zarr")))).sum();
+    let sandbox = inputs::plate(2);
+    sandbox.ok("convert ./in.zarr --out-name copy");
+    let names = sandbox.names();
+    for flags in ["", WORKERS] {
+        assert_eq!(
+            matched(sandbox.ok(&format!("{} --labels-name copy {flags}", trial.reading("./in.zarr")))),
+            expected
+        );
+        assert_eq!(sandbox.names(), names);
+    }
+}
+
 fn load_field(trial: &Trial, sandbox: &Sandbox, field: u64) -> Made {
     match trial.product {
         Product::Image => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/labels/made/0"))),
         Product::InPlace => Made::Voxels(sandbox.load(&format!("in.zarr/A/1/{field}/s2"))),
+        Product::Scores => unreachable!("a plate has one report"),
         Product::Table => {
             let mut rows = read_csv(sandbox, "out.csv");
-            assert_eq!(rows[0][..3], ["label", "well", "field"]);
-            rows.retain(|row| row[2] == "field" || row[2] == field.to_string());
-            Made::Rows(rows.iter().map(|row| [&row[..1], &row[3..]].concat()).collect())
+            let ids = rows[0].iter().take_while(|name| name.starts_with("label")).count();
+            assert_eq!(rows[0][ids..ids + 2], ["well", "field"]);
+            rows.retain(|row| row[ids + 1] == "field" || row[ids + 1] == field.to_string());
+            Made::Rows(rows.iter().map(|row| [&row[..ids], &row[ids + 2..]].concat()).collect())
         }
     }
 }
@@ -139,9 +160,9 @@ pub fn a_killed_run_resumes_to_the_same(trial: &Trial) {
     let whole = sample(0);
     let command = trial.prepare(&whole, SMALL_BLOCKS);
     let started = Instant::now();
-    whole.ok(&command);
+    let report = whole.ok(&command);
     let duration = started.elapsed();
-    let expected = trial.load(&whole);
+    let expected = trial.load(&whole, report);
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..std::env::var("SEGTOOLS_KILLS").map_or(6, |count| count.parse().unwrap()) {
         let sandbox = sample(0);
@@ -151,12 +172,10 @@ pub fn a_killed_run_resumes_to_the_same(trial: &Trial) {
         child.kill().and(child.wait()).unwrap();
 
         let is_published = sandbox.path(trial.result()).exists();
-        assert!(!is_published || trial.load(&sandbox) == expected);
+        assert!(!is_published || trial.load(&sandbox, Value::Null) == expected);
         // A run that left nothing behind had ended, and would refuse to replace its result.
-        if !is_published || sandbox.names() != whole.names() {
-            sandbox.ok(&command);
-        }
-        assert_eq!(trial.load(&sandbox), expected);
+        let report = (!is_published || sandbox.names() != whole.names()).then(|| sandbox.ok(&command));
+        assert_eq!(trial.load(&sandbox, report.unwrap_or_default()), expected);
         assert_eq!(sandbox.names(), whole.names());
         let is_litter = |file: &PathBuf| name_of(file).ends_with("-part") && !file.starts_with(sandbox.path("blocks"));
         assert_eq!(sandbox.files("").into_iter().find(is_litter), None);
@@ -220,7 +239,7 @@ pub fn a_changed_input_is_never_reused(trial: &Trial) {
 
 pub fn peak_memory_is_within_the_limit(trial: &Trial) {
     let sandbox = inputs::large();
-    if trial.has_second_operand {
+    if trial.operation == "apply-field" {
         // A field is coarse.
         sandbox.save_image(
             "second.zarr",

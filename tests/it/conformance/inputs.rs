@@ -34,9 +34,16 @@ pub fn rewrite(sandbox: &Sandbox, name: &str, seed: u64) {
     sandbox.save(&array, &voxels(seed, SHAPE), &Stored::v3(&CHUNKS));
 }
 
+/// A sandbox with `pairs.txt`, which joins each even id to the next.
+fn with_pairs() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("pairs.txt", String::from_iter((100..250).step_by(2).map(|id| format!("{id} {}\n", id + 1))));
+    sandbox
+}
+
 /// `in.zarr` and `second.zarr`.
 pub fn sample(seed: u64) -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = with_pairs();
     save(&sandbox, "in.zarr", seed);
     save(&sandbox, "second.zarr", 100);
     sandbox
@@ -44,7 +51,7 @@ pub fn sample(seed: u64) -> Sandbox {
 
 /// `in.zarr` is a plate, whose field `A/1/N` has the image of `sample(N)`.
 pub fn plate(fields: u64) -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = with_pairs();
     sandbox.save_plate("in.zarr", fields);
     (0..fields).for_each(|field| save(&sandbox, &format!("in.zarr/A/1/{field}"), field));
     save(&sandbox, "second.zarr", 100);
@@ -55,7 +62,7 @@ pub fn plate(fields: u64) -> Sandbox {
 pub fn large() -> Sandbox {
     const CHUNK: [usize; 3] = [32, 64, 64];
     const COUNTS: [usize; 3] = [3, 8, 8];
-    let sandbox = Sandbox::new();
+    let sandbox = with_pairs();
     let shape = [0, 1, 2].map(|axis| CHUNK[axis] * COUNTS[axis]);
     let stored = Stored::v3(&CHUNK).dtype("<u4").keys("c", ".").with("shape", json!(shape));
     let mut chunk = zeros(&CHUNK);

@@ -1,8 +1,9 @@
-//! One use of an operation, and what it makes. A word that begins with `./` is a path in the sandbox.
+//! One use of an operation, and what it makes. What follows `./` in a word is a path in the sandbox.
 
 use crate::support::*;
 use segtools::embedded::{self, Returned};
 use segtools::{Input, Observer, Table, Values};
+use serde_json::Value;
 use std::fs;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ pub enum Product {
     Table,
     /// A new level of the input.
     InPlace,
+    /// Only the report.
+    Scores,
 }
 
 #[derive(Clone, Copy)]
@@ -19,7 +22,7 @@ pub struct Trial {
     pub operation: &'static str,
     pub product: Product,
     flags: &'static str,
-    pub has_second_operand: bool,
+    has_second_operand: bool,
     /// What reads the input in this operation's place, and leaves it a work folder.
     pub before: Option<Before>,
 }
@@ -36,6 +39,15 @@ pub enum Made {
     Voxels(Labels),
     /// The header, and then each row, with every number spelt in one way.
     Rows(Vec<Vec<String>>),
+    Scores(Value),
+}
+
+impl Made {
+    /// A report, without what the run took.
+    pub fn scores(mut report: Value) -> Self {
+        report.as_object_mut().unwrap().retain(|name, _| name != "blocks" && name != "seconds");
+        Self::Scores(report)
+    }
 }
 
 impl Trial {
@@ -45,6 +57,10 @@ impl Trial {
 
     pub const fn table(operation: &'static str, flags: &'static str) -> Self {
         Self { product: Product::Table, ..Self::image(operation, flags) }
+    }
+
+    pub const fn scores(operation: &'static str, flags: &'static str) -> Self {
+        Self { product: Product::Scores, ..Self::image(operation, flags) }
     }
 
     pub const fn in_place(operation: &'static str, flags: &'static str) -> Self {
@@ -72,6 +88,7 @@ impl Trial {
             Product::Image => "./out.zarr",
             Product::Table => "./out.csv",
             Product::InPlace => "",
+            Product::Scores => "--work ./job",
         };
         let command = format!("{} {output}", self.reading("./in.zarr"));
         let Some(Before { operation, flags }) = self.before else { return format!("{command} {blocks}") };
@@ -85,19 +102,21 @@ impl Trial {
             Product::Image => "out.zarr/0",
             Product::Table => "out.csv",
             Product::InPlace => "in.zarr/s2",
+            Product::Scores => "nowhere",
         }
     }
 
-    pub fn load(&self, sandbox: &Sandbox) -> Made {
+    /// What a run with this report has made.
+    pub fn load(&self, sandbox: &Sandbox, report: Value) -> Made {
         match self.product {
+            Product::Scores => Made::scores(report),
             Product::Table => Made::Rows(read_csv(sandbox, self.result())),
             Product::Image | Product::InPlace => Made::Voxels(sandbox.load(self.result())),
         }
     }
 
     pub fn run(&self, sandbox: &Sandbox, blocks: &str, flags: &str) -> Made {
-        sandbox.ok(&format!("{} {flags}", self.prepare(sandbox, blocks)));
-        self.load(sandbox)
+        self.load(sandbox, sandbox.ok(&format!("{} {flags}", self.prepare(sandbox, blocks))))
     }
 }
 
@@ -114,9 +133,9 @@ pub fn call(
     arrays: Vec<Input>,
     observer: Arc<dyn Observer>,
 ) -> segtools::Result<Option<Made>> {
-    let resolve =
-        |word: &str| word.strip_prefix("./").map_or(word.to_owned(), |name| sandbox.path(name).display().to_string());
+    let resolve = |word: &str| word.replacen("./", &sandbox.path("").display().to_string(), 1);
     Ok(match embedded::call(command.split_whitespace().map(resolve).collect(), arrays, observer, None)? {
+        Returned::Report(report) if report.contains("vi_split") => Some(Made::scores(report.parse().unwrap())),
         Returned::Report(_) => None,
         Returned::Table(table) => Some(Made::Rows(rows_of(&table))),
         Returned::Volume(volume) if volume.dtype().size() == 1 => {

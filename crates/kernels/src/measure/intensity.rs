@@ -64,7 +64,7 @@ impl StretchSums {
                 sums.squares += Sum(value * value, 0.0);
                 sums.weighted += Sum(value * x, 0.0);
             } else {
-                let value = if T::FLOAT { Sum(voxel.to_f64(), 0.0) } else { Sum::of_integer(voxel.to_i128()) };
+                let value = Sum::of_voxel(voxel);
                 sums.values += value;
                 sums.squares += value * value;
                 sums.weighted += value * Sum(x, 0.0);
@@ -102,10 +102,10 @@ impl Intensity {
 
     pub(super) fn encode(&self, record: &mut Vec<u8>) {
         record.varints([self.voxels, self.min_key, self.max_key]);
-        put_sum(self.values, record);
-        put_sum(self.squares, record);
+        self.values.encode(record);
+        self.squares.encode(record);
         for sum in self.weighted {
-            put_sum(sum, record);
+            sum.encode(record);
         }
     }
 
@@ -115,9 +115,9 @@ impl Intensity {
             voxels: take.below(voxel_limit)?,
             min_key: take.varint()?,
             max_key: take.varint()?,
-            values: take_sum(take)?,
-            squares: take_sum(take)?,
-            weighted: [take_sum(take)?, take_sum(take)?, take_sum(take)?],
+            values: Sum::decode(take)?,
+            squares: Sum::decode(take)?,
+            weighted: [Sum::decode(take)?, Sum::decode(take)?, Sum::decode(take)?],
         });
         Ok(())
     }
@@ -149,18 +149,4 @@ impl Intensity {
     pub fn weighted_mean(&self, axis: usize) -> f64 {
         self.weighted[axis].value() / self.sum().value()
     }
-}
-
-/// The bytes of each part are reversed, so that the zeros that end a round number's mantissa take no room.
-#[inline]
-fn put_sum(Sum(large, small): Sum, record: &mut Vec<u8>) {
-    record.varint(large.to_bits().swap_bytes());
-    record.varint(small.to_bits().swap_bytes());
-}
-
-#[inline]
-fn take_sum(take: &mut Take) -> Result<Sum> {
-    let large = f64::from_bits(take.varint()?.swap_bytes());
-    let small = f64::from_bits(take.varint()?.swap_bytes());
-    Ok(Sum(large, small))
 }

@@ -56,7 +56,7 @@ impl Ball {
 
     /// The squared distance of some voxels along an axis.
     #[inline]
-    pub(super) fn square_along(&self, axis: usize, voxels: usize) -> f64 {
+    pub(crate) fn square_along(&self, axis: usize, voxels: usize) -> f64 {
         (voxels as f64 * self.steps[axis]).powi(2)
     }
 
@@ -66,6 +66,14 @@ impl Ball {
             + self.square_along(0, row.dz.unsigned_abs())
     }
 
+    /// How far it goes to either side along x in a row. `None` if it does not reach the row.
+    pub(crate) fn half_width(&self, dz: isize, dy: isize) -> Option<usize> {
+        let [along_z, along_y, along_x] = self.reach.map(|voxels| voxels as usize);
+        let is_reached = dz.unsigned_abs() <= along_z && dy.unsigned_abs() <= along_y;
+        let row = BallRow { dz, dy, half_width: 0 };
+        (0..=along_x).take_while(|&dx| is_reached && self.square_of(row, dx) <= self.square()).last()
+    }
+
     /// Its rows in C order, unless its box has more than `most`, or it is wider than `widest`.
     pub(super) fn rows(&self, most: u64, widest: u64) -> Option<Vec<BallRow>> {
         let [along_z, along_y, along_x] = self.reach;
@@ -73,12 +81,7 @@ impl Ball {
             return None;
         }
         let both_ways = |reach: u64| -(reach as isize)..=reach as isize;
-        let row_at = |dz, dy| {
-            let row = BallRow { dz, dy, half_width: 0 };
-            let is_within = |&dx: &usize| self.square_of(row, dx) <= self.square();
-            let half_width = (0..=along_x as usize).take_while(is_within).last()?;
-            Some(BallRow { half_width, ..row })
-        };
+        let row_at = |dz, dy| Some(BallRow { dz, dy, half_width: self.half_width(dz, dy)? });
         Some(both_ways(along_z).flat_map(|dz| both_ways(along_y).filter_map(move |dy| row_at(dz, dy))).collect())
     }
 }

@@ -5,6 +5,7 @@
 //! surroundings do not fit in memory.
 
 mod ball;
+mod between;
 mod by_tiles;
 mod edges;
 mod nearest;
@@ -19,8 +20,10 @@ use edges::EdgeEroder;
 use nearest::{Found, NearestFinder, Search, Target};
 use segtools_grid::{DataType, Index, Runs, Voxels};
 use stamps::Stamper;
+use std::ops::Range;
 
 pub use ball::Ball;
+pub use between::GapFinder;
 pub use by_tiles::TiledBox;
 
 /// The most voxels that are held densely, unless one plane has more.
@@ -38,6 +41,25 @@ pub struct Window<'a> {
     pub offset: [usize; 3],
     /// The box's extent.
     pub dims: [usize; 3],
+}
+
+impl Window<'_> {
+    /// The box in layers of at most `voxels`, or of one plane.
+    fn slabs(self, voxels: usize) -> impl Iterator<Item = Self> {
+        let [depth, height, width] = self.dims;
+        let slab_depth = (voxels / (height * width)).max(1);
+        (0..depth).step_by(slab_depth).map(move |z| {
+            let mut slab = self;
+            slab.offset[0] += z;
+            slab.dims[0] = slab_depth.min(depth - z);
+            slab
+        })
+    }
+
+    /// Where the box lies among the runs.
+    fn ranges(&self) -> [Range<isize>; 3] {
+        std::array::from_fn(|axis| self.offset[axis] as isize..(self.offset[axis] + self.dims[axis]) as isize)
+    }
 }
 
 /// A result has more runs than were allowed.
@@ -134,15 +156,10 @@ impl Morphologist {
         result: &mut Runs,
         choose: impl Fn(Found) -> u32,
     ) -> Result<(), TooManyRuns> {
-        let [depth, height, width] = window.dims;
-        let slab_depth = (MOST_DENSE_VOXELS / (height * width)).max(1);
-        for z in (0..depth).step_by(slab_depth) {
-            let mut slab = window;
-            slab.offset[0] += z;
-            slab.dims[0] = slab_depth.min(depth - z);
+        let [_, height, width] = window.dims;
+        for slab in window.slabs(MOST_DENSE_VOXELS) {
             self.dense.resize(slab.dims.iter().product(), 0);
-            let wanted =
-                std::array::from_fn(|axis| slab.offset[axis] as isize..(slab.offset[axis] + slab.dims[axis]) as isize);
+            let wanted = slab.ranges();
             let search = Search { runs: slab.runs, ranking: &self.ranking, ball: &self.ball, target, wanted };
             self.finder.find(&search, |[z, y, x], found| self.dense[(z * height + y) * width + x] = choose(found));
             let ranks = Voxels::packed(bytemuck::cast_slice(&self.dense), DataType::Uint32, slab.dims);

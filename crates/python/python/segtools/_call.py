@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _executor, _native
+from . import _executor, _native, _tables
 from ._arguments import id_lines, location, path, plain, text, voxels
 from ._axes import stated_axes
-from ._errors import ARGUMENT_FILE
+from ._errors import ARGUMENT_FILE, UsageError
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Parameter:
 
     def items(self, value: Any) -> list[Any]:
         """The values that each get a flag. Nested lists are one array."""
+        if self.kind == "named" and isinstance(value, Mapping):
+            return list(value.items())
         is_flat_list = isinstance(value, list | tuple) and not any(isinstance(item, list) for item in value)
         return [item for item in value if item is not None] if self.is_repeated and is_flat_list else [value]
 
@@ -67,18 +69,22 @@ class Command:
 class Speller:
     """Makes words of values, and holds the arrays and files that some of those words stand for."""
 
-    def __init__(self, files: ExitStack) -> None:
+    def __init__(self, files: ExitStack, flags: Mapping[str, Any]) -> None:
         self.files = files
-        self.arrays: list[tuple[Any, str, str]] = []
+        self.column = flags.get("column")
+        self.is_on_plate = "labels_name" in flags or "out_name" in flags
+        # An array is its bytes, its type and its axes. A table is a list of the name, bytes and type of each column.
+        self.arrays: list[tuple[Any, str, str] | list[tuple[str, Any, str]]] = []
 
     def word(self, parameter: Parameter, value: Any) -> str:
-        if parameter.kind == "ids":
-            return self.ids(parameter.name, value)
+        spell_argument: Any = {"ids": self.ids, "table": self.table, "named": self.named}
+        if parameter.kind in spell_argument:
+            return str(spell_argument[parameter.kind](parameter.name, value))
         spell: Any = {"volume": self.volume, "path": path, "dtype": dtype_name, "text": text}
         return spell[parameter.kind](value)
 
     def flags(self, parameter: Parameter, value: Any) -> list[str]:
-        flag = f"--{parameter.name.replace('_', '-')}"
+        flag = f"--{parameter.name.rstrip('_').replace('_', '-')}"
         return [flag if item is True else f"{flag}={self.word(parameter, item)}" for item in parameter.items(value)]
 
     def volume(self, source: Any) -> str:
@@ -88,6 +94,32 @@ class Speller:
         axes = json.dumps(stated_axes(source, array.shape))
         self.arrays.append((array.reshape(-1).view(np.uint8), array.dtype.name, axes))
         return f"memory:{len(self.arrays) - 1}"
+
+    def named(self, argument: str, item: Any) -> str:
+        if isinstance(item, str):
+            return item
+        if not (isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)) or "=" in item[0]:
+            raise UsageError(f"{argument} needs a name without = for each volume, as in {argument}={{'cell': cells}}")
+        return f"{item[0]}={self.volume(item[1])}"
+
+    def table(self, argument: str, table: Any) -> str:
+        if isinstance(table, str | os.PathLike):
+            return path(table)
+        columns = _tables.columns(argument, table, self.column)
+        if self.is_on_plate:
+            return self.file_of(argument, columns)
+        if len(set(zip(*(columns.pop(name).tolist() for name in _tables.FIELD if name in columns), strict=True))) > 1:
+            raise UsageError(f"{argument} lists objects of several wells or fields; pass only this field's rows")
+        self.arrays.append([(name, values.view(np.uint8), values.dtype.name) for name, values in columns.items()])
+        return f"memory:{len(self.arrays) - 1}"
+
+    def file_of(self, argument: str, columns: _tables.Columns) -> str:
+        """Each field of a plate reads its table anew, from a file."""
+        import pyarrow.parquet
+
+        file = self.files.enter_context(tempfile.NamedTemporaryFile(prefix=ARGUMENT_FILE, suffix=f".{argument}"))
+        pyarrow.parquet.write_table(pyarrow.table(columns), file.name)
+        return file.name
 
     def ids(self, argument: str, ids: Any) -> str:
         if isinstance(ids, str | os.PathLike):
@@ -124,7 +156,7 @@ def call(command: Command, arguments: Mapping[str, Any]) -> Any:
         launch = functools.partial(_executor.Workers, executor)
 
     with ExitStack() as files:
-        speller = Speller(files)
+        speller = Speller(files, flags)
         words = [command.command]
         for key, value in flags.items():
             words += speller.flags(command.keywords[key], value)

@@ -38,6 +38,8 @@ def define(command: Command) -> Callable[..., Any]:
     )
 
     def function(*arguments: Any, **keywords: Any) -> Any:
+        if "with" in keywords:
+            keywords["with_"] = keywords.pop("with")
         for key in keywords.keys() - signature.parameters:
             close = difflib.get_close_matches(key, signature.parameters, 1)
             hint = f"did you mean {close[0]}? Else " if close else ""

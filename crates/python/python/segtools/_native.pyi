@@ -8,7 +8,7 @@ __version__: str
 
 def call(
     words: list[str],
-    arrays: list[tuple[NDArray[Any], str, str]],
+    arrays: list[tuple[NDArray[Any], str, str] | list[tuple[str, NDArray[Any], str]]],
     quiet: bool,
     launch: Callable[[str, int], object] | None,
 ) -> tuple[str, Any]: ...

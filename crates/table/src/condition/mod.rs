@@ -21,6 +21,16 @@ pub struct Heading {
     pub power: i32,
 }
 
+impl Heading {
+    pub(crate) fn exact(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind, power: 0 }
+    }
+
+    pub(crate) fn float(name: impl Into<String>, power: i32) -> Self {
+        Self { name: name.into(), kind: Kind::Float, power }
+    }
+}
+
 /// A test of a row.
 #[derive(Debug)]
 pub struct Condition(Expression);

@@ -1,7 +1,7 @@
 //! Every column: its name, its group, and how it follows from an object's sums. `docs/measurements.md` defines them.
 
 use super::group::Group;
-use super::{Channels, ObjectKey};
+use super::{Channels, ObjectKey, Related, Request};
 use crate::column::{Cell, Kind};
 use crate::condition::Heading;
 use segtools_grid::{DataType, Space};
@@ -17,6 +17,7 @@ pub(super) struct Object<'a> {
     pub key: ObjectKey,
     pub totals: &'a Totals,
     pub principal: Principal,
+    pub related: &'a [Related],
 }
 
 /// Gives the bits of an object's value.
@@ -30,19 +31,12 @@ pub(super) struct Definition {
 
 impl Definition {
     pub fn cell(&self, object: &Object) -> Cell<'static> {
-        let bits = (self.formula)(object);
-        match self.heading.kind {
-            Kind::Int => Cell::Integer((bits as i64).into()),
-            Kind::UInt => Cell::Integer(bits.into()),
-            Kind::Float => Cell::Float(f64::from_bits(bits)),
-            Kind::Bool => Cell::Bool(bits != 0),
-            Kind::Text => Cell::Null,
-        }
+        self.heading.kind.cell((self.formula)(object))
     }
 }
 
 /// Every column that a volume's table can have, in order.
-pub(super) fn all(space: &Space, ids: DataType, channels: Option<&Channels>) -> Vec<Definition> {
+pub(super) fn all(Request { space, ids, channels, relatives, .. }: Request) -> Vec<Definition> {
     let mut catalogue = Catalogue { space, group: Group::Identity, columns: Vec::new() };
     catalogue.add_identity(ids);
     catalogue.add_sizes();
@@ -55,34 +49,43 @@ pub(super) fn all(space: &Space, ids: DataType, channels: Option<&Channels>) -> 
             catalogue.add_intensity(channels, channel);
         }
     }
+    for (place, relative) in relatives.iter().enumerate() {
+        catalogue.add_relative(relative, place);
+    }
     catalogue.columns
 }
 
-fn integer_kind(dtype: DataType) -> Kind {
-    if dtype == DataType::Uint64 { Kind::UInt } else { Kind::Int }
-}
-
-struct Catalogue<'a> {
+pub(super) struct Catalogue<'a> {
     space: &'a Space,
     /// The group that new columns join.
-    group: Group,
+    pub group: Group,
     columns: Vec<Definition>,
 }
 
 impl Catalogue<'_> {
-    fn exact(&mut self, name: impl Into<String>, kind: Kind, formula: impl Fn(&Object) -> u64 + Send + Sync + 'static) {
-        let heading = Heading { name: name.into(), kind, power: 0 };
+    pub fn exact(
+        &mut self,
+        name: impl Into<String>,
+        kind: Kind,
+        formula: impl Fn(&Object) -> u64 + Send + Sync + 'static,
+    ) {
+        let heading = Heading::exact(name, kind);
         self.columns.push(Definition { heading, group: self.group, formula: Box::new(formula) });
     }
 
     /// `power` is the power of length in the column's unit.
-    fn float(&mut self, name: impl Into<String>, power: i32, formula: impl Fn(&Object) -> f64 + Send + Sync + 'static) {
-        let heading = Heading { name: name.into(), kind: Kind::Float, power };
+    pub fn float(
+        &mut self,
+        name: impl Into<String>,
+        power: i32,
+        formula: impl Fn(&Object) -> f64 + Send + Sync + 'static,
+    ) {
+        let heading = Heading::float(name, power);
         let formula = Box::new(move |object: &Object| formula(object).to_bits());
         self.columns.push(Definition { heading, group: self.group, formula });
     }
 
-    fn rank(&self) -> i32 {
+    pub fn rank(&self) -> i32 {
         self.space.ndim() as i32
     }
 
@@ -91,7 +94,7 @@ impl Catalogue<'_> {
     }
 
     /// The formula of the physical volume, or in 2D of the area.
-    fn volume(&self) -> impl Fn(&Object) -> f64 + Copy + use<> {
+    pub fn volume(&self) -> impl Fn(&Object) -> f64 + Copy + use<> {
         let voxel: f64 = self.space.voxel_size().iter().product();
         move |object| object.totals.voxels as f64 * voxel
     }
@@ -105,7 +108,7 @@ impl Catalogue<'_> {
 
     fn add_identity(&mut self, ids: DataType) {
         self.group = Group::Identity;
-        self.exact("label", integer_kind(ids), move |object| ids.integer(bits_of(ids, object.key.key)) as u64);
+        self.exact("label", Kind::of_integers(ids), move |object| ids.integer(bits_of(ids, object.key.key)) as u64);
         for (slot, name) in ["t", "c"].into_iter().enumerate() {
             if self.space.frames()[slot] > 1 {
                 self.exact(name, Kind::Int, move |object| object.key.frame[slot]);
@@ -194,7 +197,9 @@ impl Catalogue<'_> {
             let name = format!("intensity_{name}{suffix}");
             let bits = move |object: &Object| object.totals.intensities[channel].range(dtype).map(|range| range[end]);
             if channels.cover_all && !dtype.is_float() {
-                self.exact(name, integer_kind(dtype), move |object| dtype.integer(bits(object).unwrap_or(0)) as u64);
+                self.exact(name, Kind::of_integers(dtype), move |object| {
+                    dtype.integer(bits(object).unwrap_or(0)) as u64
+                });
             } else {
                 self.float(name, 0, move |object| bits(object).map_or(f64::NAN, |bits| dtype.float(bits)));
             }

@@ -13,6 +13,8 @@ pub(super) enum Group {
     Shape,
     Surface,
     Intensity,
+    /// Parents and children, which are shown whenever they are given.
+    Relatives,
 }
 
 const NAMED: [(&str, Group); 7] = [
@@ -29,7 +31,7 @@ impl Group {
     /// The groups in a list with commas, or without one the usual groups.
     pub fn chosen(list: Option<&str>, has_intensity: bool) -> Result<Vec<Self>> {
         let all = NAMED.map(|(_, group)| group);
-        let mut groups = vec![Self::Identity];
+        let mut groups = vec![Self::Identity, Self::Relatives];
         let Some(list) = list else {
             groups.extend(all.into_iter().filter(|&group| group != Self::Surface));
             return Ok(groups);

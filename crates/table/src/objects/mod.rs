@@ -2,25 +2,26 @@
 
 mod catalogue;
 mod group;
+mod relatives;
 #[cfg(test)]
 mod tests;
 
 use crate::Table;
-use crate::column::{Cells, Column};
 use crate::condition::Condition;
-use crate::table::Scale;
 use catalogue::{Definition, Object};
 use group::Group;
-use segtools_base::Result;
+use segtools_base::{Result, bail};
 use segtools_grid::{DataType, Frame, Space};
 use segtools_kernels::measure::shape::Principal;
 use segtools_kernels::measure::{Totals, Wanted};
 
-/// A cell with room to grow, and its text.
-const BYTES_PER_CELL: u64 = 36;
+pub use relatives::{Kinship, Related, Relative};
+
+/// The columns that readers take to name an object, even in a table that does without them.
+const RESERVED: [&str; 6] = ["t", "c", "well", "field", "label_a", "label_b"];
 
 /// Names an object. Keys sort as the table's rows do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
     /// The time point and channel.
     pub frame: Frame,
@@ -52,6 +53,8 @@ pub struct Request<'a> {
     pub condition: Option<&'a str>,
     /// The intensity image's channels, if there is one.
     pub channels: Option<&'a Channels>,
+    /// The volumes that hold the objects' parents and children.
+    pub relatives: &'a [Relative],
 }
 
 /// Turns objects into rows.
@@ -70,10 +73,11 @@ impl ObjectColumns {
     /// Chooses the columns and parses the condition.
     ///
     /// # Errors
-    /// If a property is unknown or lacks its image, or the condition is malformed.
+    /// If a property is unknown or lacks its image, a relative's name is taken, or the condition is malformed.
     pub fn new(request: Request) -> Result<Self> {
         let groups = Group::chosen(request.properties, request.channels.is_some())?;
-        let all = catalogue::all(request.space, request.ids, request.channels);
+        let all = catalogue::all(request);
+        check_names(&all)?;
         let shown = Vec::from_iter((0..all.len()).filter(|&place| groups.contains(&all[place].group)));
         let headings = Vec::from_iter(all.iter().map(|column| column.heading.clone()));
         let condition =
@@ -90,8 +94,7 @@ impl ObjectColumns {
             channels: channels.map_or(0, |channels| channels.suffixes.len()),
         };
 
-        let column = |&place: &usize| Column::required(&headings[place].name, Cells::empty(headings[place].kind));
-        let empty = Table { columns: shown.iter().map(column).collect(), scale: Scale::of(request.space) };
+        let empty = Table::empty(shown.iter().map(|&place| &headings[place]), request.space);
         Ok(Self { all, shown, condition, wanted, steps: request.space.steps(), empty })
     }
 
@@ -107,13 +110,8 @@ impl ObjectColumns {
 
     /// Whether an object meets the condition.
     #[inline]
-    pub fn admits(&self, key: ObjectKey, totals: &Totals) -> bool {
-        self.condition.is_none() || self.passes(&self.object(key, totals))
-    }
-
-    /// A row's memory while it is built and encoded.
-    pub fn bytes_per_row(&self) -> u64 {
-        BYTES_PER_CELL * self.shown.len() as u64
+    pub fn admits(&self, key: ObjectKey, totals: &Totals, related: &[Related]) -> bool {
+        self.condition.is_none() || self.passes(&self.object(key, totals, related))
     }
 
     /// Starts a batch of rows.
@@ -122,15 +120,26 @@ impl ObjectColumns {
     }
 
     #[inline]
-    fn object<'a>(&self, key: ObjectKey, totals: &'a Totals) -> Object<'a> {
+    fn object<'a>(&self, key: ObjectKey, totals: &'a Totals, related: &'a [Related]) -> Object<'a> {
         let principal = if self.wanted.moments { Principal::of(totals, self.steps) } else { Principal::default() };
-        Object { key, totals, principal }
+        Object { key, totals, principal, related }
     }
 
     #[inline]
     fn passes(&self, object: &Object) -> bool {
         self.condition.as_ref().is_none_or(|condition| condition.holds(&|place| self.all[place].cell(object)))
     }
+}
+
+/// Fails if a relative's column has the name of another.
+fn check_names(all: &[Definition]) -> Result<()> {
+    for (place, column) in all.iter().enumerate().filter(|(_, column)| column.group == Group::Relatives) {
+        let name = column.heading.name.as_str();
+        if RESERVED.contains(&name) || all[..place].iter().any(|earlier| earlier.heading.name == name) {
+            bail!(Usage, "the column name '{name}' is taken; give --parent or --children another NAME");
+        }
+    }
+    Ok(())
 }
 
 /// A batch of rows while it is built.
@@ -150,8 +159,8 @@ impl Rows<'_> {
 
     /// Adds an object's row, if it meets the condition.
     #[inline]
-    pub fn add(&mut self, key: ObjectKey, totals: &Totals) {
-        let object = self.columns.object(key, totals);
+    pub fn add(&mut self, key: ObjectKey, totals: &Totals, related: &[Related]) {
+        let object = self.columns.object(key, totals, related);
         if !self.columns.passes(&object) {
             return;
         }
@@ -161,16 +170,7 @@ impl Rows<'_> {
     }
 
     /// The rows that were added.
-    pub fn finish(self) -> Result<Table> {
-        let empty = &self.columns.empty;
-        let mut cells = Vec::new();
-        for (mut bits, column) in self.bits.into_iter().zip(&empty.columns) {
-            // The batch may be kept for long, and a condition may have left most of the room unused.
-            if bits.len() < bits.capacity() / 2 {
-                bits.shrink_to_fit();
-            }
-            cells.push(Cells::from_bits(column.cells.kind(), bits));
-        }
-        Ok(empty.with_cells(cells))
+    pub fn finish(self) -> Table {
+        self.columns.empty.with_bits(self.bits)
     }
 }

@@ -10,7 +10,14 @@ fn space() -> Space {
 }
 
 fn columns(properties: Option<&str>, condition: Option<&str>, channels: Option<&Channels>) -> Result<ObjectColumns> {
-    ObjectColumns::new(Request { space: &space(), ids: DataType::Uint64, properties, condition, channels })
+    ObjectColumns::new(Request {
+        space: &space(),
+        ids: DataType::Uint64,
+        properties,
+        condition,
+        channels,
+        relatives: &[],
+    })
 }
 
 /// The sums of the first `len` pixels in the row y = 3.
@@ -26,10 +33,10 @@ fn rows_hold_the_objects_that_pass() {
     rows.reserve(100);
     for len in 1..=4 {
         let key = ObjectKey { frame: [1, 0], key: u64::MAX - len };
-        assert_eq!(columns.admits(key, &line(len)), len > 2);
-        rows.add(key, &line(len));
+        assert_eq!(columns.admits(key, &line(len), &[]), len > 2);
+        rows.add(key, &line(len), &[]);
     }
-    let table = rows.finish().unwrap();
+    let table = rows.finish();
     assert!(table.has_layout_of(&columns.empty()));
     assert_eq!(table.unit(), Some("micrometer"));
     assert_eq!(table.column("label"), Some(Values::UInt(&[u64::MAX - 3, u64::MAX - 4])));

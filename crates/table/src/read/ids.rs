@@ -1,11 +1,10 @@
 //! Files of ids as people save them: a plain list, or a table with a `label` column.
 
-use super::delimited::is_named;
+use super::fields::{FieldName, FieldRule};
 use super::number::whole_number;
 use super::{BATCH_ROWS, Batch, Position, TableReader};
 use crate::column::Cell;
-use segtools_base::{Error, Result, bail, ensure, error};
-use std::collections::HashSet;
+use segtools_base::{Error, Result, bail, error};
 use std::path::Path;
 
 /// An id in a file.
@@ -17,15 +16,6 @@ pub struct ListedId {
     pub t: Option<u64>,
     /// The channel that it is limited to, if any.
     pub c: Option<u64>,
-}
-
-/// One image of a plate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FieldName<'a> {
-    /// The well's path, such as `A/1`.
-    pub well: &'a str,
-    /// The image's name in the well, such as `0`.
-    pub field: &'a str,
 }
 
 /// Shows `visit` each id of a file, in order. Returns warnings about the file as a whole.
@@ -42,156 +32,92 @@ pub fn for_each_id(
 ) -> Result<Vec<String>> {
     let mut reader = TableReader::open(path, "id file", "label")?;
     let columns = IdColumns::choose(&mut reader).map_err(|cause| cause.about(path.display()))?;
+    for_each_row(reader, field, |batch, row| columns.id(batch, row), visit)
+}
+
+/// Parses every row, and visits those of the field. Returns warnings about the file as a whole.
+pub(super) fn for_each_row<T>(
+    mut reader: TableReader,
+    field: Option<FieldName>,
+    mut parse: impl FnMut(&Batch, usize) -> Result<T>,
+    visit: &mut dyn FnMut(T) -> Result<()>,
+) -> Result<Vec<String>> {
     let mut fields = FieldRule::choose(&mut reader, field);
     let mut is_empty = true;
     while let Some(batch) = reader.next_batch(BATCH_ROWS)? {
         is_empty = false;
         for row in 0..batch.positions.len() {
-            match (fields.admits(&batch, row), columns.id(&batch, row)) {
-                (Ok(true), Ok(id)) => visit(id)?,
+            match (fields.admits(&batch, row), parse(&batch, row)) {
+                (Ok(true), Ok(parsed)) => visit(parsed)?,
                 (Ok(false), Ok(_)) => {}
                 (Err(problem), _) | (_, Err(problem)) => return Err(reader.explain(problem)),
             }
         }
     }
-    let shown = path.display();
-    let skipped = reader.doubtful_heading().map(|line| format!("{shown}, {line} is taken as a heading, not as ids"));
-    Ok(skipped.into_iter().chain(is_empty.then(|| format!("{shown} holds no ids"))).collect())
-}
-
-/// The first row of a plate's table that is of none of the `fields`.
-///
-/// # Errors
-/// If the file is damaged.
-pub fn first_unknown_field(path: &Path, fields: &[FieldName]) -> Result<Option<Position>> {
-    let mut reader = TableReader::open(path, "id file", "label")?;
-    let columns = FieldColumns::choose(&mut reader);
-    if columns.well.is_none() && columns.field.is_none() {
-        return Ok(None);
-    }
-    let mut known = HashSet::new();
-    while let Some(batch) = reader.next_batch(BATCH_ROWS)? {
-        for (row, &position) in batch.positions.iter().enumerate() {
-            let spelling = [columns.well, columns.field]
-                .map(|column| column.map(|column| batch.columns[column].get(row).to_string()));
-            // An empty cell is an error once the ids are read.
-            let is_of = |&field: &FieldName| columns.is_of(field, &batch, row).unwrap_or(true);
-            if known.insert(spelling) && !fields.iter().any(is_of) {
-                return Ok(Some(position));
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// The places in a batch of the columns that name a plate's field, where the table has them.
-struct FieldColumns {
-    well: Option<usize>,
-    field: Option<usize>,
-}
-
-impl FieldColumns {
-    fn choose(reader: &mut TableReader) -> Self {
-        let exact = |name: &str| reader.names().iter().position(|found| found == name);
-        let in_any_case = |name: &str| exact(name).or(reader.names().iter().position(|found| is_named(found, name)));
-        let [well, field] = ["well", "field"].map(in_any_case).map(|place| place.map(|place| reader.choose(place)));
-        Self { well, field }
-    }
-
-    fn is_of(&self, wanted: FieldName, batch: &Batch, row: usize) -> Result<bool> {
-        let matches = |title, column: Option<usize>, name| match column.map(|column| batch.columns[column].get(row)) {
-            None => Ok(true),
-            Some(Cell::Null | Cell::Text("")) => Err(missing(batch.positions[row], title)),
-            Some(cell) => Ok(is_name(cell, name)),
-        };
-        let is_in_well = matches("well", self.well, wanted.well)?;
-        let is_in_field = matches("field", self.field, wanted.field)?;
-        Ok(is_in_well && is_in_field)
-    }
+    let name = reader.name();
+    let skipped = reader.doubtful_heading().map(|line| format!("{name}, {line} is taken as a heading, not as ids"));
+    Ok(skipped.into_iter().chain(is_empty.then(|| format!("{name} holds no ids"))).collect())
 }
 
 /// The places in a batch of the columns that name an object.
-struct IdColumns {
-    label: usize,
+pub(super) struct IdColumns {
+    pub label: usize,
+    frames: FrameColumns,
+}
+
+impl IdColumns {
+    pub fn choose(reader: &mut TableReader) -> Result<Self> {
+        let Some(label) = reader.find("label") else {
+            bail!(Input, "it has no 'label' column; name the column of ids so")
+        };
+        Ok(Self { label: reader.choose(label), frames: FrameColumns::choose(reader) })
+    }
+
+    #[inline]
+    pub fn id(&self, batch: &Batch, row: usize) -> Result<ListedId> {
+        self.frames.limit(whole_in(batch, row, self.label, "label")?, batch, row)
+    }
+}
+
+/// The places in a batch of the time point and the channel, where the table has them.
+#[derive(Default)]
+pub(super) struct FrameColumns {
     t: Option<usize>,
     c: Option<usize>,
 }
 
-impl IdColumns {
-    fn choose(reader: &mut TableReader) -> Result<Self> {
+impl FrameColumns {
+    pub fn choose(reader: &mut TableReader) -> Self {
         let mut choose = |name| reader.find(name).map(|place| reader.choose(place));
-        let Some(label) = choose("label") else { bail!(Input, "it has no 'label' column; name the column of ids so") };
-        Ok(Self { label, t: choose("t"), c: choose("c") })
+        Self { t: choose("t"), c: choose("c") }
     }
 
-    fn id(&self, batch: &Batch, row: usize) -> Result<ListedId> {
-        let number = |name: &str, column: usize| {
-            let position = batch.positions[row];
-            match batch.columns[column].get(row) {
-                Cell::Null | Cell::Text("") => Err(missing(position, name)),
-                cell => whole_number(cell)
-                    .map_err(|problem| error!(Input, "{position}: '{:.40}' {problem}", cell.to_string())),
-            }
-        };
+    /// An id in a row's frame.
+    #[inline]
+    pub fn limit(&self, id: i128, batch: &Batch, row: usize) -> Result<ListedId> {
         // A negative index wraps to one that no volume has.
-        let index = |name, column: Option<usize>| column.map(|column| Ok(number(name, column)? as u64)).transpose();
-        Ok(ListedId { id: number("label", self.label)?, t: index("t", self.t)?, c: index("c", self.c)? })
+        let index = |name, column: Option<usize>| {
+            column.map(|column| Ok(whole_in(batch, row, column, name)? as u64)).transpose()
+        };
+        Ok(ListedId { id, t: index("t", self.t)?, c: index("c", self.c)? })
     }
 }
 
-fn missing(position: Position, column: &str) -> Error {
+/// The whole number in a row and a column, which has this name.
+#[inline]
+pub(super) fn whole_in(batch: &Batch, row: usize, column: usize, name: &str) -> Result<i128> {
+    let position = batch.positions[row];
+    match batch.columns[column].get(row) {
+        Cell::Null | Cell::Text("") => Err(missing(position, name)),
+        cell => whole_number(cell).map_err(|problem| unfit(position, cell, problem)),
+    }
+}
+
+/// `problem` is the rest of a sentence about the cell.
+pub(super) fn unfit(position: Position, cell: Cell, problem: &str) -> Error {
+    error!(Input, "{position}: '{:.40}' {problem}", cell.to_string())
+}
+
+pub(super) fn missing(position: Position, column: &str) -> Error {
     error!(Input, "{position} has no value in the column '{column}'; fill it in, or remove the row")
-}
-
-/// What is done about a plate's table, in which each field has ids of its own.
-enum FieldRule<'a> {
-    /// The table names no fields.
-    TakeAll,
-    /// Takes the rows of one field.
-    Pick { wanted: FieldName<'a>, columns: FieldColumns },
-    /// Fails at a row whose field is not the first row's.
-    RequireOne { well: usize, field: usize, first: Option<[String; 2]> },
-}
-
-impl<'a> FieldRule<'a> {
-    fn choose(reader: &mut TableReader, wanted: Option<FieldName<'a>>) -> Self {
-        if let Some(wanted) = wanted {
-            return Self::Pick { wanted, columns: FieldColumns::choose(reader) };
-        }
-        let exact = |name: &str| reader.names().iter().position(|found| found == name);
-        match ["well", "field"].map(exact) {
-            [Some(well), Some(field)] => {
-                Self::RequireOne { well: reader.choose(well), field: reader.choose(field), first: None }
-            }
-            _ => Self::TakeAll,
-        }
-    }
-
-    fn admits(&mut self, batch: &Batch, row: usize) -> Result<bool> {
-        let position = batch.positions[row];
-        let cell = |column: usize| batch.columns[column].get(row);
-        match self {
-            Self::TakeAll => Ok(true),
-            Self::Pick { wanted, columns } => columns.is_of(*wanted, batch, row),
-            Self::RequireOne { well, field, first } => {
-                let cells = [cell(*well), cell(*field)];
-                // A line that was added by hand may end after the id.
-                if matches!(position, Position::Line(_)) && cells.contains(&Cell::Null) {
-                    return Ok(true);
-                }
-                let names = cells.map(|cell| cell.to_string());
-                ensure!(
-                    *first.get_or_insert_with(|| names.clone()) == names,
-                    Input,
-                    "it lists objects of several wells or fields, from {position} on; save only this field's rows"
-                );
-                Ok(true)
-            }
-        }
-    }
-}
-
-/// Whether a cell holds a name. One that looks like a number may have become one, as `00` becomes `0.0`.
-fn is_name(cell: Cell, name: &str) -> bool {
-    cell == Cell::Text(name) || name.parse().is_ok_and(|number: i128| whole_number(cell) == Ok(number))
 }

@@ -28,6 +28,7 @@ struct Line {
     is_heading: bool,
     has_heading_word: bool,
     has_digit: bool,
+    has_number: bool,
     words: u64,
     delimiters: u64,
     cells: CellsSeen,
@@ -116,6 +117,8 @@ pub(super) struct ListRows {
     text: Text,
     /// The name of that column.
     key: String,
+    /// Whether the caller makes rows of the values on each line, so that they may be a table's.
+    pub has_rows: bool,
     has_ended: bool,
     line_number: u64,
     line: Line,
@@ -135,6 +138,7 @@ impl ListRows {
         Self {
             text,
             key: key.to_owned(),
+            has_rows: false,
             has_ended: false,
             line_number: 1,
             line: Line::default(),
@@ -187,6 +191,7 @@ impl ListRows {
             let lowercase = self.word.to_lowercase();
             let mut parts = lowercase.split(|letter: char| !letter.is_alphabetic());
             line.has_heading_word |= parts.any(|part| HEADING_WORDS.contains(&part));
+            line.has_number |= self.word.starts_with(|letter: char| letter.is_ascii_digit());
             line.has_digit |= self.word.contains(|letter: char| letter.is_ascii_digit());
         }
         line.may_be_grouped = match line.words {
@@ -213,7 +218,8 @@ impl ListRows {
         }
         self.end_word()?;
         let line = &self.line;
-        if line.is_heading && line.cells == CellsSeen::Several && !line.start.starts_with("sep=") {
+        let names_columns = self.has_rows && line.words > 1 && !line.has_number;
+        if line.is_heading && line.cells == CellsSeen::Several && !line.start.starts_with("sep=") && !self.has_rows {
             bail!(
                 Input,
                 "line {} is the header of a table without a '{}' column; name the column of ids so",
@@ -221,7 +227,11 @@ impl ListRows {
                 self.key
             );
         }
-        if line.is_heading && (line.has_digit || !line.has_heading_word) && !line.start.starts_with("sep=") {
+        if line.is_heading
+            && (line.has_digit || !line.has_heading_word)
+            && !names_columns
+            && !line.start.starts_with("sep=")
+        {
             self.doubtful_heading.get_or_insert(Position::Line(self.line_number));
         }
         if !line.is_heading && line.words > 0 {
@@ -237,13 +247,13 @@ impl ListRows {
         self.has_ended = true;
         self.end_line()?;
         ensure!(
-            !self.pattern.is_table(),
+            self.has_rows || !self.pattern.is_table(),
             Input,
             "it has several columns and no header; name the column of ids '{}', or put one id on each line",
             self.key
         );
         ensure!(
-            !self.pattern.may_have_thousands(),
+            self.has_rows || !self.pattern.may_have_thousands(),
             Input,
             "its commas may separate ids, or the thousands of one; put one id on each line, without commas"
         );

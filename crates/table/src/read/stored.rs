@@ -9,7 +9,7 @@ use std::path::Path;
 
 /// A Parquet file of a [`TableWriter`](crate::write::TableWriter), with the types, unit and voxel size that it had.
 pub struct StoredTable {
-    reader: TableReader,
+    reader: TableReader<'static>,
     empty: Table,
 }
 

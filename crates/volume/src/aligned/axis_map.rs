@@ -1,13 +1,16 @@
 //! Where the voxels of one volume lie in another, along one axis.
 
 use segtools_grid::{Axis, units};
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Positions this close to halfway between two voxels count as halfway, whatever rounding did to them.
 const TIE_TOLERANCE: f64 = 1e-7;
+/// Scales this close to 1 differ from it only by rounding.
+const SCALE_TOLERANCE: f64 = 1e-12;
 
 /// Where the first volume's voxel `i` lies in the second: at `(i + offset) * scale + shift`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AxisMap {
     offset: u64,
     /// Negative where one of the two is flipped.
@@ -16,6 +19,9 @@ pub struct AxisMap {
 }
 
 impl AxisMap {
+    /// Each voxel lies at the one of the same index.
+    pub(super) const SAME: Self = Self { offset: 0, scale: 1.0, shift: 0.0 };
+
     /// Along an axis that one of them lacks: every voxel lies at the second volume's only one.
     pub(super) fn constant(offset: u64) -> Self {
         Self { offset, scale: 0.0, shift: 0.0 }
@@ -38,9 +44,36 @@ impl AxisMap {
         Self { offset, scale, shift: (scale - 1.0) / 2.0 }
     }
 
+    /// The way back, for a map that is not constant.
+    pub fn inverse(&self) -> Self {
+        Self { offset: 0, scale: 1.0 / self.scale, shift: -self.shift / self.scale - self.offset as f64 }
+    }
+
+    /// The same for a first volume that begins at this one's voxel `start`.
+    pub(super) fn starting_at(self, start: u64) -> Self {
+        Self { offset: self.offset + start, ..self }
+    }
+
+    /// This map, and then another.
+    pub fn then(&self, next: &Self) -> Self {
+        let scale = self.scale * next.scale;
+        let scale = if (scale - 1.0).abs() < SCALE_TOLERANCE { 1.0 } else { scale };
+        Self { offset: self.offset, scale, shift: next.position_of(self.shift) }
+    }
+
+    /// How far a step in the first volume moves in the second. It is 0 along an axis that one of them lacks.
+    pub fn scale(&self) -> f64 {
+        self.scale
+    }
+
     /// The position of a voxel's centre, in the second volume's voxels.
     fn position(&self, index: u64) -> f64 {
-        (index + self.offset) as f64 * self.scale + self.shift
+        self.position_of(index as f64)
+    }
+
+    /// The same for any position.
+    pub fn position_of(&self, position: f64) -> f64 {
+        (position + self.offset as f64) * self.scale + self.shift
     }
 
     /// The same, but exactly a voxel's centre where only rounding sets it apart from one.
@@ -51,7 +84,26 @@ impl AxisMap {
 
     /// The nearest voxel, ties upward. It may lie outside.
     pub fn nearest(&self, index: u64) -> i64 {
-        (self.position(index) + (0.5 + TIE_TOLERANCE)).floor() as i64
+        self.nearest_to(index as f64)
+    }
+
+    /// The same for any position.
+    pub fn nearest_to(&self, position: f64) -> i64 {
+        (self.position_of(position) + (0.5 + TIE_TOLERANCE)).floor() as i64
+    }
+
+    /// The voxels whose nearest are some of the second volume's, were the first to go on at both ends. The map must
+    /// not be constant.
+    pub fn span(&self, second: Range<u64>) -> Range<i64> {
+        let [start, end] = [second.start, second.end].map(|index| self.border_before(index as i64));
+        start.min(end)..start.max(end)
+    }
+
+    /// The first voxel that lies across the border before one of the second volume's.
+    fn border_before(&self, second: i64) -> i64 {
+        let is_across = |index: i64| (self.nearest_to(index as f64) >= second) == (self.scale > 0.0);
+        let estimate = self.inverse().position_of(second as f64 - 0.5 - TIE_TOLERANCE).ceil() as i64;
+        (estimate.saturating_sub(1)..=estimate).find(|&index| is_across(index)).unwrap_or(estimate.saturating_add(1))
     }
 
     /// Whether the next voxel of the first volume is the next of the second.
@@ -60,7 +112,7 @@ impl AxisMap {
     }
 
     /// The second volume's voxels that are nearest to some of the first's, which it covers.
-    pub(super) fn footprint(&self, indices: Range<u64>) -> Range<u64> {
+    pub fn footprint(&self, indices: Range<u64>) -> Range<u64> {
         let first = self.nearest(indices.start) as u64;
         let last = self.nearest(indices.end - 1) as u64;
         first.min(last)..first.max(last) + 1

@@ -3,6 +3,7 @@
 mod axis_map;
 mod basis;
 mod corrections;
+mod lattice;
 mod placement;
 mod sample;
 
@@ -13,9 +14,11 @@ use segtools_grid::{Frame, Index, Region, Voxels};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use axis_map::AxisMap;
 pub use corrections::Corrections;
+pub use lattice::Lattice;
 pub use placement::Placement;
 pub use sample::SampleBuffers;
 
@@ -35,7 +38,7 @@ pub enum Align {
 /// A volume laid over another, whose regions it is read by.
 pub struct Aligned<'a> {
     /// The second volume. Its spatial axes are in the first's order.
-    pub volume: Volume<'a>,
+    pub volume: Arc<Volume<'a>>,
     /// For z, y and x.
     pub maps: [AxisMap; 3],
     /// What laying one over the other had to guess.
@@ -64,15 +67,14 @@ impl<'a> Aligned<'a> {
             check_count(&second, "channels", channels, first_channels)?;
         }
         let basis::Maps { maps, guess } = basis::map_axes(&second, first, align)?;
-        let ranges: [_; 3] = from_fn(|axis| maps[axis].covered(first.shape[axis], second.space.shape()[axis]));
-        let covered = region_of([0, 0], ranges);
+        let covered = covered_part(&maps, first.shape, second.space.shape());
         if covered.voxels() == 0 && !first.shape.contains(&0) {
             let remedy = if first.shape == first.whole.shape() { "or pass --align extent" } else { "and --roi" };
             let cause = format!("they do not overlap; check their voxel sizes and origins, {remedy}");
             return Err(cannot_align(&second, &cause));
         }
         let first_frame = [first.offset[0], first.offset[1]];
-        Ok(Self { volume: second, maps, guess, covered, first_shape: first.shape, first_frame })
+        Ok(Self { volume: Arc::new(second), maps, guess, covered, first_shape: first.shape, first_frame })
     }
 
     /// Whether it covers all of the first volume.
@@ -142,6 +144,11 @@ impl<'a> Aligned<'a> {
         });
         self.volume.sample(footprint.frame, &indices, buffers)
     }
+}
+
+/// The part of a first volume whose nearest voxels are in a second.
+fn covered_part(maps: &[AxisMap; 3], first: Index, second: Index) -> Region {
+    region_of([0, 0], from_fn(|axis| maps[axis].covered(first[axis], second[axis])))
 }
 
 fn region_of(frame: Frame, ranges: [Range<u64>; 3]) -> Region {

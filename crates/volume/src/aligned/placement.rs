@@ -25,7 +25,7 @@ impl Placement {
     pub fn reference_of_output(&self) -> Reference {
         let asked = self.asked();
         let is_moved = asked.voxel_size.is_some() || asked.origin.is_some();
-        let is_plain_crop = !self.reference.is_physical(&self.whole) && self.shape != self.whole.shape();
+        let is_plain_crop = !self.reference.is_physical(&self.whole) && self.is_cropped();
         let whole_shape = || self.whole.spatial().map(|(_, axis)| axis.len).collect();
         Reference {
             system: self.reference.system.clone().filter(|_| self.reference.is_placed && !is_moved),
@@ -55,6 +55,11 @@ impl Placement {
         let [their_name, our_name] = [their_first, ours].map(|system| system.in_scene.as_ref().unwrap_or(&system.name));
         let cause = format!("it is in the coordinate system {their_name}, and the input in {our_name}");
         Err(cannot_align(second, &format!("{cause}; {remedy}")))
+    }
+
+    /// Whether only a part of each frame is selected.
+    pub fn is_cropped(&self) -> bool {
+        self.shape != self.whole.shape()
     }
 
     /// What the user asked of the volume.

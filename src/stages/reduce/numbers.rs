@@ -1,0 +1,95 @@
+//! Two numbers for each of any number of objects, which one reduction leaves for the next to look up.
+
+use super::Scratch;
+use crate::sources::sorted_rows::{Finder, RowWriter, SortedRows};
+use segtools_base::Result;
+use segtools_blockwise::{Engine, RandomAccess};
+use segtools_grid::Frame;
+use segtools_table::objects::ObjectKey;
+
+/// The pages that a lookup keeps.
+const PAGES: usize = 16;
+
+/// Gives each of a volume's frames a number, in their order.
+#[derive(Clone, Copy)]
+pub(crate) struct FrameNumbers {
+    channels: u64,
+}
+
+impl FrameNumbers {
+    /// For so many time points and channels.
+    pub fn new([_, channels]: Frame) -> Self {
+        Self { channels: channels.max(1) }
+    }
+
+    #[inline]
+    pub fn number(self, [t, c]: Frame) -> u64 {
+        t * self.channels + c
+    }
+
+    pub fn frame(self, number: u64) -> Frame {
+        [number / self.channels, number % self.channels]
+    }
+}
+
+/// Each row is a frame's number, an id in the form that sorts, and the two numbers.
+pub(crate) struct ObjectNumbers {
+    rows: SortedRows<4>,
+    frames: FrameNumbers,
+}
+
+impl ObjectNumbers {
+    /// The memory that it takes, with a lookup on each of some threads.
+    pub fn bytes(&self, threads: usize) -> u64 {
+        self.rows.bytes() + threads as u64 * SortedRows::<4>::finder_bytes(PAGES)
+    }
+
+    /// Visits each object in order.
+    pub fn for_each(&self, mut visit: impl FnMut(ObjectKey, [u64; 2]) -> Result<()>) -> Result<()> {
+        self.rows.for_each(0..self.rows.len(), |[frame, key, numbers @ ..]| {
+            visit(ObjectKey { frame: self.frames.frame(frame), key }, numbers)
+        })
+    }
+
+    /// One thread's way to the numbers.
+    pub fn lookup(&self) -> NumberLookup<'_> {
+        NumberLookup { finder: self.rows.finder(PAGES), frames: self.frames }
+    }
+}
+
+pub(crate) struct NumberLookup<'a> {
+    finder: Finder<'a, 4>,
+    frames: FrameNumbers,
+}
+
+impl NumberLookup<'_> {
+    /// Zeros for an object that has none.
+    #[inline]
+    pub fn get(&mut self, object: ObjectKey) -> Result<[u64; 2]> {
+        let row = self.finder.find_row(&[self.frames.number(object.frame), object.key])?;
+        Ok(row.map_or([0, 0], |[_, _, numbers @ ..]| numbers))
+    }
+}
+
+/// Takes objects in ascending order.
+pub(crate) struct NumberWriter {
+    rows: RowWriter<4>,
+    frames: FrameNumbers,
+}
+
+impl NumberWriter {
+    /// A job without a work folder has its records in memory, and these too.
+    pub fn new(frames: Frame, engine: &Engine) -> Result<Self> {
+        let storage = if engine.work().is_some() { Scratch::of(engine).file()? } else { RandomAccess::in_memory() };
+        Ok(Self { rows: RowWriter::new(storage), frames: FrameNumbers::new(frames) })
+    }
+
+    #[inline]
+    pub fn push(&mut self, object: ObjectKey, [first, second]: [u64; 2]) -> Result<()> {
+        self.rows.push([self.frames.number(object.frame), object.key, first, second])
+    }
+
+    pub fn finish(self) -> Result<ObjectNumbers> {
+        Ok(ObjectNumbers { rows: self.rows.finish()?, frames: self.frames })
+    }
+}
