@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import workloads
 from peers import RADIUS
-from timing import BOUNDED, OUT, RUNS, Command, check, peer, segtools, side_by_side, timed
-from workloads import NAMES, cached, create, image, labels, rule, tiled
+from timing import BOUNDED, OUT, RUNS, TABLE, Command, check, peer, segtools, side_by_side, timed
+from workloads import NAMES, cached, create, id_map, image, labels, rule, tiled
 
 TENFOLD = (1, 2, 5)
 
@@ -67,12 +67,12 @@ def distance() -> None:
     holds_memory("distance", segtools("distance", tiled(image("blobs"), TENFOLD), OUT, *rule("")))
 
 
-def compare(what: str, theirs: Command, ours: Command, tenfold: Command, least: float) -> None:
+def compare(what: str, theirs: Command, ours: Command, tenfold: Command, least: float, memory: float = 0.25) -> None:
     """Against a peer, and then against the same on ten times the voxels."""
     peer_cost, cost = side_by_side(theirs, ours, runs=3)
     rounds = f", {cost.report['rounds']} rounds" if "rounds" in cost.report else ""
     check(f"{what}, times as fast", peer_cost.seconds / cost.seconds, least, detail=f"{cost}{rounds}; {peer_cost}")
-    check(f"{what}, share of the memory", cost.mebibytes / peer_cost.mebibytes, most=0.25)
+    check(f"{what}, share of the memory", cost.mebibytes / peer_cost.mebibytes, most=memory)
     small, large = side_by_side([*ours, *BOUNDED], [*tenfold, *BOUNDED], runs=1)
     rounds = f", {large.report['rounds']} rounds" if "rounds" in large.report else ""
     check(f"{what} x10, time", large.seconds / small.seconds, most=14, detail=f"{large}{rounds}; {small}")
@@ -103,6 +103,19 @@ def watershed() -> None:
         check(f"{what}, MiB", cost.mebibytes, most=256, detail=f"{cost}, {cost.report['rounds']} rounds")
 
 
+def relating() -> None:
+    """The objects overlap the neurons, which must be there."""
+    sizes = {name: [labels(name), tiled(labels(name), TENFOLD)] for name in [*NAMES, "neurons"]}
+    for name in ["blobs", "speckle"]:
+        ours, tenfold = (segtools("overlap", *both, TABLE) for both in zip(sizes[name], sizes["neurons"], strict=True))
+        compare(f"overlap {name}", peer("overlap", labels(name), labels("neurons")), ours, tenfold, 12, 0.1)
+    ours, tenfold = (segtools("contacts", source, TABLE) for source in sizes["neurons"])
+    compare("contacts neurons", peer("contacts", labels("neurons")), ours, tenfold, 8, 0.1)
+    for name in ["speckle", "neurons"]:
+        ours, tenfold = (segtools("relabel", source, OUT, "--map", id_map(name)) for source in sizes[name])
+        compare(f"relabel {name}", peer("relabel", labels(name), id_map(name)), ours, tenfold, 3, 0.1)
+
+
 def apply_field() -> None:
     random = np.random.default_rng(0)
     floats = cached("floats", lambda path: create(path, data=random.random((512,) * 3, np.float32)))
@@ -130,4 +143,4 @@ def python() -> None:
         check(f"NumPy {name}, times as fast", theirs / ours, 2, detail=f"{ours:.3f} s against {theirs:.3f} s")
 
 
-SECTIONS = [pyramid, convert, smooth, fill_holes, distance, morphology, watershed, apply_field, python]
+SECTIONS = [pyramid, convert, smooth, fill_holes, distance, morphology, watershed, relating, apply_field, python]

@@ -105,5 +105,31 @@ def watershed(source: str, out: str, seeds: str) -> None:
     write(out, bioimage_cpp.segmentation.watershed(heights, opened(seeds).read().result()), "uint32")
 
 
+def overlap(source: str, out: str, second: str) -> None:
+    import bioimage_cpp
+    import numpy
+
+    volumes = [opened(path).read().result() for path in [source, second]]
+    numpy.save(out, bioimage_cpp.utils.segmentation_overlap(*volumes).overlap_table())
+
+
+def contacts(source: str, out: str) -> None:
+    import cc3d
+    import numpy
+
+    areas = cc3d.contacts(opened(source).read().result(), connectivity=6)
+    numpy.savez(out, pairs=list(areas), areas=list(areas.values()))
+
+
+def relabel(source: str, out: str, table: str) -> None:
+    import fastremap
+    import pyarrow.parquet
+
+    columns = pyarrow.parquet.read_table(table).to_pydict()
+    values = dict(zip(columns["label"], columns["to"], strict=True))
+    labels = fastremap.remap(opened(source).read().result(), values, preserve_missing_labels=True, in_place=True)
+    write(out, labels, labels.dtype.name)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet
 import zarr
 from scipy import ndimage
 from skimage import measure
@@ -64,6 +65,17 @@ def labels(name: str) -> Path:
         create(path, data=measure.label(voxels(name) if name == "neurons" else voxels(name) >= 128).astype(np.uint32))
 
     return cached(f"{name}-labels", make)
+
+
+def id_map(name: str) -> Path:
+    """A table that maps each of a workload's labels `to` a random one."""
+    path = CACHE / f"{name}-map.parquet"
+    if not path.exists():
+        ids = np.arange(1, np.max(zarr.open_array(labels(name), mode="r")) + 1)
+        pyarrow.parquet.write_table(
+            pyarrow.table({"label": ids, "to": np.random.default_rng(0).choice(ids, len(ids))}), path
+        )
+    return path
 
 
 def tiled(source: Path, repeats: tuple[int, int, int]) -> Path:

@@ -12,7 +12,7 @@ use crate::stages::measure::{Measured, Objects, Subject};
 use crate::stages::relatives::Relation;
 use segtools_base::Result;
 use segtools_blockwise::Engine;
-use segtools_grid::{DataType, Index, Region, Space};
+use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::measure::Totals;
 use segtools_table::Table;
 use segtools_table::objects::{ObjectColumns, ObjectKey, Related, Request};
@@ -56,7 +56,10 @@ impl<'a> Measuring<'a> {
         let finer = intensity.as_ref().and_then(|image| finer_lattice(image, labels));
         let lattice = finer.clone().filter(|_| asked.on_finest_grid);
         if let Some((image, lattice)) = intensity.as_mut().zip(lattice.as_ref()) {
-            warn_of_cut(setup, image, labels);
+            if !lattice.has_extent_of(labels.space.shape()) {
+                let name = image.overlay.volume().name();
+                setup.warn(format!("{name} and the labels cover different regions; only the image's is measured"));
+            }
             image.overlay = image.overlay.on(lattice);
         }
         let relatives = Relatives::open(setup, asked.relatives, &alignment, (labels, dtype), lattice.clone())?;
@@ -131,15 +134,6 @@ impl<'a> Measuring<'a> {
 fn finer_lattice(image: &Intensity, labels: &Template) -> Option<Lattice> {
     let lattice = image.overlay.aligned.own_lattice(&labels.space, labels.placement.is_cropped());
     lattice.is_finer(labels.space.shape()).then_some(lattice)
-}
-
-fn warn_of_cut(setup: &Setup, Intensity { overlay, .. }: &Intensity, labels: &Template) {
-    let covered = overlay.aligned.covered(&Region::whole([0, 0], labels.space.shape()));
-    // The levels of one image may differ by a voxel.
-    if (0..3).any(|axis| covered.shape()[axis] + 1 < labels.space.shape()[axis]) {
-        let name = overlay.volume().name();
-        setup.warn(format!("{name} covers only a part of the labels, and on its grid only that part is measured"));
-    }
 }
 
 /// Measured objects, as rows.

@@ -9,7 +9,7 @@ use crate::job::{Job, OpenedInput, Operation, Setup, Stages, intensity};
 use crate::options::{ImageOptions, Setting, SizeRange, TableOptions, VolumePath, voxels_along_axes};
 use crate::sources::aligned::{Alignment, Intensity};
 use crate::sources::gaps::Gaps;
-use crate::sources::pairing::Pairing;
+use crate::sources::pairing::{Pairing, Side};
 use crate::sources::rebuild::Part;
 use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
@@ -185,10 +185,8 @@ impl ContactsOptions {
         let pairing = self.with.as_ref().map(open).transpose()?;
         let mut intensity = setup.open_intensity(&self.measuring, alignment)?;
         if let Some(pairing) = &pairing {
-            setup.warn_of_extents(
-                pairing,
-                "contacts are sought only within the one with the smaller voxels, or the input",
-            );
+            let within = if pairing.finer == Side::First { "the input" } else { "the former" };
+            setup.warn_of_extents(pairing, &format!("contacts are sought only within {within}"));
             intensity.iter_mut().for_each(|image| image.overlay = pairing.on_grid(&image.overlay));
         }
         intensity.iter().for_each(|image| setup.warn_of_cover(image));

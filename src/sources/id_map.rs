@@ -6,11 +6,11 @@ use super::rebuild::{Named, Part, Rebuilder};
 use super::runs::{RunLimit, RunReader, RunSource, SharedRuns};
 use super::shapes::voxels;
 use super::sorted_rows::{Finder, RowWriter, SortedRows};
-use rustc_hash::FxHashMap;
 use segtools_base::Result;
 use segtools_blockwise::{Engine, Needs, RandomAccess};
 use segtools_grid::{DataType, Frame, Grid, Index, Region, Space};
 use segtools_kernels::foreground::{bits_of, key};
+use segtools_kernels::recent::Recent;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ const FILE: &str = "id-map";
 const PAGES: usize = 128;
 /// The most ids that a thread looks up together.
 const MOST_IDS_AT_ONCE: u64 = 1 << 17;
-/// What each of them takes, in a hash table and in a sorted list.
+/// What each of them takes, with its value and in a sorted list.
 const BYTES_PER_ID: u64 = 48;
 
 /// Stands for every time point, or every channel.
@@ -136,41 +136,43 @@ struct Translator<'a> {
     finder: Finder<'a, 4>,
     dtype: DataType,
     rule: MapRule,
-    new_values: FxHashMap<u64, u64>,
-    keys: Vec<u64>,
+    /// Ids, and their new values.
+    gathered: Recent<1, u64>,
+    /// Those ids in the form that sorts, with their places.
+    sorted: Vec<(u64, u32)>,
 }
 
 impl Translator<'_> {
     fn translate(&mut self, frame: Frame, mut ids: &mut [u64]) -> Result<()> {
         while !ids.is_empty() {
-            let (gathered, rest) = ids.split_at_mut(self.gather(ids));
+            let gathered = self.gather(ids);
+            let (places, rest) = ids.split_at_mut(gathered);
             self.look_up(frame)?;
-            gathered.iter_mut().for_each(|id| *id = self.new_values[id]);
+            places.iter_mut().for_each(|place| *place = self.gathered.entries[*place as usize].1);
             ids = rest;
         }
         Ok(())
     }
 
-    /// Notes the first ids, as many as there is room for. Returns their number.
-    fn gather(&mut self, ids: &[u64]) -> usize {
-        self.new_values.clear();
-        let has_room = |id: &&u64| {
-            let is_full = self.new_values.len() as u64 == MOST_IDS_AT_ONCE;
-            if !is_full {
-                self.new_values.insert(**id, 0);
+    /// Replaces the first ids, as many as there is room for, by their places among the gathered. Returns their number.
+    fn gather(&mut self, ids: &mut [u64]) -> usize {
+        self.gathered.entries.clear();
+        for (count, id) in ids.iter_mut().enumerate() {
+            if self.gathered.entries.len() as u64 == MOST_IDS_AT_ONCE {
+                return count;
             }
-            !is_full
-        };
-        ids.iter().take_while(has_room).count()
+            *id = self.gathered.place([*id]) as u64;
+        }
+        ids.len()
     }
 
     fn look_up(&mut self, frame: Frame) -> Result<()> {
-        self.keys.clear();
-        self.keys.extend(self.new_values.keys().map(|&id| key(self.dtype, id)));
-        self.keys.sort_unstable();
-        for &key in &self.keys {
-            let value = self.rule.apply(&mut self.finder, frame, key, self.dtype)?;
-            self.new_values.insert(bits_of(self.dtype, key), value);
+        let entries = &mut self.gathered.entries;
+        self.sorted.clear();
+        self.sorted.extend(entries.iter().map(|&([id], _)| key(self.dtype, id)).zip(0..));
+        self.sorted.sort_unstable_by_key(|&(key, _)| key);
+        for &(key, place) in &self.sorted {
+            entries[place as usize].1 = self.rule.apply(&mut self.finder, frame, key, self.dtype)?;
         }
         Ok(())
     }
@@ -191,20 +193,16 @@ impl RunSource for Mapped<'_> {
     }
 
     fn needs(&self, cell: Index) -> Needs {
-        let per_task = IdMap::finder_bytes(PAGES) + voxels(cell).min(MOST_IDS_AT_ONCE) * BYTES_PER_ID;
+        let per_task =
+            IdMap::finder_bytes(PAGES) + Recent::<1, u64>::BYTES + voxels(cell).min(MOST_IDS_AT_ONCE) * BYTES_PER_ID;
         self.source.needs(cell) + Needs { per_task, shared: self.map.bytes(), is_slow: false }
     }
 
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
         let mut read = self.source.reader(cell, limit);
         let finder = self.map.finder(PAGES);
-        let mut translator = Translator {
-            finder,
-            dtype: self.dtype,
-            rule: self.rule,
-            new_values: FxHashMap::default(),
-            keys: Vec::new(),
-        };
+        let mut translator =
+            Translator { finder, dtype: self.dtype, rule: self.rule, gathered: Recent::default(), sorted: Vec::new() };
         Box::new(move |region, runs| {
             read(region, runs)?;
             translator.translate(region.frame, &mut runs.values)?;

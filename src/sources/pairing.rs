@@ -71,13 +71,7 @@ impl<'a> Pairing<'a> {
 
     /// Whether their ends meet along every axis, to within the larger voxel.
     pub fn have_one_extent(&self) -> bool {
-        (0..3).all(|axis| {
-            let map = &self.lattice.to_first[axis];
-            let ends = [0.0, self.lattice.space.shape()[axis] as f64 - 1.0].map(|index| map.position_of(index));
-            let last = self.first_space.shape()[axis] as f64 - 1.0;
-            let gap = ends[0].min(ends[1]).abs().max((ends[0].max(ends[1]) - last).abs());
-            gap < map.scale().abs().max(1.0) * (1.0 - 1e-6)
-        })
+        self.lattice.has_extent_of(self.first_space.shape())
     }
 
     /// The type of the second's ids.

@@ -2,6 +2,7 @@
 
 use segtools_base::Result;
 use segtools_base::encoding::{checksum, damaged, mix};
+use segtools_base::words::order;
 use segtools_blockwise::RandomAccess;
 use std::ops::Range;
 
@@ -61,7 +62,7 @@ impl<const N: usize> SortedRows<N> {
         Self::ROW_BYTES * self.page_ends.capacity() as u64
     }
 
-    /// One thread's way to the rows, which keeps up to `pages` pages.
+    /// One thread's way to the rows, which keeps up to `pages` pages: a power of two.
     pub fn finder(&self, pages: usize) -> Finder<'_, N> {
         Finder { rows: self, pages: vec![Page::default(); pages], last_found: 0 }
     }
@@ -94,15 +95,21 @@ pub(crate) struct Finder<'a, const N: usize> {
 impl<const N: usize> Finder<'_, N> {
     #[inline]
     fn page(&mut self, number: usize) -> Result<&[[u64; N]]> {
-        let slot = number % self.pages.len();
-        let page = &mut self.pages[slot];
-        if page.number != Some(number) {
-            let first = (number * PAGE_ROWS) as u64;
-            page.rows.resize((self.rows.len - first).min(PAGE_ROWS as u64) as usize, [0; N]);
-            self.rows.contents.read(first * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice_mut(&mut page.rows))?;
-            page.number = Some(number);
+        let slot = number & (self.pages.len() - 1);
+        if self.pages[slot].number != Some(number) {
+            self.load(number, slot)?;
         }
-        Ok(&page.rows)
+        Ok(&self.pages[slot].rows)
+    }
+
+    #[cold]
+    fn load(&mut self, number: usize, slot: usize) -> Result<()> {
+        let page = &mut self.pages[slot];
+        let first = (number * PAGE_ROWS) as u64;
+        page.rows.resize((self.rows.len - first).min(PAGE_ROWS as u64) as usize, [0; N]);
+        self.rows.contents.read(first * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice_mut(&mut page.rows))?;
+        page.number = Some(number);
+        Ok(())
     }
 
     /// The row at a place.
@@ -113,8 +120,8 @@ impl<const N: usize> Finder<'_, N> {
 
     /// The place of the first row that starts with `start`, which is not empty.
     #[inline]
-    pub fn find(&mut self, start: &[u64]) -> Result<Option<u64>> {
-        let is_before = |row: &[u64; N]| row[..start.len()] < *start;
+    pub fn find<const M: usize>(&mut self, start: &[u64; M]) -> Result<Option<u64>> {
+        let is_before = |row: &[u64; N]| order(row, start).is_lt();
         // Rows are mostly sought in order, so the search begins where the last one ended.
         let ends = &self.rows.page_ends;
         let number = partition_near(ends, self.last_found as usize / PAGE_ROWS, is_before);
@@ -124,14 +131,14 @@ impl<const N: usize> Finder<'_, N> {
         let hint = (self.last_found as usize).saturating_sub(number * PAGE_ROWS);
         let page = self.page(number)?;
         let place = partition_near(page, hint, is_before);
-        let is_found = page[place][..start.len()] == *start;
+        let is_found = order(&page[place], start).is_eq();
         self.last_found = (number * PAGE_ROWS + place) as u64;
         Ok(is_found.then_some(self.last_found))
     }
 
     /// That row itself.
     #[inline]
-    pub fn find_row(&mut self, start: &[u64]) -> Result<Option<[u64; N]>> {
+    pub fn find_row<const M: usize>(&mut self, start: &[u64; M]) -> Result<Option<[u64; N]>> {
         self.find(start)?.map(|place| self.row(place)).transpose()
     }
 }
@@ -168,6 +175,10 @@ impl<const N: usize> RowWriter<N> {
         if self.page.len() == PAGE_ROWS { self.write_page() } else { Ok(()) }
     }
 
+    pub fn last(&self) -> Option<&[u64; N]> {
+        self.page.last().or(self.rows.page_ends.last())
+    }
+
     fn write_page(&mut self) -> Result<()> {
         self.rows.contents.write(self.rows.len * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice(&self.page))?;
         self.rows.count_page(&self.page);
@@ -201,9 +212,10 @@ mod tests {
             let mut finder = rows.finder(2);
             for _ in 0..500 {
                 let wanted = [random.u64(0..=firsts), random.u64(0..2000)];
-                let start = &wanted[..random.usize(1..=2)];
-                let expected = all.iter().position(|row| row.starts_with(start));
-                assert_eq!(finder.find(start).unwrap(), expected.map(|place| place as u64));
+                let place_of =
+                    |start: &[u64]| all.iter().position(|row| row.starts_with(start)).map(|place| place as u64);
+                assert_eq!(finder.find(&[wanted[0]]).unwrap(), place_of(&wanted[..1]));
+                assert_eq!(finder.find(&wanted).unwrap(), place_of(&wanted));
             }
         }
     }

@@ -4,6 +4,7 @@ import inspect
 import os
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -13,7 +14,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import pandas
 import polars
+import pyarrow
 import pytest
 import segtools
 import xarray
@@ -243,3 +246,60 @@ def test_dask_with_a_worker_killed():
         np.testing.assert_array_equal(zarr.open_array("out.zarr/0")[:], EXPECTED)
         assert segtools.measure("out.zarr", executor=client).equals(segtools.measure(EXPECTED))
         assert segtools.cleanup("out.zarr.work", executor=client, strategy="distributed")["deleted_by_key"] == 48
+
+
+LONG = 2**64 - 2
+IDS = np.array([[1, 2, 0, LONG]], "uint64")
+
+
+@pytest.fixture
+def no_temporary_files(monkeypatch):
+    monkeypatch.delattr("tempfile.NamedTemporaryFile")
+
+
+@pytest.mark.usefixtures("no_temporary_files")
+def test_maps_and_pairs_in_memory():
+    columns = {"label": np.array([2, LONG], "uint64"), "to": [7, 1]}
+    frames = [pandas.DataFrame(columns), polars.DataFrame(columns), pyarrow.table(columns), columns]
+    indexed = frames[0].set_index("label")
+    for table in [*frames, indexed, indexed.to, {2: 7, LONG: 1}, [(2, 7), (LONG, 1)], frames[0].to_numpy("uint64")]:
+        assert segtools.relabel(IDS, map=table).tolist() == [[1, 7, 0, 1]]
+    for table in [*frames, {2: 7, LONG: 1}, {(2, 7), (LONG, 1)}, pandas.DataFrame(frames[0].to_numpy("uint64"))]:
+        assert segtools.relabel(IDS, merge=table).tolist() == [[1, 2, 0, 1]]
+    assert segtools.relabel(IDS, map=np.array([0, 5, 6]), unlisted=9).tolist() == [[5, 6, 0, 9]]
+    assert segtools.relabel(IDS, merge=[], renumber=True).tolist() == [[1, 2, 0, 3]]
+    floats = segtools.relabel(IDS, map={LONG: 0.5, 1: 2})
+    np.testing.assert_array_equal(floats, np.array([[2, 0, 0, 0.5]], "float32"), strict=True)
+
+    table = segtools.measure(IDS).to_pandas().assign(note="text")
+    assert segtools.relabel(IDS, map=table, column="centroid_x").tolist() == [[0, 1, 0, 3]]
+    assert segtools.relabel(IDS, merge=segtools.contacts(IDS)).tolist() == [[1, 1, 0, LONG]]
+    for keywords, message in [
+        ({"map": table}, "pass column="),
+        ({"map": table, "column": "note"}, "must hold numbers"),
+        ({"map": [(1, 2), (1, 3)]}, "two values: 2 in row 1, and 3 in row 2"),
+        ({"merge": table}, "label_a and label_b"),
+        ({"merge": [1, 2, 3]}, "shape"),
+    ]:
+        with pytest.raises(segtools.Error, match=message):
+            segtools.relabel(IDS, **keywords)
+
+
+def test_relating_arrays():
+    cells = np.array([[4, 4, 4, 9]])
+    assert segtools.overlap(IDS, cells)["label_a"].to_pylist() == [1, 2, LONG]
+    assert segtools.measure(IDS, parent={"cell": cells})["cell"].to_pylist() == [4, 4, 9]
+    assert segtools.measure(cells, children={"part": IDS})["part_count"].to_pylist() == [2, 1]
+    assert segtools.contacts(IDS, with_=cells, distance=1, sites="sites.zarr")["distance"].to_pylist() == [0, 0, 1, 0]
+    assert zarr.open_array("sites.zarr/0")[:].tolist() == [[1, 1, 1, 1]]
+    assert segtools.compare(IDS, IDS)["f1"] == 1
+    with pytest.raises(segtools.UsageError, match="needs a name"):
+        segtools.measure(IDS, parent=cells)
+
+
+def test_a_plate_s_table_in_memory_is_its_map():
+    shutil.copytree(next((DATA / "ez-zarr-plate").glob("*.zarr")), "plate.zarr", copy_function=shutil.copyfile)
+    segtools.label("plate.zarr", labels_name="bright", channel=0, threshold=300)
+    table = segtools.measure("plate.zarr", labels_name="bright", properties="voxels")
+    report = segtools.relabel("plate.zarr", labels_name="bright", out_name="sizes", map=table)
+    assert report["mapped"] == len(table) > 0

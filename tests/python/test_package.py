@@ -24,7 +24,8 @@ def installed(slurm):
         (packages / "oracles.pth").write_text("\n".join(site.getsitepackages()))
         (wheel,) = (ROOT / "target/wheels").glob("zarr_segtools-*-abi3-*.whl")
         subprocess.run([f"{folder}/bin/pip", "install", "--quiet", "--force-reinstall", "--no-deps", wheel], check=True)
-        yield os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}", "SEGTOOLS_DATA": str(DATA)}
+        data = {"SEGTOOLS_DATA": str(DATA), "GALA": str(DATA.parent / "samples/gala-fibsem")}
+        yield os.environ | data | {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
 
 
 @pytest.mark.parametrize("name", ["installed_package.py", "installed_release.py"])

@@ -6,5 +6,6 @@ compile_error!("segtools needs a 64-bit, little-endian system");
 pub mod encoding;
 mod error;
 pub mod text;
+pub mod words;
 
 pub use error::{Error, ErrorKind, IoContext, Result};

@@ -21,6 +21,7 @@ pub mod measure;
 pub mod morphology;
 pub mod pairs;
 mod ranking;
+pub mod recent;
 pub mod scan;
 pub mod sum;
 pub mod summary;

@@ -129,7 +129,7 @@ impl CountStage<'_> {
 
     fn fixed_needs(&self) -> Needs {
         let block = self.spec.block;
-        let rows = Needs { per_task: 8 * block[0] * block[1], ..Needs::default() };
+        let rows = Needs { per_task: 8 * block[0] * block[1] + (256 << 10), ..Needs::default() };
         self.sides[0].needs(block) + self.sides[1].needs(block) + rows
     }
 

@@ -3,7 +3,9 @@
 use super::Voxels;
 use crate::sources::pairing::Side;
 use crate::stages::reduce::Appendix;
+use rustc_hash::FxHashMap;
 use segtools_base::Result;
+use segtools_base::words::order;
 use segtools_blockwise::Resources;
 use segtools_grid::{DataType, Region, Runs};
 use segtools_kernels::foreground::key;
@@ -40,16 +42,12 @@ impl Lookout {
 #[derive(Default)]
 pub(crate) struct BlockOverlaps {
     pub(super) counter: OverlapCounter,
-    /// Pairs in the form that sorts, with their places in the counter.
-    pairs: Vec<([u64; 2], u32)>,
-    /// Likewise the objects, with their places in `sizes`.
-    objects: Vec<([u64; 1], u32)>,
-    sizes: Vec<Voxels>,
+    lister: Lister,
 }
 
 impl BlockOverlaps {
     /// The bytes that each pair takes, here and encoded.
-    pub const BYTES_PER_PAIR: u64 = OverlapCounter::BYTES_PER_PAIR + 128;
+    pub const BYTES_PER_PAIR: u64 = OverlapCounter::BYTES_PER_PAIR + 160;
 
     /// Counts a block's overlaps within `memory` bytes.
     pub fn count(&mut self, block: &Region, sides: [&Runs; 2], lookout: &Lookout, memory: u64) -> Result<()> {
@@ -67,56 +65,70 @@ impl BlockOverlaps {
 
     /// Adds the lists of what was counted to a record.
     pub fn write(&mut self, lookout: &Lookout, appendix: &mut Appendix) {
-        let mut sorted_by = None;
+        let counted = self.counter.pairs();
         for &listing in &lookout.listings {
-            let (Listing::Pairs(side) | Listing::Sizes(side)) = listing;
-            if sorted_by.replace(side) != Some(side) {
-                self.sort(side, lookout.dtypes);
-            }
             match listing {
-                Listing::Pairs(_) => self.write_pairs(lookout.with_background, appendix),
-                Listing::Sizes(_) => self.write_sizes(side, lookout.with_background, appendix),
+                Listing::Pairs(side) => self.lister.write_pairs(counted, side, lookout, appendix),
+                Listing::Sizes(side) => self.lister.write_sizes(counted, side, lookout, appendix),
             }
         }
     }
+}
 
-    fn sort(&mut self, by: Side, [first, second]: [DataType; 2]) {
-        let keys = self.counter.pairs().iter().map(|&([a, b], _)| by.leading([key(first, a), key(second, b)]));
+/// Pairs of ids with their voxels, ascending.
+type Counted = [([u64; 2], u64)];
+
+#[derive(Default)]
+struct Lister {
+    /// Pairs in the form that sorts, with their places among the counted.
+    pairs: Vec<([u64; 2], u32)>,
+    /// Likewise the objects, with their places in `sizes`.
+    objects: Vec<([u64; 1], u32)>,
+    sizes: Vec<Voxels>,
+    /// The same places by id, for the side whose ids come in no order.
+    places: FxHashMap<u64, usize>,
+}
+
+impl Lister {
+    fn write_pairs(&mut self, counted: &Counted, by: Side, lookout: &Lookout, appendix: &mut Appendix) {
+        let [first, second] = lookout.dtypes;
         self.pairs.clear();
-        self.pairs.extend(keys.zip(0..));
-        // Ids that were numbered in C order are nearly sorted already, which the stable sort exploits.
-        self.pairs.sort_by_key(|&(keys, _)| keys);
-    }
-
-    fn write_pairs(&self, with_background: bool, appendix: &mut Appendix) {
-        let counted = self.counter.pairs();
-        let is_listed = |&(_, place): &([u64; 2], u32)| with_background || !counted[place as usize].0.contains(&0);
-        let listed = Vec::from_iter(self.pairs.iter().copied().filter(is_listed));
-        appendix.add_list(&listed, |place, record| {
+        for (&([a, b], _), place) in counted.iter().zip(0..) {
+            if lookout.with_background || a != 0 && b != 0 {
+                self.pairs.push((by.leading([key(first, a), key(second, b)]), place));
+            }
+        }
+        self.pairs.sort_by(|a, b| order(&a.0, &b.0));
+        appendix.add_list(&self.pairs, |place, record| {
             let (_, voxels) = counted[place];
             Voxels { all: voxels, covered: voxels }.encode(record);
         });
     }
 
-    fn write_sizes(&mut self, side: Side, with_background: bool, appendix: &mut Appendix) {
-        let counted = self.counter.pairs();
+    fn write_sizes(&mut self, counted: &Counted, side: Side, lookout: &Lookout, appendix: &mut Appendix) {
+        let dtype = lookout.dtypes[side as usize];
         self.objects.clear();
         self.sizes.clear();
-        for of_object in self.pairs.chunk_by(|a, b| a.0[0] == b.0[0]) {
-            let ([key, _], first) = of_object[0];
-            let [id, _] = side.leading(counted[first as usize].0);
-            if id == 0 && !with_background {
+        self.places.clear();
+        for &(ids, voxels) in counted {
+            let [id, other] = side.leading(ids);
+            if id == 0 && !lookout.with_background {
                 continue;
             }
-            let mut size = Voxels::default();
-            for (ids, voxels) in of_object.iter().map(|&(_, place)| counted[place as usize]) {
-                let [_, other] = side.leading(ids);
-                size.all += voxels;
-                size.covered += if other != 0 { voxels } else { 0 };
+            let key = key(dtype, id);
+            let next = self.sizes.len();
+            let place = match side {
+                Side::First => next - usize::from(self.objects.last().is_some_and(|&([last], _)| last == key)),
+                Side::Second => *self.places.entry(id).or_insert(next),
+            };
+            if place == next {
+                self.objects.push(([key], next as u32));
+                self.sizes.push(Voxels::default());
             }
-            self.objects.push(([key], self.sizes.len() as u32));
-            self.sizes.push(size);
+            self.sizes[place].all += voxels;
+            self.sizes[place].covered += if other != 0 { voxels } else { 0 };
         }
+        self.objects.sort_by_key(|&([key], _)| key);
         appendix.add_list(&self.objects, |place, record| self.sizes[place].encode(record));
     }
 }

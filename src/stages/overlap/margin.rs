@@ -40,18 +40,11 @@ struct Weight {
 }
 
 impl Overhang {
-    /// Less than one of the coarser's voxels is no overhang: the levels of one image differ by that.
+    /// There is none if both ends meet to within a voxel, as those of an image's levels do.
     fn new(to_coarser: AxisMap, finer_len: u64, coarser_len: u64) -> Self {
         let finer = 0..finer_len as i64;
-        let mut coarser = to_coarser.span(0..coarser_len);
-        let are_in_one = |a: i64, b: i64| to_coarser.nearest_to(a as f64) == to_coarser.nearest_to(b as f64);
-        if are_in_one(coarser.start, 0) {
-            coarser.start = 0;
-        }
-        if are_in_one(coarser.end - 1, finer.end - 1) {
-            coarser.end = finer.end;
-        }
-        Self { to_coarser, finer, coarser }
+        let has_none = to_coarser.joins_ends(finer_len, coarser_len);
+        Self { to_coarser, coarser: if has_none { finer.clone() } else { to_coarser.span(0..coarser_len) }, finer }
     }
 
     fn weight(&self, voxels: Range<u64>) -> Weight {

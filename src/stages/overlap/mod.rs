@@ -64,9 +64,10 @@ impl Reduction for Adding {
         voxels.encode(into);
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_encoded(&self, voxels: &mut Voxels, mut encoded: Take) -> Result<()> {
-        let [all, uncovered] = encoded.varints()?;
+        let all = encoded.varint()?;
+        let uncovered = encoded.varint()?;
         voxels.all = voxels.all.checked_add(all).ok_or_else(damaged)?;
         voxels.covered += all.checked_sub(uncovered).ok_or_else(damaged)?;
         Ok(())
@@ -115,8 +116,8 @@ impl Pairs<'_> {
 
 /// What two objects of these sizes have in common.
 #[inline]
-pub(crate) fn overlap_of(voxels: u64, sizes: [Voxels; 2]) -> Overlap {
-    Overlap { voxels, sizes: sizes.map(|size| size.all) }
+pub(crate) fn overlap_of(voxels: u64, [first, second]: [Voxels; 2]) -> Overlap {
+    Overlap { voxels, sizes: [first.all, second.all] }
 }
 
 impl Overlaps {

@@ -4,6 +4,7 @@ use super::lists::{Holder, List, PAGE_PIECES, Page, take_piece};
 use super::{Key, Lists, Reduction};
 use segtools_base::Result;
 use segtools_base::encoding::Take;
+use segtools_base::words::order;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -134,8 +135,8 @@ impl<R: Reduction, const N: usize> Batch<'_, R, N> {
         let mut state = R::State::default();
         for pages in self.pages.chunk_by(|a, b| a.page.first.frame == b.page.first.frame) {
             self.read_pieces(pages, &mut pieces)?;
-            pieces.list.sort_by_key(|piece| piece.key);
-            for same_key in pieces.list.chunk_by(|a, b| a.key == b.key) {
+            pieces.list.sort_by(|a, b| order(&a.key, &b.key));
+            for same_key in pieces.list.chunk_by(|a, b| order(&a.key, &b.key).is_eq()) {
                 self.reduction.reset(&mut state);
                 for piece in same_key {
                     let bytes = Take(&pieces.bytes[piece.at as usize..]);

@@ -9,6 +9,8 @@ use segtools_table::objects::ObjectKey;
 
 /// The pages that a lookup keeps.
 const PAGES: usize = 16;
+/// It also keeps this many of the rows that it found. Small objects mostly lie in the same few large ones.
+const KEPT_ROWS: usize = 1024;
 
 /// Gives each of a volume's frames a number, in their order.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ pub(crate) struct ObjectNumbers {
 impl ObjectNumbers {
     /// The memory that it takes, with a lookup on each of some threads.
     pub fn bytes(&self, threads: usize) -> u64 {
-        self.rows.bytes() + threads as u64 * SortedRows::<4>::finder_bytes(PAGES)
+        self.rows.bytes() + threads as u64 * (SortedRows::<4>::finder_bytes(PAGES) + 32 * KEPT_ROWS as u64)
     }
 
     /// Visits each object in order.
@@ -53,21 +55,26 @@ impl ObjectNumbers {
 
     /// One thread's way to the numbers.
     pub fn lookup(&self) -> NumberLookup<'_> {
-        NumberLookup { finder: self.rows.finder(PAGES), frames: self.frames }
+        NumberLookup { finder: self.rows.finder(PAGES), frames: self.frames, kept: vec![[u64::MAX; 4]; KEPT_ROWS] }
     }
 }
 
 pub(crate) struct NumberLookup<'a> {
     finder: Finder<'a, 4>,
     frames: FrameNumbers,
+    kept: Vec<[u64; 4]>,
 }
 
 impl NumberLookup<'_> {
     /// Zeros for an object that has none.
     #[inline]
     pub fn get(&mut self, object: ObjectKey) -> Result<[u64; 2]> {
-        let row = self.finder.find_row(&[self.frames.number(object.frame), object.key])?;
-        Ok(row.map_or([0, 0], |[_, _, numbers @ ..]| numbers))
+        let frame = self.frames.number(object.frame);
+        let kept = &mut self.kept[object.key as usize % KEPT_ROWS];
+        if kept[0] != frame || kept[1] != object.key {
+            *kept = self.finder.find_row(&[frame, object.key])?.unwrap_or([frame, object.key, 0, 0]);
+        }
+        Ok([kept[2], kept[3]])
     }
 }
 

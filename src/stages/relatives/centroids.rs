@@ -3,11 +3,12 @@
 //! The centroids are sorted by the block that they fall in, so that each block is read once however many there are.
 
 use crate::sources::runs::{RunLimit, RunSource};
+use crate::sources::shapes::shrink;
 use crate::sources::sorted_rows::SortedRows;
 use crate::stages::blocks;
 use crate::stages::measure::{Measured, Objects};
 use crate::stages::reduce::{FrameNumbers, Scratch, Sorter};
-use segtools_base::Result;
+use segtools_base::{ErrorKind, Result};
 use segtools_blockwise::{Engine, Needs};
 use segtools_grid::{Grid, Index, Runs};
 use segtools_kernels::faces::value_at;
@@ -19,6 +20,8 @@ use std::ops::Range;
 
 /// The most centroids that are looked up together.
 const MOST_AT_ONCE: u64 = 1 << 16;
+/// Smaller parts of a block are not cut further.
+const LEAST_PART_VOXELS: u64 = 1 << 12;
 
 /// A block, a voxel's place in it, and the id of the object whose centroid that is.
 type Point = [u64; 3];
@@ -93,15 +96,30 @@ impl AtCentroids<'_> {
     ) -> Result<Vec<[u64; 3]>> {
         let mut finder = points.finder(1);
         let [block, ..] = finder.row(group.start)?;
-        let region = grid.region(block);
+        let block = grid.region(block);
+        let frame = FrameNumbers::new(grid.frames).number(block.frame);
+        let mut read = self.labels.reader(grid.cell, limit);
         let mut runs = Runs::default();
-        self.labels.reader(grid.cell, limit)(&region, &mut runs)?;
-        let frame = FrameNumbers::new(grid.frames).number(region.frame);
         let mut found = Vec::new();
-        for place in group {
-            let [_, voxel, key] = finder.row(place)?;
-            let [z, y, x] = voxels_of_block(grid).locate(voxel).1.map(|index| index as usize);
-            found.extend(value_at(&runs, runs.row(z, y), x).map(|id| [frame, key, id]));
+        let mut parts = vec![block];
+        while let Some(part) = parts.pop() {
+            if let Err(cause) = read(&part, &mut runs) {
+                // A part that has too many runs is read in smaller ones.
+                if cause.kind() != ErrorKind::Memory || part.voxels() < LEAST_PART_VOXELS {
+                    return Err(cause);
+                }
+                parts.extend(part.tiles(shrink(part.shape(), part.voxels() / 4)));
+                continue;
+            }
+            for place in group.clone() {
+                let [_, voxel, key] = finder.row(place)?;
+                let (_, in_block) = voxels_of_block(grid).locate(voxel);
+                let at = from_fn(|axis| (block.start[axis] + in_block[axis]).wrapping_sub(part.start[axis]) as usize);
+                let [z, y, x] = at;
+                if (0..3).all(|axis| at[axis] < runs.dims[axis]) {
+                    found.extend(value_at(&runs, runs.row(z, y), x).map(|id| [frame, key, id]));
+                }
+            }
         }
         Ok(found)
     }

@@ -117,11 +117,15 @@ impl Case {
             let last = fine.labels.shape()[axis] as i64 - 1;
             let nearest = |index: i64| coarse.nearest(axis, fine.position(axis, index as f64));
             let is_in_coarse = |index: &i64| (0..coarse.labels.shape()[axis] as i64).contains(&nearest(*index));
-            let overhang = |edge: i64, beyond: std::ops::Range<i64>| {
-                let beyond = Vec::from_iter(beyond.filter(is_in_coarse));
-                if beyond.iter().all(|&index| nearest(index) == nearest(edge)) { Vec::new() } else { beyond }
+            let ends = |volume: &Placed| {
+                let ends = [0, volume.labels.shape()[axis]].map(|edge| volume.position(axis, edge as f64 - 0.5));
+                [ends[0].min(ends[1]), ends[0].max(ends[1])]
             };
-            [overhang(0, -99..0), (0..=last).collect(), overhang(last, last + 1..last + 99)].concat()
+            let voxel = fine.scale[axis].abs().max(coarse.scale[axis].abs());
+            let do_ends_meet = (0..2).all(|end| (ends(fine)[end] - ends(coarse)[end]).abs() < voxel);
+            Vec::from_iter(
+                (-99..last + 99).filter(|index| (0..=last).contains(index) || !do_ends_meet && is_in_coarse(index)),
+            )
         };
         let axes = Vec::from_iter((0..fine.scale.len()).map(along));
         let ids = |at: ndarray::IxDyn| {

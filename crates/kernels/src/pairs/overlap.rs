@@ -1,37 +1,47 @@
 //! The voxels that the ids of two boxes share.
 
-use super::{PairValues, TooManyPairs};
+use super::TooManyPairs;
+use crate::recent::Recent;
 use rustc_hash::FxHashMap;
+use segtools_base::words::order;
 use segtools_grid::Runs;
 use std::ops::Range;
 
 /// Counts one block after another, reusing its buffers. The background is the id 0.
 #[derive(Default)]
 pub struct OverlapCounter {
-    pairs: PairValues<u64>,
+    pairs: Recent<2, u64>,
     /// The voxels of each of the second box's ids that are not counted yet.
     uncounted: FxHashMap<u64, u64>,
 }
 
 impl OverlapCounter {
-    /// The bytes that each pair takes, with room for its tables to grow.
-    pub const BYTES_PER_PAIR: u64 = 128;
+    /// The bytes that each pair takes, with room to grow and to be sorted.
+    pub const BYTES_PER_PAIR: u64 = 80;
 
     /// Starts a block, without pairs.
     pub fn reset(&mut self) {
-        self.pairs.clear();
+        self.pairs.entries.clear();
     }
 
-    /// Each pair of ids with its voxels, in no order.
-    pub fn pairs(&self) -> &[([u64; 2], u64)] {
-        &self.pairs.entries
+    /// Each pair of ids with its voxels, ascending.
+    pub fn pairs(&mut self) -> &[([u64; 2], u64)] {
+        let entries = &mut self.pairs.entries;
+        entries.sort_by(|a, b| order(&a.0, &b.0));
+        entries.dedup_by(|later, first| {
+            let is_same = order(&later.0, &first.0).is_eq();
+            first.1 += if is_same { later.1 } else { 0 };
+            is_same
+        });
+        entries
     }
 
     /// Adds voxels to a pair.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, ids: [u64; 2], voxels: u64) {
         if voxels > 0 {
-            *self.pairs.of(ids) += voxels;
+            let place = self.pairs.place(ids);
+            self.pairs.entries[place].1 += voxels;
         }
     }
 
@@ -45,7 +55,8 @@ impl OverlapCounter {
             for (start, end, id) in first.slice(first.row(z, y)) {
                 self.add_run(start..end, id, second, &mut under);
             }
-            if self.pairs.entries.len() > most {
+            // Adding up the repeated pairs is only worth going on with if it frees a good part.
+            if self.pairs.entries.len() > most && self.pairs().len() > most / 4 * 3 {
                 return Err(TooManyPairs);
             }
         }
@@ -82,7 +93,7 @@ impl OverlapCounter {
             }
         }
         uncounted.insert(0, background);
-        for &([_, id], voxels) in self.pairs() {
+        for &([_, id], voxels) in &self.pairs.entries {
             *uncounted.entry(id).or_default() -= voxels;
         }
         uncounted.drain().for_each(|(id, voxels)| self.add([0, id], voxels));

@@ -31,7 +31,9 @@ def columns(argument: str, table: Any, column: str | None) -> Columns:
         found = dict(zip(names, [table.index, table], strict=True))
     else:
         found = of_array(argument, table, names)
-    return {name: np.asarray(values) if name in FIELD else numbers(argument, name, values) for name, values in found.items()}
+    return {
+        name: np.asarray(values) if name in FIELD else numbers(argument, name, values) for name, values in found.items()
+    }
 
 
 def of_items(table: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
@@ -47,7 +49,9 @@ def of_frame(argument: str, table: Any, names: list[Any], column: str | None) ->
         if all(name in names for name in PAIR_NAMES):
             return {name: table[name] for name in PAIR_NAMES + naming}
         if len(names) != 2:
-            raise UsageError("merge has neither the columns label_a and label_b, nor just two; name the ids' columns so")
+            raise UsageError(
+                "merge has neither the columns label_a and label_b, nor just two; name the ids' columns so"
+            )
         return {new: table[name] for new, name in zip(PAIR_NAMES, names, strict=True)}
     if "label" not in names:
         raise UsageError("map is a table without a 'label' column; name the column of ids so")
@@ -69,7 +73,9 @@ def of_array(argument: str, table: Any, names: list[str]) -> dict[str, Any]:
     if array.ndim == 1 and argument == "map":
         return dict(zip(names, [np.arange(len(array)), array], strict=True))
     if array.shape[1:] != (2,):
-        raise UsageError(f"{argument} must be a path, a data frame, a dict or an array of shape (n, 2), not {array.shape}")
+        raise UsageError(
+            f"{argument} must be a path, a data frame, a dict or an array of shape (n, 2), not {array.shape}"
+        )
     return dict(zip(names, array.T, strict=True))
 
 

@@ -95,6 +95,7 @@ fn properties(empty: &Table) -> WriterProperties {
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_column_statistics_enabled("label".into(), EnabledStatistics::Chunk)
+        .set_column_statistics_enabled("label_a".into(), EnabledStatistics::Chunk)
         .set_key_value_metadata(Some(notes));
     for column in &empty.columns {
         let encoding = if column.cells.kind() == Kind::Int { Encoding::DELTA_BINARY_PACKED } else { Encoding::PLAIN };

@@ -92,6 +92,15 @@ impl AxisMap {
         (self.position_of(position) + (0.5 + TIE_TOLERANCE)).floor() as i64
     }
 
+    /// Whether the outer edges of so many voxels of each volume meet, to within the larger voxel. Those of an image's
+    /// levels do.
+    pub fn joins_ends(&self, len: u64, second_len: u64) -> bool {
+        let edges = [0.0, len as f64].map(|edge| self.position_of(edge - 0.5) + 0.5);
+        let at_start = edges[0].min(edges[1]).abs();
+        let at_end = (edges[0].max(edges[1]) - second_len as f64).abs();
+        at_start.max(at_end) < self.scale.abs().max(1.0) * (1.0 - TIE_TOLERANCE)
+    }
+
     /// The voxels whose nearest are some of the second volume's, were the first to go on at both ends. The map must
     /// not be constant.
     pub fn span(&self, second: Range<u64>) -> Range<i64> {

@@ -23,6 +23,11 @@ impl Lattice {
         covered_part(&self.to_first, self.space.shape(), first)
     }
 
+    /// Whether its ends meet those of the first volume along every axis, to within the larger voxel.
+    pub fn has_extent_of(&self, first: Index) -> bool {
+        (0..3).all(|axis| self.to_first[axis].joins_ends(self.space.shape()[axis], first[axis]))
+    }
+
     /// Whether its voxels are smaller than those of the first volume, and any lie in that.
     pub fn is_finer(&self, first: Index) -> bool {
         let size: f64 = self.to_first.iter().map(|map| map.scale().abs()).product();
