@@ -104,8 +104,10 @@ def watershed() -> None:
 
 
 def relating() -> None:
-    """The objects overlap the neurons, which must be there."""
-    sizes = {name: [labels(name), tiled(labels(name), TENFOLD)] for name in [*NAMES, "neurons"]}
+    """The objects overlap the neurons, so it is left out without them."""
+    if "neurons" not in NAMES:
+        return
+    sizes = {name: [labels(name), tiled(labels(name), TENFOLD)] for name in NAMES}
     for name in ["blobs", "speckle"]:
         ours, tenfold = (segtools("overlap", *both, TABLE) for both in zip(sizes[name], sizes["neurons"], strict=True))
         compare(f"overlap {name}", peer("overlap", labels(name), labels("neurons")), ours, tenfold, 12, 0.1)

@@ -8,6 +8,8 @@ use std::ops::Range;
 
 /// The rows that are read at a time.
 const PAGE_ROWS: usize = 256;
+/// The rows that are read for one that lies far from the last.
+const GLANCE_ROWS: usize = 16;
 
 /// Ascending rows of `N` numbers, which are found by their first ones.
 pub(crate) struct SortedRows<const N: usize> {
@@ -121,25 +123,54 @@ impl<const N: usize> Finder<'_, N> {
     /// The place of the first row that starts with `start`, which is not empty.
     #[inline]
     pub fn find<const M: usize>(&mut self, start: &[u64; M]) -> Result<Option<u64>> {
-        let is_before = |row: &[u64; N]| order(row, start).is_lt();
-        // Rows are mostly sought in order, so the search begins where the last one ended.
-        let ends = &self.rows.page_ends;
-        let number = partition_near(ends, self.last_found as usize / PAGE_ROWS, is_before);
-        if number == ends.len() {
-            return Ok(None);
-        }
-        let hint = (self.last_found as usize).saturating_sub(number * PAGE_ROWS);
-        let page = self.page(number)?;
-        let place = partition_near(page, hint, is_before);
-        let is_found = order(&page[place], start).is_eq();
-        self.last_found = (number * PAGE_ROWS + place) as u64;
-        Ok(is_found.then_some(self.last_found))
+        Ok(self.find_row(start)?.map(|_| self.last_found))
     }
 
     /// That row itself.
     #[inline]
     pub fn find_row<const M: usize>(&mut self, start: &[u64; M]) -> Result<Option<[u64; N]>> {
-        self.find(start)?.map(|place| self.row(place)).transpose()
+        let is_before = |row: &[u64; N]| order(row, start).is_lt();
+        // Rows are mostly sought in order, so the search begins where the last one ended.
+        let ends = &self.rows.page_ends;
+        let last_page = self.last_found as usize / PAGE_ROWS;
+        let number = partition_near(ends, last_page, is_before);
+        if number == ends.len() {
+            return Ok(None);
+        }
+        let is_far = number.abs_diff(last_page) > self.pages.len();
+        let row = match if is_far { self.glance(number, start)? } else { None } {
+            Some(row) => row,
+            None => {
+                let hint = (self.last_found as usize).saturating_sub(number * PAGE_ROWS);
+                let page = self.page(number)?;
+                let place = partition_near(page, hint, is_before);
+                let row = page[place];
+                self.last_found = (number * PAGE_ROWS + place) as u64;
+                row
+            }
+        };
+        Ok(order(&row, start).is_eq().then_some(row))
+    }
+
+    /// The first row from `start` on, if it is near where an even spread over its page would put it. Reading whole
+    /// pages for shuffled ids would take several times as long.
+    #[inline(never)]
+    fn glance<const M: usize>(&mut self, number: usize, start: &[u64; M]) -> Result<Option<[u64; N]>> {
+        let ends = &self.rows.page_ends;
+        let is_kept = self.pages[number & (self.pages.len() - 1)].number == Some(number);
+        if is_kept || number == 0 || number + 1 == ends.len() {
+            return Ok(None);
+        }
+        let [before, end] = [ends[number - 1], ends[number]];
+        let Some(word) = (0..M).find(|&word| before[word] != end[word]) else { return Ok(None) };
+        let part = (start[word] - before[word]) as f64 / (end[word] - before[word]) as f64;
+        let first = number * PAGE_ROWS + (part * PAGE_ROWS as f64) as usize - GLANCE_ROWS / 2;
+        let first = first.min(self.rows.len as usize - GLANCE_ROWS);
+        let mut rows = [[0; N]; GLANCE_ROWS];
+        self.rows.contents.read(first as u64 * SortedRows::<N>::ROW_BYTES, bytemuck::cast_slice_mut(&mut rows))?;
+        let place = rows.partition_point(|row| order(row, start).is_lt());
+        self.last_found = (first + place) as u64;
+        Ok(rows.get(place).copied().filter(|_| place > 0))
     }
 }
 
@@ -203,7 +234,7 @@ mod tests {
     #[test]
     fn rows_are_found_as_a_scan_finds_them() {
         let mut random = fastrand::Rng::with_seed(1);
-        for (count, firsts) in [(0, 5), (1, 5), (256, 1000), (3000, 4), (3000, 5000)] {
+        for (count, firsts) in [(0, 5), (1, 5), (256, 1000), (3000, 4), (3000, 5000), (9000, 60)] {
             let all = BTreeSet::from_iter((0..count).map(|_| [random.u64(1..firsts), random.u64(0..2000)]));
             let mut writer = RowWriter::new(RandomAccess::in_memory());
             all.iter().for_each(|&row| writer.push(row).unwrap());

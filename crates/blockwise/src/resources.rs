@@ -12,7 +12,7 @@ const BASE_BYTES: u64 = 14 << 20;
 /// What a thread's stack and allocator arena take.
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.
-const TIGHT_BYTES_PER_THREAD: u64 = 128 << 20;
+const TIGHT_BYTES_PER_THREAD: u64 = 512 << 20;
 /// With less, so could what it keeps from one stage to the next.
 const MODEST_BYTES_PER_THREAD: u64 = 1 << 30;
 /// The least that a message asks for. With less, the next stage would often stop the run again.

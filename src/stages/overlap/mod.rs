@@ -96,20 +96,24 @@ impl Pairs<'_> {
         self.0.for_each(|key, voxels| visit(PairKey { frame: key.frame, keys: key.words }, voxels.all))
     }
 
-    /// The same with the sizes of the two objects, which `sizes` has in the same order.
+    /// The same with the size of the first object, or of both, which `sizes` has in that order.
     #[inline]
-    pub fn for_each_sized(
+    pub fn for_each_sized<const N: usize>(
         self,
-        sizes: [&ObjectNumbers; 2],
-        mut visit: impl FnMut(PairKey, u64, [Voxels; 2]) -> Result<()>,
+        sizes: [&ObjectNumbers; N],
+        mut visit: impl FnMut(PairKey, u64, [Voxels; N]) -> Result<()>,
     ) -> Result<()> {
         let mut lookups = sizes.map(ObjectNumbers::lookup);
         self.for_each(|pair, voxels| {
-            let mut size = |side: usize| -> Result<Voxels> {
+            let mut sizes = [Voxels::default(); N];
+            for side in 0..N {
                 let [all, covered] = lookups[side].get(ObjectKey { frame: pair.frame, key: pair.keys[side] })?;
-                if all >= voxels { Ok(Voxels { all, covered }) } else { Err(damaged()) }
-            };
-            visit(pair, voxels, [size(0)?, size(1)?])
+                if all < voxels {
+                    return Err(damaged());
+                }
+                sizes[side] = Voxels { all, covered };
+            }
+            visit(pair, voxels, sizes)
         })
     }
 }

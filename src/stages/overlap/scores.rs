@@ -56,11 +56,11 @@ pub(crate) struct Agreement {
     pub matched: u64,
 }
 
-/// A pair, with the object by which it is sorted first.
-struct SizedPair {
+/// A pair, with the object by which it is sorted first, and the size of that or of both.
+struct SizedPair<const N: usize> {
     pair: PairKey,
     voxels: u64,
-    sizes: [Voxels; 2],
+    sizes: [Voxels; N],
 }
 
 fn pairs_among(voxels: u64) -> u128 {
@@ -72,11 +72,11 @@ impl Agreement {
     pub fn of(overlaps: &Overlaps, min_iou: f64, engine: &Engine) -> Result<Self> {
         let sizes = overlaps.both_sizes(engine)?;
         let scratch = overlaps.scratch(&sizes.each_ref(), engine);
-        let scorer = Scorer { overlaps, sizes: &sizes, scratch: &scratch };
+        let scorer = Scorer { overlaps, scratch: &scratch };
         let backgrounds = overlaps.lookout.dtypes.map(|dtype| key(dtype, 0));
         let mut agreement = Self::default();
         let mut matcher = Matcher::new(min_iou, &scratch);
-        agreement.result = scorer.divide(Side::First, |sized| {
+        agreement.result = scorer.divide(Side::First, sizes.each_ref(), |sized| {
             let [is_in_result, is_in_truth] = [0, 1].map(|side| sized.pair.keys[side] != backgrounds[side]);
             agreement.shared_voxel_pairs += if is_in_truth { pairs_among(sized.voxels) } else { 0 };
             if !(is_in_result && is_in_truth) {
@@ -86,27 +86,32 @@ impl Agreement {
             matcher.consider(sized)
         })?;
         agreement.matched = matcher.finish();
-        agreement.truth = scorer.divide(Side::Second, |_| Ok(()))?;
+        agreement.truth = scorer.divide(Side::Second, [&sizes[1]], |_| Ok(()))?;
         Ok(agreement)
     }
 }
 
 struct Scorer<'a> {
     overlaps: &'a Overlaps,
-    sizes: &'a [ObjectNumbers; 2],
     scratch: &'a Scratch,
 }
 
 impl Scorer<'_> {
     /// Goes through one side's objects, and shows `also` each pair. Floats are added in the order of the ids, so that
     /// the blocks change no bit of them.
-    fn divide(&self, side: Side, mut also: impl FnMut(&SizedPair) -> Result<()>) -> Result<Division> {
+    fn divide<const N: usize>(
+        &self,
+        side: Side,
+        sizes: [&ObjectNumbers; N],
+        mut also: impl FnMut(&SizedPair<N>) -> Result<()>,
+    ) -> Result<Division> {
         let [background, other_background] = side.leading(self.overlaps.lookout.dtypes).map(|dtype| key(dtype, 0));
         let mut division = Division::default();
         let mut current: Option<Divided> = None;
-        self.for_each_pair(side, |sized| {
+        self.for_each_pair(side, sizes, |sized| {
             also(&sized)?;
-            let SizedPair { pair: PairKey { frame, keys: [key, other] }, voxels, sizes: [size, _] } = sized;
+            let SizedPair { pair: PairKey { frame, keys: [key, other] }, voxels, sizes } = sized;
+            let size = sizes[0];
             // Only the voxels in the truth's objects are scored.
             let (scored, is_scored) = match side {
                 Side::First => (size.covered, other != other_background),
@@ -132,8 +137,12 @@ impl Scorer<'_> {
         Ok(division)
     }
 
-    fn for_each_pair(&self, by: Side, mut visit: impl FnMut(SizedPair) -> Result<()>) -> Result<()> {
-        let tables = by.leading(self.sizes.each_ref());
+    fn for_each_pair<const N: usize>(
+        &self,
+        by: Side,
+        tables: [&ObjectNumbers; N],
+        mut visit: impl FnMut(SizedPair<N>) -> Result<()>,
+    ) -> Result<()> {
         let gather = |pairs: Pairs| {
             let mut gathered = Vec::with_capacity(pairs.most());
             pairs.for_each_sized(tables, |pair, voxels, sizes| {
@@ -142,8 +151,8 @@ impl Scorer<'_> {
             })?;
             Ok(gathered)
         };
-        let visit_all = |pairs: Vec<SizedPair>| pairs.into_iter().try_for_each(&mut visit);
-        self.overlaps.reduce(by, self.scratch, size_of::<SizedPair>() as u64, gather, visit_all)
+        let visit_all = |pairs: Vec<_>| pairs.into_iter().try_for_each(&mut visit);
+        self.overlaps.reduce(by, self.scratch, size_of::<SizedPair<N>>() as u64, gather, visit_all)
     }
 }
 
@@ -175,7 +184,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs must come in order.
-    fn consider(&mut self, SizedPair { pair, voxels, sizes }: &SizedPair) -> Result<()> {
+    fn consider(&mut self, SizedPair { pair, voxels, sizes }: &SizedPair<2>) -> Result<()> {
         let overlap = overlap_of(*voxels, *sizes);
         if overlap.iou() <= self.min_iou {
             return Ok(());

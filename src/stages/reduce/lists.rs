@@ -1,8 +1,8 @@
 //! How sorted lists of pieces are stored.
 //!
 //! A piece is its key, its length and its bytes. Of the key, the first word is stored as its distance from that of the
-//! piece before it in the page. A page's *entry* is its first key, its last key, where it ends, and its number of
-//! pieces.
+//! piece before it in the page. The others are stored plus one, so that the largest, which stands for any, is short too.
+//! A page's *entry* is its first key, its last key, where it ends, and its number of pieces.
 //!
 //! In a block's record the pages come first, and then a directory of their entries. In a scratch file each page follows
 //! its frame and its entry.
@@ -32,7 +32,7 @@ fn put_entry<const N: usize>(into: &mut Vec<u8>, [first, last]: [[u64; N]; 2], e
 #[inline]
 fn put_piece<const N: usize>(into: &mut Vec<u8>, before: [u64; N], key: [u64; N], encode: impl FnOnce(&mut Vec<u8>)) {
     into.varint(key[0] - before[0]);
-    key[1..].iter().for_each(|&word| into.varint(word));
+    key[1..].iter().for_each(|&word| into.varint(word.wrapping_add(1)));
     into.with_length(encode);
 }
 
@@ -152,7 +152,7 @@ fn take_words<const N: usize>(take: &mut Take) -> Result<[u64; N]> {
 pub(super) fn take_piece<'a, const N: usize>(page: &mut Take<'a>, key: &mut [u64; N]) -> Result<&'a [u8]> {
     key[0] = key[0].checked_add(page.varint()?).ok_or_else(damaged)?;
     for word in &mut key[1..] {
-        *word = page.varint()?;
+        *word = page.varint()?.wrapping_sub(1);
     }
     let len = page.below(1 << 32)?;
     page.bytes(len as usize)

@@ -67,6 +67,7 @@ fn the_column_decides_the_type() {
         ("label,v\n1,7\n2,7\n1,7\n", "", "uint8", [7.0, 7.0, 3.0], ""),
         ("label,v\n1,0.5\n2,7\n", "", "float32", [0.5, 7.0, 0.0], ""),
         ("Label;V\r\n1;0,5\r\n2;\r\n", "--column v", "float32", [0.5, f64::NAN, 0.0], ""),
+        ("label;v\n1;1,125\n2;0,5\n", "", "float32", [1.125, 0.5, 0.0], ""),
         ("label,v\n1,0.5\n", "--unlisted nan", "float32", [0.5, f64::NAN, f64::NAN], ""),
         ("label,v\n1,512.0\n", "", "float32", [512.0, 0.0, 0.0], "pass an integer --dtype"),
         ("label,v\n1,512.0\n", "--dtype uint16", "uint16", [512.0, 2.0, 3.0], ""),
@@ -91,7 +92,7 @@ fn the_column_decides_the_type() {
 fn pairs_are_read_as_people_save_them() {
     for file in [
         "label_a,label_b,area\n3,1,0.5\n",
-        "area;LABEL_B;label_a\r\n0,5;3;1\r\n",
+        "area;LABEL_B;Label A\r\n0,5;3;1\r\n",
         "\u{feff}source,target\n3,1\n\n1,1\n",
         "id1\tid2\n3\t1",
         "# checked\n3.0 1.0\n",
@@ -115,13 +116,14 @@ fn a_file_that_is_wrong_is_refused_with_its_line() {
         ("--map", "label,v\n1,5\n2,\n", "line 3 has no value in the column 'v'"),
         ("--map", "label,v\n1,mito\n", "line 2: 'mito' is not a number"),
         ("--map", "label;v\n1;5\n2;1.200\n", "line 3: the value may be a number of thousands"),
+        ("--map", "label;v\n1;0.5\n2;1,200\n", "line 3: the value may be a number of thousands"),
         ("--dtype uint8 --map", "label,v\n1,0.5\n", "line 2: '0.5' is not a whole number"),
         ("--dtype uint64 --map", "label,v\n1,7.11261E+11\n", "has lost digits"),
         ("--column w --map", "label,v\n1,5\n", "no column 'w'; --column takes one of v"),
         ("--map", "1,5\n2,6\n", "header"),
         ("--merge", "1,2\n3\n4,5\n", "line 2 has only one value"),
         ("--merge", "1,2\n3\n", "line 2 has only one value"),
-        ("--merge", "a,b,area\n1,2,3\n", "line 2 has more than two values"),
+        ("--merge", "a,b,area\n1,2,0.5\n", "line 2 has more than two values"),
         ("--merge", "label_a,label_b\n1,\n", "line 2 has no value in the column 'label_b'"),
         ("--merge", "label_a,label_b\n1,256\n", "line 2: the volume's uint8 cannot hold the id 256"),
     ] {

@@ -14,9 +14,10 @@ const HEAD_BYTES: usize = 1 << 20;
 /// Of two that fit equally well, the earlier is taken.
 const DELIMITERS: [u8; 5] = *b";\t|, ";
 
-/// Whether a header's cell is a name. NumPy puts a `#` before its headers.
+/// Whether a header's cell is a name. NumPy puts a `#` before its headers, and people a space for an underscore.
 pub(super) fn is_named(cell: &str, name: &str) -> bool {
-    cell.trim_start_matches(['#', ' ']).eq_ignore_ascii_case(name)
+    let plain = |letter: u8| if letter == b' ' { b'_' } else { letter.to_ascii_lowercase() };
+    cell.trim_start_matches(['#', ' ']).bytes().map(plain).eq(name.bytes().map(plain))
 }
 
 /// Whether a row with this first cell is a comment, or a spreadsheet's note of the delimiter.

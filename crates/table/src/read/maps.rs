@@ -43,9 +43,17 @@ struct Evidence {
     /// Whether an id is written as a float, as happens to all numbers in some tools.
     has_float_label: bool,
     first_empty: Option<Position>,
-    /// The first value such as `1.200`.
-    first_grouped: Option<Position>,
-    has_ungrouped_float: bool,
+    points: MarkUse,
+    commas: MarkUse,
+}
+
+/// How a point or a comma is used in a column's numbers.
+#[derive(Default)]
+struct MarkUse {
+    /// The first value such as `1.200`, where it may stand after the thousands.
+    first_doubtful: Option<Position>,
+    /// Whether it stands before decimals somewhere, as in `0.5`.
+    is_decimal: bool,
 }
 
 impl Evidence {
@@ -60,24 +68,28 @@ impl Evidence {
                     self.no_id = whole_number(cell).err().map(|problem| unfit(position, cell, problem));
                 }
                 self.has_float_label |= matches!(label, Cell::Text(text) if text.contains(['.', ',']));
-                match cell {
-                    Cell::Text(text) if may_be_thousands(text) => {
-                        self.first_grouped.get_or_insert(position);
-                    }
-                    _ => self.has_ungrouped_float = true,
-                }
+                let Cell::Text(text) = cell else { return };
+                let mark = if text.contains(',') { &mut self.commas } else { &mut self.points };
+                let is_doubtful = may_be_thousands(text);
+                mark.first_doubtful = mark.first_doubtful.or(is_doubtful.then_some(position));
+                mark.is_decimal |= !is_doubtful && text.contains(['.', ',']);
             }
         }
     }
 
+    /// The first value whose mark the others do not explain. A point is decimal unless something speaks against it.
+    fn first_ambiguous(&self, takes_floats: bool) -> Option<Position> {
+        let Self { points, commas, has_integer, .. } = self;
+        let doubts_points = commas.is_decimal || *has_integer && !points.is_decimal && !takes_floats;
+        commas.first_doubtful.filter(|_| !commas.is_decimal).or(points.first_doubtful.filter(|_| doubts_points))
+    }
+
     fn conclude(self, column: String, takes_floats: bool) -> Result<MapSummary> {
-        if let Some(position) = self.first_grouped.filter(|_| self.has_integer && !self.has_ungrouped_float)
-            && !takes_floats
-        {
+        if let Some(position) = self.first_ambiguous(takes_floats) {
             bail!(
                 Input,
-                "{position}: the value may be a number of thousands; write it without the separator, or for a \
-                 measurement pass --dtype float32"
+                "{position}: the value may be a number of thousands; write it without the separator, or with a fourth \
+                 decimal"
             );
         }
         let is_of_floats = self.has_float && (self.no_id.is_some() || !self.has_float_label);

@@ -57,8 +57,6 @@ fn parse_value(text: &str) -> Result<Value, &'static str> {
         Ok(Value::Empty)
     } else if is("true") || is("false") {
         Ok(Value::Integer(is("true").into()))
-    } else if may_be_thousands(text) {
-        Err("may be a number of thousands; write it without the separator, or with a point for decimals")
     } else {
         let with_point = text.replacen(',', ".", 1).parse();
         with_point.map(Value::Float).map_err(|_| "is not a number; give the column plain numbers, or choose another")

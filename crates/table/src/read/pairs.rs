@@ -63,9 +63,11 @@ fn for_each_line(mut reader: TableReader, visit: &mut dyn FnMut(ListedPair) -> R
     let mut last_complete = None;
     let parse = |batch: &Batch, row: usize| {
         let position = batch.positions[row];
+        if last_complete == Some(position) {
+            return Err(no_pair(position, "more than two values"));
+        }
         let id = whole_in(batch, row, column, "ids")?;
         match waiting.take() {
-            None if last_complete == Some(position) => Err(no_pair(position, "more than two values")),
             None => {
                 waiting = Some((position, id));
                 Ok(None)
