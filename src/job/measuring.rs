@@ -62,7 +62,7 @@ impl<'a> Measuring<'a> {
             }
             image.overlay = image.overlay.on(lattice);
         }
-        let relatives = Relatives::open(setup, asked.relatives, &alignment, (labels, dtype), lattice.clone())?;
+        let relatives = Relatives::open(setup, asked.relatives, &alignment, labels, dtype, lattice.clone())?;
         let space = lattice.as_ref().map_or(&labels.space, |lattice| &lattice.space).clone();
         let columns = ObjectColumns::new(Request {
             space: &space,

@@ -8,7 +8,7 @@ use crate::sources::pairing::{Pairing, Side};
 use crate::sources::runs::{RunSource, SharedRuns};
 use crate::stages::measure::{Companion, Measured, Subject};
 use crate::stages::overlap::{Counting, Extent, Overlaps};
-use crate::stages::relatives::{AtCentroids, Family, Parentage, Relation};
+use crate::stages::relatives::{Centroids, Family, IdsAtCentroids, Parentage, Relation};
 use segtools_base::{Result, bail, ensure};
 use segtools_grid::DataType;
 use segtools_table::objects::{Kinship, Relative};
@@ -35,7 +35,8 @@ impl<'a> Relatives<'a> {
         setup: &mut Setup<'a>,
         options: &RelativeOptions,
         alignment: &Alignment,
-        (labels, dtype): (&Template, DataType),
+        labels: &Template,
+        dtype: DataType,
         lattice: Option<Lattice>,
     ) -> Result<Self> {
         let by_centroid = match options.parent_by.as_deref() {
@@ -104,26 +105,42 @@ impl<'a> Relatives<'a> {
                 Some(overlaps) => overlaps,
                 None => relative.count_overlaps(labels, &suffix, job)?,
             };
-            let OpenedRelative { pairing, family, .. } = relative;
-            let second = pairing.second_on_own_grid();
-            let children;
-            let parentage = match family.children {
-                _ if !self.by_centroid => Parentage::Overlap,
-                Side::First => {
-                    let to_second = pairing.to_second();
-                    let through = |lattice: &Lattice| from_fn(|axis| lattice.to_first[axis].then(&to_second[axis]));
-                    let to_labels = self.lattice.as_ref().map_or(to_second, through);
-                    Parentage::Centroid(AtCentroids { objects: measured, labels: &second, to_labels })
-                }
-                Side::Second => {
-                    children = measure_alone(&second, family.dtypes[1], &suffix, job)?;
-                    let to_labels = pairing.lattice.to_first;
-                    Parentage::Centroid(AtCentroids { objects: &children, labels: &**labels, to_labels })
-                }
+            let parentage = match self.by_centroid {
+                true => Parentage::Centroid(self.ids_at_centroids(relative, &**labels, measured, &suffix, job)?),
+                false => Parentage::Overlap,
             };
-            relations.push(family.relate(&overlaps, &parentage, &job.engine)?);
+            // Reducing does not plan for the chunks that were kept for reading.
+            self.opened.iter().for_each(|relative| relative.pairing.overlay.volume().forget_chunks());
+            relations.push(relative.family.relate(&overlaps, &parentage, &job.engine)?);
         }
         Ok(relations)
+    }
+
+    /// What the parents' volume has at each child's centroid.
+    fn ids_at_centroids(
+        &self,
+        OpenedRelative { pairing, family, .. }: &OpenedRelative,
+        labels: &dyn RunSource,
+        measured: &Measured,
+        suffix: &str,
+        job: &mut Job,
+    ) -> Result<IdsAtCentroids> {
+        let second = pairing.second_on_own_grid();
+        let children;
+        let centroids = match family.children {
+            Side::First => {
+                let to_second = pairing.to_second();
+                let through = |lattice: &Lattice| from_fn(|axis| lattice.to_first[axis].then(&to_second[axis]));
+                let to_labels = self.lattice.as_ref().map_or(to_second, through);
+                Centroids { objects: measured, labels: &second, to_labels }
+            }
+            Side::Second => {
+                children = measure_alone(&second, family.dtypes[1], suffix, job)?;
+                Centroids { objects: &children, labels, to_labels: pairing.lattice.to_first }
+            }
+        };
+        let name = format!("centroids{suffix}");
+        job.in_blocks_of_its_own(&name, centroids.labels, |block, job| centroids.look_up(&name, block, &job.engine))
     }
 }
 

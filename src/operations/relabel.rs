@@ -123,7 +123,7 @@ impl Operation for RelabelOptions {
     fn plan<'a>(&'a self, setup: &mut Setup<'a>) -> Result<Stages<'a, RelabelReport>> {
         self.check()?;
         let input = setup.open_labels()?;
-        let Change { values, dtype, mut target } = self.read_change(&input, setup)?;
+        let Relabelling { values, dtype, mut target } = self.read_values(&input, setup)?;
         let rule = MapRule { unlisted: self.unlisted(dtype)?, is_for_any: values.is_for_any };
         setup.blocks_depend_on("renumber", &self.renumber);
         Ok(Box::new(move |job| {
@@ -153,7 +153,7 @@ impl Operation for RelabelOptions {
 }
 
 /// What the ids become.
-struct Change {
+struct Relabelling {
     values: NewValues,
     /// The type of those values. It is the image's, unless they are renumbered.
     dtype: DataType,
@@ -173,7 +173,7 @@ impl RelabelOptions {
         Ok(())
     }
 
-    fn read_change(&self, input: &OpenedInput, setup: &mut Setup) -> Result<Change> {
+    fn read_values(&self, input: &OpenedInput, setup: &mut Setup) -> Result<Relabelling> {
         let asks_floats = setup.asked_dtype()?.map(DataType::is_float);
         let read = |map| setup.read_map(map, self.column.as_deref(), asks_floats == Some(true), input);
         let map = self.map.as_ref().map(read).transpose()?;
@@ -192,7 +192,7 @@ impl RelabelOptions {
             (None, Some(pairs)) => setup.read_merges(pairs, input, dtype)?,
             (None, None) => NewValues::none()?,
         };
-        Ok(Change { values, dtype, target })
+        Ok(Relabelling { values, dtype, target })
     }
 
     fn unlisted(&self, dtype: DataType) -> Result<Unlisted> {

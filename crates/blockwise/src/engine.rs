@@ -243,6 +243,7 @@ impl Engine {
         } else if !pending.is_empty() {
             let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
+            resources.tidy();
             threads::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
             records.absorb(writer);
             resources.tidy();

@@ -9,7 +9,7 @@ mod margin;
 pub(crate) mod scores;
 
 use super::blocks::BlockCounts;
-use super::reduce::{Appended, Batch, NumberWriter, ObjectNumbers, Reducer, Reduction, Scratch};
+use super::reduce::{Appended, Batch, Key, NumberWriter, ObjectNumbers, Reducer, Reduction, Scratch};
 use crate::sources::pairing::Side;
 use crate::sources::rebuild::Part;
 use segtools_base::Result;
@@ -92,7 +92,7 @@ impl Pairs<'_> {
 
     /// Visits each with its voxels. The id by which they are sorted comes first.
     #[inline]
-    pub fn for_each(self, mut visit: impl FnMut(PairKey, u64) -> Result<()>) -> Result<()> {
+    fn for_each(self, mut visit: impl FnMut(PairKey, u64) -> Result<()>) -> Result<()> {
         self.0.for_each(|key, voxels| visit(PairKey { frame: key.frame, keys: key.words }, voxels.all))
     }
 
@@ -165,33 +165,19 @@ impl Overlaps {
         scratch: &Scratch,
         mut visit: impl FnMut(PairKey, u64) -> Result<()>,
     ) -> Result<()> {
-        let gather = |pairs: Pairs| {
-            let mut gathered = Vec::with_capacity(pairs.most());
-            pairs.for_each(|pair, voxels| {
-                gathered.push((pair, voxels));
-                Ok(())
-            })?;
-            Ok(gathered)
-        };
-        let visit_all = |pairs: Vec<_>| pairs.into_iter().try_for_each(|(pair, voxels)| visit(pair, voxels));
-        self.reduce(by, scratch, size_of::<(PairKey, u64)>() as u64, gather, visit_all)
+        let reducer = Reducer { reduction: &Adding, scratch, name: "pairs", bytes_per_key: 0 };
+        let visit = |key: Key<2>, voxels: Voxels| visit(PairKey { frame: key.frame, keys: key.words }, voxels.all);
+        reducer.for_each(&self.lists(Listing::Pairs(by))?, visit)
     }
 
     /// All the voxels of each of one side's objects, and those that the other covers.
     pub fn sizes(&self, side: Side, engine: &Engine) -> Result<ObjectNumbers> {
-        let gather = |batch: Batch<Adding, 1>| {
-            let mut sizes = Vec::with_capacity(batch.weight() as usize);
-            batch.for_each(|key, voxels| {
-                sizes.push((ObjectKey { frame: key.frame, key: key.words[0] }, [voxels.all, voxels.covered]));
-                Ok(())
-            })?;
-            Ok(sizes)
-        };
         let mut writer = NumberWriter::new(self.stages[0].grid.frames, engine)?;
-        let write = |sizes: Vec<_>| sizes.into_iter().try_for_each(|(object, size)| writer.push(object, size));
-        let bytes_per_key = size_of::<(ObjectKey, Voxels)>() as u64;
-        let reducer = Reducer { reduction: &Adding, scratch: &self.scratch(&[], engine), name: "sizes", bytes_per_key };
-        reducer.run(&self.lists(Listing::Sizes(side))?, gather, write)?;
+        let scratch = &self.scratch(&[], engine);
+        let reducer = Reducer { reduction: &Adding, scratch, name: "sizes", bytes_per_key: 0 };
+        reducer.for_each(&self.lists(Listing::Sizes(side))?, |Key { frame, words: [key] }, voxels| {
+            writer.push(ObjectKey { frame, key }, [voxels.all, voxels.covered])
+        })?;
         writer.finish()
     }
 

@@ -160,6 +160,24 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         }
     }
 
+    /// Visits each key with its state, in order and on this thread.
+    pub fn for_each(self, lists: &dyn Lists, mut visit: impl FnMut(Key<N>, R::State) -> Result<()>) -> Result<()>
+    where
+        R::State: Copy + Send,
+    {
+        let gather = |batch: Batch<R, N>| {
+            let mut gathered = Vec::with_capacity(batch.weight() as usize);
+            batch.for_each(|key, &state| {
+                gathered.push((key, state));
+                Ok(())
+            })?;
+            Ok(gathered)
+        };
+        let bytes_per_key = self.bytes_per_key + size_of::<(Key<N>, R::State)>() as u64;
+        let visit_all = |gathered: Vec<_>| gathered.into_iter().try_for_each(|(key, state)| visit(key, state));
+        Self { bytes_per_key, ..self }.run(lists, gather, visit_all)
+    }
+
     /// A piece, and its place in a sort.
     fn bytes_per_piece(&self) -> u64 {
         self.reduction.encoded_bytes() + 16 * (N as u64 + 1)

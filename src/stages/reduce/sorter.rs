@@ -1,7 +1,7 @@
 //! Sorting any number of rows within the memory limit: the reduction, for keys that have no state.
 
 use super::lists::ListWriter;
-use super::{Batch, Key, Reducer, Reduction, Scratch, Spilled, SpilledList};
+use super::{Key, Reducer, Reduction, Scratch, Spilled, SpilledList};
 use crate::sources::sorted_rows::{RowWriter, SortedRows};
 use segtools_base::Result;
 use segtools_base::encoding::Take;
@@ -124,17 +124,8 @@ impl<const N: usize> Sorter<N> {
         }
         self.spill()?;
         drop(self.waiting);
-        let rows_of = |batch: Batch<KeysOnly, N>| {
-            let mut rows = Vec::new();
-            batch.for_each(|key, ()| {
-                rows.push(key.words);
-                Ok(())
-            })?;
-            Ok(rows)
-        };
-        let bytes_per_key = 2 * size_of::<[u64; N]>() as u64;
-        let reducer = Reducer { reduction: &KeysOnly, scratch: &self.scratch, name: "sort", bytes_per_key };
-        reducer.run(&self.spilled, rows_of, |rows| rows.into_iter().try_for_each(&mut visit))
+        let reducer = Reducer { reduction: &KeysOnly, scratch: &self.scratch, name: "sort", bytes_per_key: 0 };
+        reducer.for_each(&self.spilled, |key, ()| visit(key.words))
     }
 
     pub fn into_rows(self) -> Result<SortedRows<N>> {

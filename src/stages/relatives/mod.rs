@@ -12,7 +12,7 @@ use segtools_kernels::foreground::{bits_of, key};
 use segtools_table::objects::{ObjectKey, Related};
 use segtools_table::pairs::PairKey;
 
-pub(crate) use centroids::AtCentroids;
+pub(crate) use centroids::{Centroids, IdsAtCentroids};
 
 /// Which of two volumes has the children. The table is of the first.
 #[derive(Clone, Copy)]
@@ -23,10 +23,10 @@ pub(crate) struct Family {
 }
 
 /// How a child's parent is found.
-pub(crate) enum Parentage<'a> {
+pub(crate) enum Parentage {
     /// It is the object that the child overlaps most.
     Overlap,
-    Centroid(AtCentroids<'a>),
+    Centroid(IdsAtCentroids),
 }
 
 /// What every object has of one relative.

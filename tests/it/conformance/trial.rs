@@ -43,9 +43,9 @@ pub enum Made {
 }
 
 impl Made {
-    /// A report, without what the run took.
+    /// A report, without what it says of the run.
     pub fn scores(mut report: Value) -> Self {
-        report.as_object_mut().unwrap().retain(|name, _| name != "blocks" && name != "seconds");
+        report.as_object_mut().unwrap().retain(|name, _| !["blocks", "seconds", "guesses"].contains(&name.as_str()));
         Self::Scores(report)
     }
 }
