@@ -30,6 +30,8 @@ pub(crate) mod voxels;
 pub(crate) mod window;
 
 use segtools_grid::Index;
+use segtools_volume::AxisMap;
+use std::array::from_fn;
 
 /// How a source's data lies together, which decides the shape and order of blocks.
 #[derive(Clone, Copy, Debug)]
@@ -50,5 +52,19 @@ impl Locality {
     /// Units that have nothing to do with one another.
     pub fn of_units(unit: Index) -> Self {
         Self { unit, frames: [1, 1], group: unit, shared_units: 0, halo: [0; 3] }
+    }
+
+    /// The same where the data lies together in boxes of another volume, which a grid lies over by these maps.
+    pub fn sharing(self, boxes: Index, to_other: &[AxisMap; 3]) -> Self {
+        // Along an axis that the other lacks, all blocks share it.
+        Self {
+            group: from_fn(|axis| ((boxes[axis] as f64 / to_other[axis].scale().abs()).round() as u64).max(1)),
+            ..self
+        }
+    }
+
+    /// The same for blocks that are read from another source too.
+    pub fn beside(self, other: Self) -> Self {
+        Self { group: from_fn(|axis| self.group[axis].max(other.group[axis])), ..self }
     }
 }

@@ -127,7 +127,7 @@ impl RunSource for Resampled<'_> {
 
     /// It has no chunks of its own.
     fn locality(&self) -> Locality {
-        Locality::of_units([1; 3])
+        Locality::of_units([1; 3]).sharing(self.source_cell([1; 3]), &self.lattice.to_first)
     }
 
     fn needs(&self, cell: Index) -> Needs {

@@ -116,7 +116,8 @@ impl RunSource for SecondLabels<'_> {
     }
 
     fn locality(&self) -> Locality {
-        Locality::of_units(self.overlay.volume().read_unit())
+        let unit = self.overlay.volume().read_unit();
+        Locality::of_units(unit).sharing(unit, &self.overlay.aligned.maps)
     }
 
     fn needs(&self, cell: Index) -> Needs {

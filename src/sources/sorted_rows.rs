@@ -177,14 +177,13 @@ impl<const N: usize> Finder<'_, N> {
 /// The number of items that are before some other, which is quickly found if it is `hint` or the next.
 #[inline]
 fn partition_near<T>(items: &[T], hint: usize, is_before: impl Fn(&T) -> bool) -> usize {
-    match items.get(hint) {
-        Some(item) if is_before(item) => {
-            if items.get(hint + 1).is_none_or(|next| !is_before(next)) {
-                return hint + 1;
-            }
+    let has_before = |place: usize| items.get(place).is_some_and(&is_before);
+    if has_before(hint) {
+        if !has_before(hint + 1) {
+            return hint + 1;
         }
-        Some(_) if hint == 0 || is_before(&items[hint - 1]) => return hint,
-        _ => {}
+    } else if hint == 0 || has_before(hint - 1) {
+        return hint;
     }
     items.partition_point(is_before)
 }

@@ -85,7 +85,12 @@ impl<'a> ContactSearch<'a> {
 
     fn locality(&self) -> Locality {
         let finer = &self.volumes[self.sought.finer];
-        if self.sought.reach.is_some() { finer.locality() } else { finer.source.locality() }
+        let of_sources = self.volumes.iter().map(|volume| volume.source.locality());
+        if self.sought.reach.is_some() {
+            finer.locality()
+        } else {
+            of_sources.fold(finer.source.locality(), Locality::beside)
+        }
     }
 
     fn grid(&self, block: Index) -> Grid {

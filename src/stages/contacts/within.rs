@@ -44,7 +44,7 @@ impl WithinStage<'_> {
     /// For each volume a run in the block, and one in its window. Two volumes have those of both joined too.
     fn bytes_per_run(&self) -> u64 {
         let ContactSearch { volumes, sought, .. } = self.search;
-        let joined = if volumes.len() > 1 { 8 } else { 0 };
+        let joined = if volumes.len() > 1 { 6 } else { 0 };
         Runs::BYTES_PER_RUN * (volumes.len() as u64 * (1 + u64::from(sought.reach.is_some())) + joined)
     }
 
@@ -65,15 +65,16 @@ impl Stage for WithinStage<'_> {
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
         let ContactSearch { volumes, sought, .. } = self.search;
         let fixed = self.fixed_needs().per_task;
-        // Buffers keep their largest size, so runs and pairs each have a share of their own.
-        let limit = RunLimit::new(memory, fixed, 2 * self.bytes_per_run());
+        // Buffers keep their largest size, so runs and pairs each have a share of their own. Windows need the larger.
+        let for_pairs = memory.saturating_sub(fixed) / if sought.reach.is_some() { 4 } else { 2 };
+        let limit = RunLimit::new(memory, fixed + for_pairs, self.bytes_per_run());
         let reader = |volume| match sought.reach {
             Some(_) => Surroundings::reader(volume, self.grid.cell, limit),
             None => volume.source.reader(self.grid.cell, limit),
         };
         let mut counter = BlockCounter {
             stage: self,
-            for_pairs: memory.saturating_sub(fixed) / 2,
+            for_pairs,
             readers: volumes.iter().map(reader).collect(),
             windows: vec![Runs::default(); volumes.len()],
             blocks: vec![Runs::default(); volumes.len()],

@@ -1,6 +1,7 @@
 //! The tasks of the measuring stage.
 
 use super::{RecordBuilder, Subject};
+use crate::sources::Locality;
 use crate::sources::aligned::Intensity;
 use crate::sources::runs::RunLimit;
 use crate::stages::blocks;
@@ -117,6 +118,7 @@ impl Stage for MeasureStage<'_> {
     }
 
     fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid, self.subject.labels.locality());
+        let of_companions = self.subject.companions.iter().map(|companion| companion.labels.locality());
+        blocks::schedule(tasks, &self.grid, of_companions.fold(self.subject.labels.locality(), Locality::beside));
     }
 }

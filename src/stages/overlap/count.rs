@@ -176,6 +176,7 @@ impl Stage for CountStage<'_> {
     }
 
     fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid(), self.sides[self.spec.finer as usize].locality());
+        let [finer, coarser] = self.spec.finer.leading(self.sides.each_ref());
+        blocks::schedule(tasks, &self.grid(), finer.locality().beside(coarser.locality()));
     }
 }
