@@ -31,6 +31,7 @@ use std::sync::Arc;
 /// # Ok::<(), segtools::Error>(())
 /// ```
 #[options(Overlap)]
+#[command(mut_arg("align", |flag| flag.help_heading("Input")))]
 pub struct OverlapOptions {
     /// Also list the pairs with 0.
     #[arg(long)]

@@ -2,7 +2,9 @@
 
 const FREE: u32 = u32::MAX;
 
-/// The most `edges` of which no two share a node. They are sorted by their first node, and those of each side are numbered from 0.
+/// The most `edges` of which no two share a node.
+///
+/// They are sorted by their first node, and the nodes of each side are numbered from 0.
 pub fn largest_matching(edges: &[[u32; 2]]) -> u64 {
     let count = |side: usize| edges.iter().map(|edge| edge[side] as usize + 1).max().unwrap_or(0);
     let mut starts = vec![0; count(0) + 1];

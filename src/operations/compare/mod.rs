@@ -30,6 +30,7 @@ const USUAL_MIN_IOU: f64 = 0.5;
 /// # Ok::<(), segtools::Error>(())
 /// ```
 #[options(Compare)]
+#[command(mut_arg("align", |flag| flag.help_heading("Input")))]
 pub struct CompareOptions {
     /// Two objects can match if their intersection over union is over this. Default: 0.5.
     #[arg(long, value_name = "X", allow_hyphen_values = true)]

@@ -1,7 +1,7 @@
 //! How sorted lists of pieces are stored.
 //!
 //! A piece is its key, its length and its bytes. Of the key, the first word is stored as its distance from that of the
-//! piece before it in the page. The others are stored plus one, so that the largest, which stands for any, is short too.
+//! piece before it in the page. The others are stored plus one, so that the largest, which stands for any, is short.
 //! A page's *entry* is its first key, its last key, where it ends, and its number of pieces.
 //!
 //! In a block's record the pages come first, and then a directory of their entries. In a scratch file each page follows

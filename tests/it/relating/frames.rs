@@ -97,3 +97,24 @@ fn a_plate_s_sites_go_to_its_fields() {
     let report = plate.ok(&format!("{command} --overwrite"));
     assert_eq!([&report["sites"], &report["output"]], [&json!(null); 2]);
 }
+
+#[test]
+fn a_volume_that_lacks_an_axis_applies_all_along_it() {
+    let sandbox = Sandbox::new();
+    let coarse = array(&[2, 2, 1, 2], &[1, 2, 1, 0, 3, 3, 0, 0]);
+    sandbox.save_image(
+        "a.zarr",
+        &coarse,
+        &Stored::v3(&[1, 1, 1, 2]),
+        "tzyx",
+        &[1.0, 5.0, 2.0, 2.0],
+        &[0.0, 0.0, 0.5, 0.5],
+    );
+    // It is finer, and has its axes the other way round.
+    let outline = array(&[4, 2], &[7, 7, 7, 0, 8, 8, 8, 8]);
+    sandbox.save_image("b.zarr", &outline, &Stored::v3(&[3, 1]), "xy", &[1.0; 2], &[0.0; 2]);
+    let rows = table(&sandbox, "overlap a.zarr b.zarr", &["t", "label_a", "label_b", "volume", "fraction_b"]);
+    assert_eq!(rows, ["0,1,7,30.0,1.0", "0,2,8,20.0,0.5", "1,3,7,15.0,0.5", "1,3,8,20.0,0.5"]);
+    let counts = table(&sandbox, "measure a.zarr --children b=b.zarr", &["t", "label", "b_count"]);
+    assert_eq!(counts, ["0,1,1", "0,2,1", "1,3,2"]);
+}
