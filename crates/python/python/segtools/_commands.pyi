@@ -575,7 +575,6 @@ def overlap(
     *,
     background: bool | None = None,
     where: Text | None = None,
-    align: Text | None = None,
     level: int | None = None,
     channel: Setting | None = None,
     roi: Text | None = None,
@@ -599,6 +598,7 @@ def overlap(
     cluster_arg: Text | Sequence[Text] | None = None,
     merge_memory: Setting | None = None,
     cluster_startup: float | None = None,
+    align: Text | None = None,
     executor: Any | None = None,
     quiet: bool | None = None,
 ) -> Any:
@@ -656,7 +656,6 @@ def compare(
     truth: Source,
     *,
     min_iou: float | None = None,
-    align: Text | None = None,
     level: int | None = None,
     channel: Setting | None = None,
     roi: Text | None = None,
@@ -679,6 +678,7 @@ def compare(
     cluster_arg: Text | Sequence[Text] | None = None,
     merge_memory: Setting | None = None,
     cluster_startup: float | None = None,
+    align: Text | None = None,
     executor: Any | None = None,
     quiet: bool | None = None,
 ) -> Report:
