@@ -298,7 +298,9 @@ def test_relating_arrays():
 
 
 def test_a_plate_s_table_in_memory_is_its_map():
-    shutil.copytree(next((DATA / "ez-zarr-plate").glob("example_data/*.zarr")), "plate.zarr", copy_function=shutil.copyfile)
+    shutil.copytree(
+        next((DATA / "ez-zarr-plate").glob("example_data/*.zarr")), "plate.zarr", copy_function=shutil.copyfile
+    )
     segtools.label("plate.zarr", labels_name="bright", channel=0, threshold=1)
     table = segtools.measure("plate.zarr", labels_name="bright", properties="voxels")
     report = segtools.relabel("plate.zarr", labels_name="bright", out_name="sizes", map=table)
