@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from keyword import iskeyword
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -179,6 +180,7 @@ def test_an_executor_s_own_failure_is_told():
 def test_the_keywords_are_the_flags(name):
     text = subprocess.check_output(["segtools", name.replace("_", "-"), "--help"], text=True)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([a-z-]+)(?: <|$|  )", text, re.MULTILINE)}
+    flags = {f"{flag}_" if iskeyword(flag) else flag for flag in flags}
     parameters = inspect.signature(getattr(segtools, name)).parameters.values()
     keywords = {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY}
     assert flags - {"help", "json"} == keywords - {"executor"}
