@@ -102,7 +102,7 @@ impl<'a> Setup<'a> {
         Ok(Some(IdTable { source, field: run.map(|run| run.field.clone()) }))
     }
 
-    /// A plate's file is looked at once, for all its fields.
+    /// Gives the warnings about a file as a whole. A plate gives those itself, before its fields run.
     pub(super) fn warn_of_id_table(&self, warnings: Vec<String>) {
         warnings.into_iter().filter(|_| !self.is_on_field()).for_each(|warning| self.warn(warning));
     }

@@ -128,8 +128,10 @@ impl PassedOver {
         self.first.get_or_insert(position);
     }
 
-    fn warning(&self, name: &str, reason: &str) -> Option<String> {
-        self.first.map(|first| format!("{name}: {} passed over, from {first} on: {reason}", plural(self.count, "row")))
+    fn warn(&self, setup: &Setup, name: &str, reason: &str) {
+        if let Some(first) = self.first {
+            setup.warn(format!("{name}: {} passed over, from {first} on: {reason}", plural(self.count, "row")));
+        }
     }
 }
 
@@ -169,17 +171,16 @@ impl Setup<'_> {
         let request = MapRequest { column, takes_floats, field: field.as_ref().map(name_of) };
         let summary = for_each_mapping(source, request, &mut add)?;
 
-        let mut warnings = summary.warnings;
-        warnings.extend(of_background.warning(&name, "0 is the background, which stays 0"));
-        warnings.extend(impossible.warning(&name, &format!("the volume's {ids} cannot hold their labels")));
+        self.warn_of_id_table(summary.warnings);
+        of_background.warn(self, &name, "0 is the background, which stays 0");
+        impossible.warn(self, &name, &format!("the volume's {ids} cannot hold their labels"));
         if summary.is_of_floats && summary.no_id.is_none() && self.asked_dtype()?.is_none() {
-            warnings.push(format!(
+            self.warn(format!(
                 "{name}: the column '{}' has whole numbers as floats, so the result is float32; if they are ids, pass \
                  an integer --dtype",
                 summary.column
             ));
         }
-        self.warn_of_id_table(warnings);
         Ok(ReadMap { rows, name, ids, is_of_floats: summary.is_of_floats, no_id: summary.no_id })
     }
 
@@ -195,7 +196,7 @@ impl Setup<'_> {
         let Some(IdTable { source, field }) = self.open_id_table(path, true)? else { return NewValues::none() };
         let mut pairs = Sorter::new(scratch.clone());
         let mut with_background = PassedOver::default();
-        let mut warnings = for_each_pair(source, field.as_ref().map(name_of), &mut |pair| {
+        let warnings = for_each_pair(source, field.as_ref().map(name_of), &mut |pair| {
             let Some([t, c]) = in_selection(&pair.listed, labels.volume()) else { return Ok(()) };
             if pair.listed.id == 0 || pair.other == 0 {
                 with_background.add(pair.position);
@@ -211,8 +212,8 @@ impl Setup<'_> {
             };
             pairs.push([key_of(pair.listed.id)?, t, c, key_of(pair.other)?])
         })?;
-        warnings.extend(with_background.warning(&source.to_string(), "0 is the background, which joins nothing"));
         self.warn_of_id_table(warnings);
+        with_background.warn(self, &source.to_string(), "0 is the background, which joins nothing");
 
         let links = groups::smallest_of_groups(&pairs.into_rows()?, &scratch)?;
         let mut map = RowWriter::new(scratch.file()?);

@@ -169,12 +169,13 @@ impl Setup<'_> {
         self.plan_image_at(path.as_deref(), template, contents)
     }
 
-    /// Names an image that is written beside the product.
-    pub fn plan_extra_image(&mut self, path: &Path, template: &Template, contents: Contents) -> Result<ImageTarget> {
-        self.plan_image_at(Some(path), template, contents)
-    }
-
-    fn plan_image_at(&mut self, path: Option<&Path>, template: &Template, contents: Contents) -> Result<ImageTarget> {
+    /// Names any image, such as one beside the product. Without a path, it goes to memory.
+    pub fn plan_image_at(
+        &mut self,
+        path: Option<&Path>,
+        template: &Template,
+        contents: Contents,
+    ) -> Result<ImageTarget> {
         let output =
             path.map(|path| Output::image(path, self.settings.overwrite, &self.settings.access())).transpose()?;
         let asked = self.asked_dtype()?;

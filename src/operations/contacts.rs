@@ -51,6 +51,7 @@ pub struct ContactsOptions {
     /// Also write the contact sites: the pieces of the space where the distances to both volumes add up to at most
     /// --distance.
     #[arg(long, value_name = "OUT")]
+    #[serde(serialize_with = "crate::options::absolute_if_given")]
     sites: Option<PathBuf>,
     #[command(flatten)]
     measuring: TableOptions,
@@ -222,7 +223,7 @@ impl ContactsOptions {
             return Ok(None);
         };
         ensure!(self.with.is_some() && self.distance.is_some(), Usage, "contact sites need --with and --distance");
-        setup.plan_extra_image(&path, template, Contents::NewIds).map(Some)
+        setup.plan_image_at(Some(&path), template, Contents::NewIds).map(Some)
     }
 }
 

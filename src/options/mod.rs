@@ -31,7 +31,7 @@ pub(crate) use select::SelectOptions;
 pub(crate) use size::{SizeOptions, SizeRange};
 pub(crate) use table::{ExtraTableOptions, FinishingOptions, TableOptions};
 pub use values::Setting;
-pub(crate) use values::{IdFile, NamedVolume, TablePath, VolumePath, ids_as_text};
+pub(crate) use values::{IdFile, NamedVolume, TablePath, VolumePath, absolute_if_given, ids_as_text};
 
 use segtools_macros::options;
 use std::any::Any;

@@ -27,6 +27,7 @@ pub(crate) struct TableOptions {
 pub(crate) struct ExtraTableOptions {
     /// Also write the result's table, as .csv, .tsv or .parquet.
     #[arg(long, value_name = "FILE")]
+    #[serde(serialize_with = "crate::options::absolute_if_given")]
     pub table: Option<PathBuf>,
     /// The table's columns: any of voxels, volume, bbox, centroid, shape, surface and intensity, or all.
     #[arg(long, value_name = "LIST")]

@@ -91,6 +91,13 @@ fn absolute<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error
     absolute.as_deref().unwrap_or(path).to_string_lossy().serialize(serializer)
 }
 
+pub(crate) fn absolute_if_given<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    match path {
+        Some(path) => absolute(path, serializer),
+        None => serializer.serialize_none(),
+    }
+}
+
 /// JSON has no 128-bit integers.
 pub(crate) mod ids_as_text {
     use serde::{Deserialize, Deserializer, Serializer};

@@ -71,7 +71,7 @@ impl Resources {
     }
 
     /// Restates a task's [`Self::shortfall`] in terms of `--memory`.
-    pub fn explain(&self, error: Error) -> Error {
+    pub(crate) fn explain(&self, error: Error) -> Error {
         let Some(bytes) = error.missing_bytes() else { return error };
         // Shares of the memory grow with it, so ask for somewhat more than is missing.
         self.too_little(&error.to_string(), self.usable() + bytes + bytes / 2, "another --block-shape with --restart")

@@ -3,6 +3,7 @@
 mod format_1;
 mod joined;
 mod stage;
+mod warnings;
 
 use super::command::{Call, Destination, Finished, Product};
 use super::fingerprint::ReadFile;
@@ -182,7 +183,7 @@ fn check_outputs(outputs: &[Output], work: &Path, request: &Request, settings: &
     Ok(replaced)
 }
 
-/// The report of all fields.
+/// The report of all fields. Their warnings that have not been given yet are given now.
 fn add_up<O: Operation>(plate: &Plate<O>, records: &Records, work: &Path) -> Result<Value> {
     let mut joined: Option<O::Report> = None;
     let mut counts = vec![0; O::Report::COUNTS.len()];
@@ -196,8 +197,12 @@ fn add_up<O: Operation>(plate: &Plate<O>, records: &Records, work: &Path) -> Res
             *count += of_field[name].as_u64().unwrap_or(0);
         }
         let field = plate.fields.get(record.task() as usize).ok_or_else(damaged)?;
+        for message in of_field[warnings::KEY].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            plate.warnings.add(field, message);
+        }
         joined = Some(from_json::<O::Report>(&of_field)?.with_earlier_fields(field, joined));
     }
+    plate.warnings.tell_of_repeats();
     let mut report = to_json(&joined);
     for (count, name) in counts.iter().zip(O::Report::COUNTS) {
         if !report[name].is_null() {

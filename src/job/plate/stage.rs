@@ -1,8 +1,9 @@
 //! The stage whose tasks are a plate's fields. Each runs the whole operation.
 //!
-//! A record is a stamp of the field's inputs and outputs, and then its report as JSON.
+//! A record is a stamp of the field's inputs and outputs, and then its report as JSON, with its warnings.
 
 use super::format_1;
+use super::warnings::{self, FieldObserver, FieldWarnings};
 use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination, Product};
 use crate::job::output::{Output, Receipt};
@@ -13,9 +14,7 @@ use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
 use rayon::prelude::*;
 use segtools_base::encoding::{Put, damaged, mix};
 use segtools_base::{IoContext, Result};
-use segtools_blockwise::{
-    Engine, Monitor, Needs, Observer, Record, Records, Resources, Stage, StageFolder, WorkFolder, Worker,
-};
+use segtools_blockwise::{Engine, Monitor, Needs, Record, Records, Resources, Stage, StageFolder, WorkFolder, Worker};
 use segtools_grid::Space;
 use segtools_system::files::create_parents_below;
 use segtools_volume::image::plate::{Field, fields};
@@ -98,28 +97,13 @@ fn work<O: Operation>(spec: FieldsSpec, Rebuilder { assignment, .. }: &Rebuilder
     assignment.run(stage_name::<O>(), &FieldsStage { plate: &plate, work: &assignment.work })
 }
 
-/// Passes on a field's warnings and the run's cancellation, but not the field's stages.
-struct FieldObserver {
-    outer: Monitor,
-    field: String,
-}
-
-impl Observer for FieldObserver {
-    fn warning(&self, message: &str) {
-        self.outer.warn(format!("{}: {message}", self.field));
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.outer.check().is_err()
-    }
-}
-
 /// An operation, and the plate that it runs on.
 pub(super) struct Plate<'a, O> {
     pub operation: &'a O,
     pub spec: PlateSpec,
     pub node: Node,
     pub fields: Vec<Field>,
+    pub warnings: Arc<FieldWarnings>,
     /// What the process that runs the fields may use.
     resources: Resources,
     monitor: Monitor,
@@ -129,7 +113,8 @@ impl<'a, O: Operation> Plate<'a, O> {
     pub fn open(operation: &'a O, spec: PlateSpec, resources: Resources, monitor: &Monitor) -> Result<Self> {
         let node = Node::at(spec.plate.as_ref(), &spec.access)?;
         let fields = fields(&node, &|warning| monitor.warn(warning))?;
-        Ok(Self { operation, fields, node, spec, resources, monitor: monitor.clone() })
+        let warnings = FieldWarnings::new(monitor);
+        Ok(Self { operation, fields, warnings, node, spec, resources, monitor: monitor.clone() })
     }
 
     /// A field's labels of a name, or else its image.
@@ -190,15 +175,16 @@ impl<'a, O: Operation> Plate<'a, O> {
         Resources::pool(threads)?.install(|| (0..self.fields.len() as u64).into_par_iter().map(try_field).collect())
     }
 
-    fn run_field(&self, task: u64, work: &Path, memory: u64) -> Result<O::Report> {
+    /// Returns the report as it is stored.
+    fn run_field(&self, task: u64, work: &Path, memory: u64) -> Result<Value> {
         let mut call = self.call(task, work)?;
         let Settings { field: Some(run), work: options, overwrite, .. } = &mut call.settings else {
             return Err(damaged());
         };
         run.is_trial = false;
         run.resources = Resources::with_usable(self.resources.threads.div_ceil(self.fields.len()), memory);
-        run.monitor =
-            Monitor::new(Some(Arc::new(FieldObserver { outer: self.monitor.clone(), field: run.field.path() })));
+        let observer = FieldObserver::new(&self.warnings, &run.field);
+        run.monitor = Monitor::new(Some(observer.clone()));
         if let Some(folder) = &options.work {
             create_parents_below(work, folder).cannot("create", folder)?;
             // A twin of this task has to end first, and a killed one's lease to lapse.
@@ -208,7 +194,9 @@ impl<'a, O: Operation> Plate<'a, O> {
             }
         }
         *overwrite = self.output(&run.field)?.map_or(Ok(false), |output| run.receipt.names(&output))?;
-        Ok(crate::job::run(self.operation, call)?.report)
+        let mut report = to_json(&crate::job::run(self.operation, call)?.report);
+        report[warnings::KEY] = observer.messages().into();
+        Ok(report)
     }
 
     /// Runs the fields that have no current record.
@@ -291,7 +279,7 @@ impl<O: Operation> Stage for FieldsStage<'_, O> {
             let state = self.plate.try_field(task, self.work, |setup| Ok(FieldState::of(setup)))?;
             let report = self.plate.run_field(task, self.work, memory)?;
             outcome.record.fixed(state.stamp()?);
-            outcome.record.extend(to_json(&report).to_string().bytes());
+            outcome.record.extend(report.to_string().bytes());
             Ok(())
         }))
     }

@@ -65,6 +65,21 @@ trials! {
     pyramid: Trial::in_place("pyramid", "--num-levels 3"),
 }
 
+/// The sites are always stored, and a plate names them in its own way, so those checks are in `relating`.
+mod contact_sites {
+    use super::*;
+
+    const SITES: Trial = Trial::image("contacts", "--with ./second.zarr --distance 2nm").named_by("./out.csv --sites");
+
+    trials!(@checks SITES,
+        other_blocks_and_threads_give_the_same,
+        workers_give_the_same,
+        a_killed_run_resumes_to_the_same,
+        a_changed_input_is_never_reused,
+        peak_memory_is_within_the_limit,
+    );
+}
+
 #[test]
 fn every_registered_operation_has_a_trial() {
     let tried = BTreeSet::from_iter(TRIALS.iter().map(|trial| trial.operation));

@@ -23,6 +23,8 @@ pub struct Trial {
     pub product: Product,
     flags: &'static str,
     has_second_operand: bool,
+    /// What stands between the inputs and the result's path.
+    before_result: &'static str,
     /// What reads the input in this operation's place, and leaves it a work folder.
     pub before: Option<Before>,
 }
@@ -52,7 +54,7 @@ impl Made {
 
 impl Trial {
     pub const fn image(operation: &'static str, flags: &'static str) -> Self {
-        Self { operation, product: Product::Image, flags, has_second_operand: false, before: None }
+        Self { operation, product: Product::Image, flags, has_second_operand: false, before_result: "", before: None }
     }
 
     pub const fn table(operation: &'static str, flags: &'static str) -> Self {
@@ -69,6 +71,11 @@ impl Trial {
 
     pub const fn with_second_operand(self) -> Self {
         Self { has_second_operand: true, ..self }
+    }
+
+    /// For an image that is written beside a table.
+    pub const fn named_by(self, before_result: &'static str) -> Self {
+        Self { before_result, ..self }
     }
 
     pub const fn after(self, operation: &'static str, flags: &'static str) -> Self {
@@ -90,7 +97,7 @@ impl Trial {
             Product::InPlace => "",
             Product::Scores => "--work ./job",
         };
-        let command = format!("{} {output}", self.reading("./in.zarr"));
+        let command = format!("{} {} {output}", self.reading("./in.zarr"), self.before_result);
         let Some(Before { operation, flags }) = self.before else { return format!("{command} {blocks}") };
         sandbox.ok(&format!("{operation} ./in.zarr --work ./blocks {flags} {blocks}"));
         command

@@ -88,6 +88,25 @@ fn scores_are_over_all() {
 }
 
 #[test]
+fn a_plate_warns_of_the_rows_that_its_fields_pass_over() {
+    let plate = plate();
+    plate.write("of_one.csv", "label,well,field,v\n1,A/1,0,2\n0,A/1,1,7\n");
+    plate.write("of_all.csv", "label_a,label_b\n1,2\n3,0\n");
+    for workers in ["", "--submit {} --workers 2"] {
+        let warnings = |flags: &str| {
+            let outcome =
+                plate.run(&format!("relabel plate --labels-name a --out-name new --overwrite {flags} {workers}"));
+            assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+            Vec::from_iter(outcome.stderr.lines().filter(|line| line.contains("passed over")).map(str::to_owned))
+        };
+        let of_one = warnings("--map of_one.csv");
+        assert!(matches!(&of_one[..], [only] if only.contains("A/1/1: ") && only.contains("line 3")), "{of_one:?}");
+        let of_all = warnings("--merge of_all.csv");
+        assert!(matches!(&of_all[..], [_, count] if count.contains("2 fields in all")), "{of_all:?}");
+    }
+}
+
+#[test]
 fn a_plate_s_sites_go_to_its_fields() {
     let plate = plate();
     let command = "contacts plate out.csv --labels-name a --with plate/labels/b --distance 0";

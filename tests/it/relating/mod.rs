@@ -86,7 +86,7 @@ struct Case {
     sandbox: Sandbox,
     a: Placed,
     b: Placed,
-    /// The flag for small blocks.
+    /// The flags for small blocks, which workers do in some cases.
     blocks: String,
     random: fastrand::Rng,
 }
@@ -102,7 +102,9 @@ impl Case {
         a.save(&sandbox, "a.zarr", &mut random);
         b.save(&sandbox, "b.zarr", &mut random);
         let blocks = list(&Vec::from_iter(layout.blocks.iter().map(|&len| len + 1)));
-        Self { sandbox, a, b, blocks: format!("--block-shape {blocks}"), random }
+        // The period is odd, so that each kind of case that tests choose by the seed's parity meets the workers.
+        let workers = if seed % 7 == 3 { "--submit {} --workers 2" } else { "" };
+        Self { sandbox, a, b, blocks: format!("--block-shape {blocks} {workers}"), random }
     }
 
     /// The volume whose grid the two are compared on, and the other.
