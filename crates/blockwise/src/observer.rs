@@ -29,6 +29,19 @@ struct Silent;
 
 impl Observer for Silent {}
 
+/// Passes on everything but stages.
+struct WithoutStages(Arc<dyn Observer>);
+
+impl Observer for WithoutStages {
+    fn warning(&self, message: &str) {
+        self.0.warning(message);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
 /// An observer, and the time that each stage took.
 #[derive(Clone)]
 pub struct Monitor {
@@ -85,6 +98,11 @@ impl Progress {
     /// Passes on a warning.
     pub fn warn(&self, message: String) {
         self.monitor.warn(message);
+    }
+
+    /// A monitor for work that is a part of this stage. Its own stages are neither shown nor timed.
+    pub fn inner_monitor(&self) -> Monitor {
+        Monitor::new(Some(Arc::new(WithoutStages(self.monitor.observer.clone()))))
     }
 
     /// The steps counted so far.

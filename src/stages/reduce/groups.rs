@@ -6,6 +6,7 @@
 use super::{Scratch, Sorter};
 use crate::sources::sorted_rows::{RowWriter, SortedRows};
 use segtools_base::Result;
+use segtools_blockwise::Progress;
 use segtools_kernels::components::Joiner;
 use std::ops::Range;
 
@@ -21,32 +22,43 @@ pub(crate) type Links = SortedRows<4>;
 pub(crate) fn smallest_of_groups(pairs: &Links, scratch: &Scratch) -> Result<Links> {
     // Sorting has the other half.
     let at_once = (scratch.resources.usable() / 2 / BYTES_PER_PAIR).clamp(256, MOST_PAIRS_AT_ONCE);
-    Grouper { scratch, at_once }.group(pairs, 0..pairs.len())
+    Grouper::new(pairs, at_once, scratch).group(pairs, 0..pairs.len())
 }
 
 /// An id, its time point and its channel.
 type Node = [u64; 3];
 
-struct Grouper<'a> {
-    scratch: &'a Scratch,
+struct Grouper {
+    scratch: Scratch,
     at_once: u64,
+    /// Counts the pairs that have been joined, or found to be in one group already.
+    progress: Progress,
 }
 
-impl Grouper<'_> {
+impl Grouper {
+    fn new(pairs: &Links, at_once: u64, scratch: &Scratch) -> Self {
+        let progress = scratch.monitor.stage("group", Some(pairs.len()));
+        let scratch = Scratch { monitor: progress.inner_monitor(), ..scratch.clone() };
+        Self { scratch, at_once, progress }
+    }
+
     fn sorter(&self) -> Sorter<4> {
         Sorter::new(self.scratch.clone())
     }
 
     fn group(&self, pairs: &Links, places: Range<u64>) -> Result<Links> {
-        self.scratch.monitor.check()?;
-        if places.end - places.start <= self.at_once {
-            return self.group_in_memory(pairs, places);
+        let count = places.end - places.start;
+        if count <= self.at_once {
+            let links = self.group_in_memory(pairs, places)?;
+            self.progress.advance(count)?;
+            return Ok(links);
         }
         let middle = places.start.midpoint(places.end);
         let first = self.group(pairs, places.start..middle)?;
         let half_renamed = self.renamed_and_turned(pairs, middle..places.end, &first)?;
         let rest = self.renamed_and_turned(&half_renamed, 0..half_renamed.len(), &first)?;
         drop(half_renamed);
+        self.progress.advance(places.end - middle - rest.len())?;
         let second = self.group(&rest, 0..rest.len())?;
         drop(rest);
 
@@ -140,7 +152,9 @@ mod tests {
             let mut sorter = Sorter::new(scratch.clone());
             pairs.iter().for_each(|&pair| sorter.push(pair).unwrap());
             let pairs = sorter.into_rows().unwrap();
-            let found = Grouper { scratch: &scratch, at_once }.group(&pairs, 0..pairs.len()).unwrap();
+            let grouper = Grouper::new(&pairs, at_once, &scratch);
+            let found = grouper.group(&pairs, 0..pairs.len()).unwrap();
+            assert_eq!(grouper.progress.done(), pairs.len());
             let mut finder = found.finder(1);
             assert_eq!(Vec::from_iter((0..found.len()).map(|place| finder.row(place).unwrap())), expected);
         }
