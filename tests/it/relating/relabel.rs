@@ -123,6 +123,7 @@ fn a_file_that_is_wrong_is_refused_with_its_line() {
         ("--map", "1,5\n2,6\n", "header"),
         ("--merge", "1,2\n3\n4,5\n", "line 2 has only one value"),
         ("--merge", "1,2\n3\n", "line 2 has only one value"),
+        ("--merge", "a,b,area\n1,2,3\n", "line 2 has more than two values"),
         ("--merge", "a,b,area\n1,2,0.5\n", "line 2 has more than two values"),
         ("--merge", "label_a,label_b\n1,\n", "line 2 has no value in the column 'label_b'"),
         ("--merge", "label_a,label_b\n1,256\n", "line 2: the volume's uint8 cannot hold the id 256"),
