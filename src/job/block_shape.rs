@@ -8,7 +8,7 @@ use crate::sources::voxels::Reading;
 use crate::stages::components::{BlockLabels, Grouping, Pass};
 use crate::stages::{blocks, histogram};
 use segtools_base::{ErrorKind, Result, bail, text};
-use segtools_blockwise::{Engine, StageFolder};
+use segtools_blockwise::{Engine, StageFolder, WorkFolder};
 use segtools_grid::{Index, Space};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,11 @@ fn smaller_than(block: Index, source: &dyn RunSource) -> Option<Index> {
     (voxels >= LEAST_SHRUNK_VOXELS && shapes::voxels(padded) <= MOST_HALO_FACTOR * voxels).then_some(block)
 }
 
+/// The block shape that the marker keeps under a key, if it has a valid one.
+fn noted_shape(folder: &WorkFolder, key: &str) -> Option<Index> {
+    Index::deserialize(&folder.marker.job[key]).ok().filter(|shape| check_block_shape(*shape).is_ok())
+}
+
 impl Job<'_> {
     /// `--block-shape`, cut to a volume.
     pub fn given_block_shape(&self, space: &Space) -> Result<Option<Index>> {
@@ -45,8 +50,7 @@ impl Job<'_> {
     pub fn block_shape(&mut self, space: &Space, choose: impl FnOnce(&Engine) -> Result<Index>) -> Result<Index> {
         let given = self.given_block_shape(space)?;
         let Some(folder) = &self.engine.folder else { return given.map_or_else(|| choose(&self.engine), Ok) };
-        let noted = Index::deserialize(&folder.marker.job["block_shape"]).ok();
-        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
+        let noted = noted_shape(folder, "block_shape");
         let has_results = self.has_done_blocks()?;
         let shape = match (noted.filter(|_| has_results), given) {
             (Some(fixed), Some(given)) if fixed != given => bail!(
@@ -107,8 +111,7 @@ impl Job<'_> {
             return stage(given, self);
         }
         let key = format!("block_shape_of_{name}");
-        let noted = self.engine.folder.as_ref().and_then(|folder| Index::deserialize(&folder.marker.job[&key]).ok());
-        let noted = noted.filter(|noted| check_block_shape(*noted).is_ok());
+        let noted = self.engine.folder.as_ref().and_then(|folder| noted_shape(folder, &key));
         let mut block = noted.map_or_else(|| blocks::for_runs(source, None, &self.engine), Ok)?;
         loop {
             if let Some(folder) = &mut self.engine.folder {

@@ -62,11 +62,11 @@ impl<'a> Setup<'a> {
         let mut sorter = Sorter::new(self.scratch()?);
         let mut impossible = AbsentIds::default();
         let mut add = |listed: ListedId| {
-            let bits = dtype.integer_bits(listed.id);
-            match in_selection(&listed, labels.volume()) {
-                Some(_) if dtype.integer(bits) != listed.id => impossible.add(listed.id),
-                Some([t, c]) if listed.id != 0 => sorter.push([key(dtype, bits), t, c])?,
-                _ => {}
+            let Some([t, c]) = in_selection(&listed, labels.volume()) else { return Ok(()) };
+            match dtype.exact_bits(listed.id) {
+                None => impossible.add(listed.id),
+                Some(0) => {}
+                Some(bits) => sorter.push([key(dtype, bits), t, c])?,
             }
             Ok(())
         };

@@ -59,18 +59,19 @@ impl Entry {
     /// The value's bits in a type. For an integer type, a float must be known to be whole.
     #[inline]
     fn bits(self, dtype: DataType) -> Result<u64> {
-        let (integer, float) = match self.value {
-            Value::Integer(integer) if dtype.is_float() => (integer, integer as f64),
-            Value::Integer(integer) => (integer, 0.0),
-            Value::Float(float) => (float as i128, float),
-            Value::Empty => (0, f64::NAN),
+        let of_float = |float: f64| {
+            let bits = dtype.float_bits(float);
+            (dtype.float(bits).is_finite() == float.is_finite()).then_some(bits)
         };
-        let bits = if dtype.is_float() { dtype.float_bits(float) } else { dtype.integer_bits(integer) };
-        let fits = match dtype.is_float() {
-            true => dtype.float(bits).is_finite() == float.is_finite(),
-            false => dtype.integer(bits) == integer,
+        let bits = match self.value {
+            Value::Integer(integer) if dtype.is_float() => of_float(integer as f64),
+            Value::Float(float) if dtype.is_float() => of_float(float),
+            Value::Empty if dtype.is_float() => of_float(f64::NAN),
+            Value::Integer(integer) => dtype.exact_bits(integer),
+            Value::Float(float) => dtype.exact_bits(float as i128),
+            Value::Empty => Some(0),
         };
-        if fits { Ok(bits) } else { Err(self.unfit(dtype)) }
+        bits.ok_or_else(|| self.unfit(dtype))
     }
 
     fn unfit(self, dtype: DataType) -> Error {
@@ -154,14 +155,13 @@ impl Setup<'_> {
         let mut impossible = PassedOver::default();
         let mut add = |Mapping { listed, value, position }| {
             let Some([t, c]) = in_selection(&listed, labels.volume()) else { return Ok(()) };
-            let bits = ids.integer_bits(listed.id);
             let entry = Entry { value, position };
             let too_long = || error!(Input, "{name}: {position}: {value} has more than 64 bits; correct it");
-            match listed.id {
-                0 if matches!(value, Value::Integer(0) | Value::Float(0.0)) => {}
-                0 => of_background.add(position),
-                id if ids.integer(bits) != id => impossible.add(position),
-                _ => {
+            match ids.exact_bits(listed.id) {
+                Some(0) if matches!(value, Value::Integer(0) | Value::Float(0.0)) => {}
+                Some(0) => of_background.add(position),
+                None => impossible.add(position),
+                Some(bits) => {
                     let [place, value] = entry.pack().ok_or_else(too_long)?;
                     rows.push([key(ids, bits), t, c, place, value])?;
                 }
@@ -202,9 +202,9 @@ impl Setup<'_> {
                 with_background.add(pair.position);
                 return Ok(());
             }
-            let key_of = |id| match ids.integer_bits(id) {
-                bits if ids.integer(bits) == id => Ok(key(ids, bits)),
-                _ => bail!(
+            let key_of = |id| match ids.exact_bits(id) {
+                Some(bits) => Ok(key(ids, bits)),
+                None => bail!(
                     Input,
                     "{source}: {}: the volume's {ids} cannot hold the id {id}; remove the pair",
                     pair.position

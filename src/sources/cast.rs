@@ -2,7 +2,7 @@
 
 use super::rebuild::{Named, Part};
 use super::voxels::{BoxedReader, LayerVisitor, Reading, Transform, VoxelReader, VoxelSource};
-use segtools_base::{Error, Result, ensure, error};
+use segtools_base::{Error, Result, error};
 use segtools_blockwise::Needs;
 use segtools_grid::{DataType, Frame, Grid, Index, Region, Space, Voxels};
 use segtools_kernels::cast::{Misfit, cast, cast_bits};
@@ -22,13 +22,8 @@ pub(crate) fn convert_id(bits: u64, [from, to]: [DataType; 2]) -> Result<u64> {
 
 /// The bits of an id in a type, which must hold it.
 pub(crate) fn id_bits(id: i128, dtype: DataType) -> Result<u64> {
-    let bits = dtype.integer_bits(id);
-    ensure!(
-        dtype.integer(bits) == id,
-        Refused,
-        "{dtype} cannot hold the id {id}; pass a wider integer --dtype, or none"
-    );
-    Ok(bits)
+    let unfit = || error!(Refused, "{dtype} cannot hold the id {id}; pass a wider integer --dtype, or none");
+    dtype.exact_bits(id).ok_or_else(unfit)
 }
 
 /// A value that the type cannot hold is an error, which says where it is.

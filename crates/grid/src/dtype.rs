@@ -119,6 +119,13 @@ impl DataType {
         }
     }
 
+    /// The same for an integer type, and `None` if the value does not fit.
+    #[inline]
+    pub fn exact_bits(self, value: i128) -> Option<u64> {
+        let bits = self.integer_bits(value);
+        (self.integer(bits) == value).then_some(bits)
+    }
+
     /// The zero-extended bits of a number, cast as NumPy casts.
     pub fn float_bits(self, value: f64) -> u64 {
         match self {

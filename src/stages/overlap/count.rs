@@ -14,6 +14,9 @@ use segtools_grid::{Grid, Index, Region, Runs};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
+/// What counting takes beside the pairs, which is mostly its table of recent ones.
+const COUNTER_BYTES: u64 = 256 << 10;
+
 const NAME: &str = "overlap";
 /// A run of each volume.
 const BYTES_PER_RUN: u64 = 2 * Runs::BYTES_PER_RUN;
@@ -129,7 +132,7 @@ impl CountStage<'_> {
 
     fn fixed_needs(&self) -> Needs {
         let block = self.spec.block;
-        let rows = Needs { per_task: 8 * block[0] * block[1] + (256 << 10), ..Needs::default() };
+        let rows = Needs { per_task: 8 * block[0] * block[1] + COUNTER_BYTES, ..Needs::default() };
         self.sides[0].needs(block) + self.sides[1].needs(block) + rows
     }
 

@@ -43,7 +43,8 @@ pub(crate) struct ObjectNumbers {
 impl ObjectNumbers {
     /// The memory that it takes, with a lookup on each of some threads.
     pub fn bytes(&self, threads: usize) -> u64 {
-        self.rows.bytes() + threads as u64 * (SortedRows::<4>::finder_bytes(PAGES) + 32 * KEPT_ROWS as u64)
+        self.rows.bytes()
+            + threads as u64 * (SortedRows::<4>::finder_bytes(PAGES) + size_of::<[[u64; 4]; KEPT_ROWS]>() as u64)
     }
 
     /// Visits each object in order.

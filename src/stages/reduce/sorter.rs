@@ -50,8 +50,14 @@ impl<const N: usize> Sorter<N> {
     pub fn new(scratch: Scratch) -> Self {
         let bytes = (scratch.resources.usable() / 16).clamp(1 << 16, MOST_WAITING_BYTES);
         let most_waiting = bytes as usize / size_of::<[u64; N]>();
-        let (waiting, ascending, spilled, writer) = Default::default();
-        Self { scratch, waiting, most_waiting, ascending, spilled, writer }
+        Self {
+            scratch,
+            waiting: Vec::new(),
+            most_waiting,
+            ascending: None,
+            spilled: Spilled::default(),
+            writer: ListWriter::default(),
+        }
     }
 
     #[inline]

@@ -207,9 +207,7 @@ fn fill_bits(value: &Value, dtype: DataType) -> Option<u64> {
     let whole = || text.parse::<f64>().ok().filter(|number| number.fract() == 0.0).map(|number| number as i128);
     let truth = || text.parse::<bool>().ok().map(i128::from);
     let integer = text.parse().ok().or_else(whole).or_else(truth)?;
-    let bits = dtype.integer_bits(integer);
-    let fits = dtype.integer(bits) == integer;
-    fits.then_some(bits)
+    dtype.exact_bits(integer)
 }
 
 #[cfg(test)]
