@@ -56,6 +56,11 @@ impl Terminal {
         }
     }
 
+    fn print(&self, kind: &str, message: &str) {
+        let print = || drop(writeln!(io::stderr(), "{kind}: {message}"));
+        self.bar().as_ref().map_or_else(print, |bar| bar.suspend(print));
+    }
+
     fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
         self.bar.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -123,8 +128,13 @@ impl Observer for Terminal {
     }
 
     fn warning(&self, message: &str) {
-        let print = || drop(writeln!(io::stderr(), "warning: {message}"));
-        self.bar().as_ref().map_or_else(print, |bar| bar.suspend(print));
+        self.print("warning", message);
+    }
+
+    fn note(&self, message: &str) {
+        if self.mode != Mode::Quiet {
+            self.print("note", message);
+        }
     }
 
     fn is_cancelled(&self) -> bool {

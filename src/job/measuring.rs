@@ -8,14 +8,15 @@ use crate::options::{RelativeOptions, TableOptions};
 use crate::sources::aligned::{Alignment, Intensity};
 use crate::sources::resampled::Resampled;
 use crate::sources::runs::{RunSource, SharedRuns};
-use crate::stages::measure::{Measured, Objects, Subject};
+use crate::stages::measure::{ColumnsSpec, Measured, Objects, Subject};
 use crate::stages::relatives::Relation;
 use segtools_base::Result;
-use segtools_blockwise::Engine;
+use segtools_blockwise::{Engine, Records};
 use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::measure::Totals;
 use segtools_table::Table;
-use segtools_table::objects::{ObjectColumns, ObjectKey, Related, Request};
+use segtools_table::objects::{ObjectColumns, ObjectKey, Related};
+use segtools_table::write::Format;
 use segtools_volume::{Align, Lattice};
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ pub(crate) struct Asked<'a> {
 pub(crate) struct Measuring<'a> {
     pub intensity: Option<Intensity<'a>>,
     pub columns: ObjectColumns,
+    columns_spec: ColumnsSpec,
     /// The grid that the objects are measured on.
     pub space: Space,
     /// How that lies, if it is not their own.
@@ -64,14 +66,14 @@ impl<'a> Measuring<'a> {
         }
         let relatives = Relatives::open(setup, asked.relatives, &alignment, labels, dtype, lattice.clone())?;
         let space = lattice.as_ref().map_or(&labels.space, |lattice| &lattice.space).clone();
-        let columns = ObjectColumns::new(Request {
-            space: &space,
+        let columns_spec = ColumnsSpec {
+            space: space.clone(),
             ids: dtype,
-            properties: asked.properties,
-            condition: asked.table.condition.as_deref(),
-            channels: intensity.as_ref().map(intensity::describe).as_ref(),
-            relatives: &relatives.describe(),
-        })?;
+            properties: asked.properties.map(str::to_owned),
+            condition: asked.table.condition.clone(),
+            channels: intensity.as_ref().map(intensity::describe),
+        };
+        let columns = columns_spec.columns(&relatives.describe())?;
         if intensity.take_if(|_| columns.wanted().channels == 0).is_some() && lattice.is_none() {
             setup.warn("--intensity is not used, since no intensity property is asked for");
         }
@@ -86,7 +88,7 @@ impl<'a> Measuring<'a> {
             }
         }
         let align = (intensity.is_some() || asked.relatives.count() > 0).then_some(alignment.align);
-        Ok(Self { intensity, columns, space, lattice, relatives, align, dtype })
+        Ok(Self { intensity, columns, columns_spec, space, lattice, relatives, align, dtype })
     }
 
     /// Says that measuring is the job's work on the blocks.
@@ -126,7 +128,7 @@ impl<'a> Measuring<'a> {
     /// Finds the measured objects' parents and children. `labels` are on their own grid.
     pub fn relate(&self, measured: Measured, labels: &SharedRuns<'a>, job: &mut Job) -> Result<ObjectTable<'_>> {
         let relations = self.relatives.relate(labels, &measured, job)?;
-        Ok(ObjectTable { columns: &self.columns, measured, relations })
+        Ok(ObjectTable { columns: &self.columns, columns_spec: &self.columns_spec, measured, relations })
     }
 }
 
@@ -139,6 +141,7 @@ fn finer_lattice(image: &Intensity, labels: &Template) -> Option<Lattice> {
 /// Measured objects, as rows.
 pub(crate) struct ObjectTable<'a> {
     columns: &'a ObjectColumns,
+    columns_spec: &'a ColumnsSpec,
     pub measured: Measured,
     relations: Vec<Relation>,
 }
@@ -206,5 +209,14 @@ impl Batches for ObjectTable<'_> {
             prepare(rows.finish())
         };
         self.reduce(engine, self.empty().bytes_per_row(), to_rows, consume)
+    }
+
+    fn encode_on_workers(&self, format: Format, engine: &Engine) -> Result<Option<Records>> {
+        // What objects have of their relatives is in files that only this process can read.
+        if self.relations.is_empty() {
+            self.measured.rows_by_workers(self.columns_spec, format, engine)
+        } else {
+            Ok(None)
+        }
     }
 }

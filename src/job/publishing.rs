@@ -126,9 +126,7 @@ impl Job<'_> {
             stamps =
                 Publishing::deserialize(&self.folder()?.marker.publishing).map(|note| note.stamps).unwrap_or_default();
         }
-        for output in &self.placed {
-            stamps.insert(output.location(), output.stamp()?);
-        }
+        stamps.extend(self.placed.clone());
         for Staged { output, node } in &staged {
             let stamp = output.stamp_at(node)?;
             stamps.insert(output.location(), stamp);

@@ -109,8 +109,6 @@ impl<'a> Relatives<'a> {
                 true => Parentage::Centroid(self.ids_at_centroids(relative, &**labels, measured, &suffix, job)?),
                 false => Parentage::Overlap,
             };
-            // Reducing does not plan for the chunks that were kept for reading.
-            self.opened.iter().for_each(|relative| relative.pairing.overlay.volume().forget_chunks());
             relations.push(relative.family.relate(&overlaps, &parentage, &job.engine)?);
         }
         Ok(relations)

@@ -14,6 +14,7 @@ use crate::sources::downsample::Downsample;
 use crate::sources::rebuild::to_json;
 use crate::sources::recorded::Recorded;
 use crate::sources::runs::RunSource;
+use crate::sources::volume::allow_rechunking;
 use crate::sources::voxels::{InputSpec, SharedVoxels, Transformed, VoxelSource, VoxelSpec, WrittenSpec};
 use crate::stages::blocks;
 use crate::stages::paint::{Painted, paint};
@@ -29,6 +30,8 @@ use segtools_volume::store::Node;
 use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::{ArraySpec, metadata, ome};
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 /// The fields that a [`Setup`] has too are described there.
@@ -42,8 +45,8 @@ pub(crate) struct Job<'a> {
     pub(super) notes: Map<String, Value>,
     pub(super) request: Request,
     pub(super) staged: Vec<Staged>,
-    /// Outputs that the job's tasks have put in place themselves.
-    pub(super) placed: Vec<Output>,
+    /// The location and the stamp of each output that the job's tasks have put in place themselves.
+    pub(super) placed: BTreeMap<String, Option<u64>>,
     /// The product, if it goes to memory.
     pub(super) array: Option<Painted>,
     /// Whether a writer may have been killed, and left unfinished files.
@@ -55,6 +58,9 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub(super) fn new(setup: Setup<'a>, request: Request) -> Self {
+        for input in &setup.inputs.volumes {
+            allow_rechunking(input.volume(), &setup.engine.scratch_folder(), &setup.engine.monitor);
+        }
         let is_resumed = setup.engine.folder.as_ref().is_some_and(|folder| !folder.marker.job.is_null());
         Self {
             may_have_litter: is_resumed || setup.engine.cluster.is_some(),
@@ -67,7 +73,7 @@ impl<'a> Job<'a> {
             notes: setup.notes,
             request,
             staged: Vec::new(),
-            placed: Vec::new(),
+            placed: BTreeMap::new(),
             array: None,
             recorded: Vec::new(),
             started: setup.started,
@@ -226,10 +232,11 @@ impl<'a> Job<'a> {
 
     /// Opens a written array, and tells the workers of later stages how to.
     fn open_recorded(&mut self, recorded: Recorded) -> Result<SharedVoxels<'static>> {
-        let source = recorded.open(self.engine.task_resources(), self.engine.patience());
+        let source = recorded.open(self.engine.task_resources(), self.engine.patience())?;
+        allow_rechunking(&source.volume, &self.engine.scratch_folder(), &self.engine.monitor);
         self.recorded.push(recorded);
         self.engine.run_briefing = to_json(&self.recorded);
-        source
+        Ok(Arc::new(source))
     }
 
     /// Lists the files of an array that the next stage will read at `location`.

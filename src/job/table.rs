@@ -5,7 +5,7 @@ use super::output::Output;
 use super::publishing::Staged;
 use super::{Job, Setup};
 use segtools_base::{Result, ensure};
-use segtools_blockwise::Engine;
+use segtools_blockwise::{Engine, Records};
 use segtools_system::files;
 use segtools_table::Table;
 use segtools_table::write::{Format, TableEncoder, TableWriter};
@@ -30,6 +30,11 @@ pub(crate) trait Batches {
         prepare: impl Fn(Table) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()>;
+
+    /// Has a cluster's workers encode the batches, if that is possible and pays. Each record has one, packed.
+    fn encode_on_workers(&self, _format: Format, _engine: &Engine) -> Result<Option<Records>> {
+        Ok(None)
+    }
 }
 
 impl Setup<'_> {
@@ -69,7 +74,17 @@ impl Job<'_> {
         let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()? };
         let encoder = TableEncoder::new(*format, &batches.empty())?;
         let mut writer = TableWriter::new(&encoder, &mut sink)?;
-        batches.for_each(&self.engine, |batch| encoder.encode(&batch), |encoded| writer.append(encoded))?;
+        if let Some(records) = batches.encode_on_workers(*format, &self.engine)? {
+            let progress = self.engine.monitor.stage("join", Some(records.count() as u64));
+            for record in records.iter() {
+                let mut packed = Vec::new();
+                record.read(0..record.size(), &mut packed)?;
+                writer.append(encoder.unpack(packed)?)?;
+                progress.advance(1)?;
+            }
+        } else {
+            batches.for_each(&self.engine, |batch| encoder.encode(&batch), |encoded| writer.append(encoded))?;
+        }
         let rows = writer.finish()?;
         if let Some(upload) = sink.upload
             && let Some(path) = upload.commit()?

@@ -1,7 +1,8 @@
 //! Second volumes, such as masks and intensity images, laid over a first.
 
+use super::Locality;
 use super::rebuild::Rebuilder;
-use super::volume::{InputVolume, share_chunks};
+use super::volume::{InputVolume, share_memory};
 use super::voxels::InputSpec;
 use segtools_base::encoding::mix;
 use segtools_base::{Result, error};
@@ -56,20 +57,20 @@ pub(crate) struct OverlaySpec {
 pub(crate) struct Overlay<'a> {
     pub spec: OverlaySpec,
     pub aligned: Aligned<'a>,
-    shared_bytes: u64,
 }
 
 impl<'a> Overlay<'a> {
     pub fn new(input: InputVolume<'a>, alignment: Alignment, resources: Resources) -> Result<Self> {
         let InputVolume { mut volume, spec: source } = input;
-        let shared_bytes = share_chunks(&mut volume, resources, alignment.memory_part);
+        share_memory(&mut volume, resources, alignment.memory_part);
         let aligned = Aligned::new(volume, &alignment.first, alignment.align, alignment.match_channels)?;
-        Ok(Self { spec: OverlaySpec { source, alignment, lattice: None }, aligned, shared_bytes })
+        Ok(Self { spec: OverlaySpec { source, alignment, lattice: None }, aligned })
     }
 
     pub fn rebuild(spec: &OverlaySpec, rebuilder: &Rebuilder) -> Result<Arc<Self>> {
         let input = InputVolume::reopen(&spec.source)?;
         let overlay = Self::new(input, spec.alignment.clone(), rebuilder.assignment.resources)?;
+        rebuilder.allow_rechunking(overlay.volume());
         Ok(match &spec.lattice {
             Some(lattice) => overlay.on(lattice),
             None => Arc::new(overlay),
@@ -79,7 +80,7 @@ impl<'a> Overlay<'a> {
     /// The same volume, read by the boxes of a lattice over the first.
     pub fn on(&self, lattice: &Lattice) -> Arc<Self> {
         let spec = OverlaySpec { lattice: Some(lattice.clone()), ..self.spec.clone() };
-        Arc::new(Self { spec, aligned: self.aligned.on(lattice), shared_bytes: self.shared_bytes })
+        Arc::new(Self { spec, aligned: self.aligned.on(lattice) })
     }
 
     pub fn volume(&self) -> &Volume<'a> {
@@ -89,11 +90,20 @@ impl<'a> Overlay<'a> {
     /// What reading it over blocks of this shape takes.
     pub fn needs(&self, block: Index) -> Needs {
         let volume = self.volume();
-        Needs {
-            per_task: volume.decode_memory() + block.iter().product::<u64>() * volume.dtype().size() as u64,
-            shared: if self.aligned.reads_whole_chunks(block) { 0 } else { self.shared_bytes },
-            is_slow: volume.is_slow(),
-        }
+        let per_task = volume.decode_memory() + block.iter().product::<u64>() * volume.dtype().size() as u64;
+        let shared = match self.aligned.reads_whole_chunks(block) {
+            true => volume.shared_memory_if_aligned(block),
+            false => volume.shared_memory(),
+        };
+        Needs { per_task, shared, is_slow: volume.is_slow() }
+    }
+
+    /// How its data lies together under the boxes that it is read by.
+    pub fn locality(&self) -> Locality {
+        let unit = self.volume().read_unit();
+        let [times, channels] = self.volume().frames_in_chunk();
+        let frames = [times, if self.spec.alignment.match_channels { channels } else { 1 }];
+        Locality { frames, ..Locality::of_units(unit) }.sharing(unit, &self.aligned.maps)
     }
 }
 

@@ -7,10 +7,9 @@ use segtools_base::encoding::mix;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Needs, Resources};
 use segtools_grid::{DataType, Region, Scalar, Voxels, with_scalar};
-use segtools_volume::ReadBuffers;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 const NAME: &str = "field";
 
@@ -80,22 +79,34 @@ impl<'a> Correction<'a> {
         let volume = field.volume();
         let count = volume.space.lens().iter().product::<u64>();
         ensure!(count > 0, Input, "the field {} has no voxels; check its path", volume.name());
-        let needed = count.saturating_mul(8).saturating_add(volume.layer_memory(volume.space.shape()));
-        resources.require(&format!("the field {}", volume.name()), needed, "use a coarser field")
+        // The image's blocks need as much again, or the next message would ask for more.
+        let needed = count.saturating_mul(16).saturating_add(volume.decode_memory());
+        if count.saturating_mul(8).saturating_add(volume.decode_memory() + volume.shared_memory()) < resources.usable()
+        {
+            return Ok(());
+        }
+        Err(resources.too_little(&format!("the field {}", volume.name()), needed, "use a coarser field"))
     }
 
     pub fn load(field: Arc<Overlay<'a>>, arithmetic: Arithmetic) -> Result<Self> {
         let volume = field.volume();
-        let mut values = Vec::with_capacity(volume.space.lens().iter().product::<u64>() as usize);
         let mut stamp = 0;
-        let mut buffers = ReadBuffers::default();
         for frame in volume.space.whole_frames() {
             stamp = mix([stamp, volume.stamp(&frame)?]);
-            for layer in volume.layers(&frame) {
-                let voxels = volume.read(&layer, &mut buffers)?;
-                with_scalar!(voxels.dtype, T => values.extend(voxels.rows().flat_map(T::all).map(Scalar::to_f64)));
-            }
         }
+        let each_voxel = volume.space.grid([1; 3]);
+        let values = Mutex::new(vec![0.0; each_voxel.count() as usize]);
+        volume.read_all(|region, voxels| {
+            let mut values = values.lock().unwrap_or_else(PoisonError::into_inner);
+            let row_starts = region.with(2, region.start[2], region.start[2] + 1).positions();
+            for (start, row) in row_starts.zip(voxels.rows()) {
+                let targets = &mut values[each_voxel.number(region.frame, start) as usize..];
+                with_scalar!(voxels.dtype, T => for (target, voxel) in targets.iter_mut().zip(T::all(row)) {
+                    *target = Scalar::to_f64(voxel);
+                });
+            }
+        })?;
+        let values = values.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Self { field, arithmetic, values, stamp })
     }
 

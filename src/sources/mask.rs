@@ -1,5 +1,6 @@
 //! Masks: second volumes that say where there may be foreground.
 
+use super::Locality;
 use super::aligned::{Overlay, OverlaySpec};
 use super::rebuild::Rebuilder;
 use super::runs::RunLimit;
@@ -56,6 +57,11 @@ impl Masks<'_> {
     /// What reading them over blocks of this shape takes, beside the runs.
     pub fn needs(&self, block: Index) -> Needs {
         self.0.iter().fold(Needs::default(), |needs, mask| needs + mask.overlay.needs(block))
+    }
+
+    /// The locality of what they mask, with theirs.
+    pub fn locality(&self, of_masked: Locality) -> Locality {
+        self.0.iter().map(|mask| mask.overlay.locality()).fold(of_masked, Locality::beside)
     }
 
     /// The cells of a grid where they may allow foreground, if a mask's stored chunks show that.

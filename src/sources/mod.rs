@@ -65,6 +65,10 @@ impl Locality {
 
     /// The same for blocks that are read from another source too.
     pub fn beside(self, other: Self) -> Self {
-        Self { group: from_fn(|axis| self.group[axis].max(other.group[axis])), ..self }
+        Self {
+            group: from_fn(|axis| self.group[axis].max(other.group[axis])),
+            frames: from_fn(|slot| self.frames[slot].max(other.frames[slot])),
+            ..self
+        }
     }
 }

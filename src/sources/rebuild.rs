@@ -2,10 +2,11 @@
 
 use super::recorded::Recorded;
 use super::runs::SharedRuns;
-use super::volume::InputVolume;
+use super::volume::{InputVolume, VolumeSource, allow_rechunking};
 use super::voxels::{SharedVoxels, Transform, Transformed, VoxelSpec};
 use segtools_base::{Result, error};
 use segtools_blockwise::cluster::Assignment;
+use segtools_volume::Volume;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -114,13 +115,21 @@ impl Rebuilder<'_> {
         make(spec, self)
     }
 
+    pub fn allow_rechunking(&self, volume: &Volume) {
+        allow_rechunking(volume, &self.assignment.work, &self.assignment.monitor);
+    }
+
     pub fn voxels(&self, spec: &VoxelSpec) -> Result<SharedVoxels<'static>> {
         let resources = self.assignment.resources;
+        let share = |source: VolumeSource<'static>| {
+            self.allow_rechunking(&source.volume);
+            Arc::new(source)
+        };
         if let Some(recorded) = self.recorded.iter().rfind(|recorded| to_json(&recorded.known_as) == to_json(spec)) {
-            return recorded.open(resources, self.assignment.patience.clone());
+            return Ok(share(recorded.open(resources, self.assignment.patience.clone())?));
         }
         match spec {
-            VoxelSpec::Input(input) => Ok(Arc::new(InputVolume::reopen(input)?.into_source(resources))),
+            VoxelSpec::Input(input) => Ok(share(InputVolume::reopen(input)?.into_source(resources))),
             VoxelSpec::Written(_) => Err(damaged_plan("an earlier stage's files are not listed")),
             VoxelSpec::Transformed(transformed) => {
                 let named = &transformed.operation;

@@ -4,7 +4,7 @@
 //! the driver makes a list of the stored files, and a reader that misses a file looks it up there.
 
 use super::volume::VolumeSource;
-use super::voxels::{SharedVoxels, VoxelSpec, WrittenSpec};
+use super::voxels::{VoxelSpec, WrittenSpec};
 use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Patience, RandomAccess, Resources};
@@ -60,7 +60,7 @@ pub(crate) struct Recorded {
 }
 
 impl Recorded {
-    pub fn open(&self, resources: Resources, patience: Patience) -> Result<SharedVoxels<'static>> {
+    pub fn open(&self, resources: Resources, patience: Patience) -> Result<VolumeSource<'static>> {
         let WrittenSpec { location, array, access } = &self.written;
         let node = Node::at(location.as_ref(), access)?;
         let keys = ArrayWriter::new(array.clone(), node.clone())?;
@@ -68,7 +68,7 @@ impl Recorded {
         let list = self.files.clone();
         let is_local = node.local_path().is_some();
         let check = |inner| Arc::new(CheckedArray { inner, keys, list, numbers, is_local, patience }) as Arc<dyn Array>;
-        Ok(Arc::new(VolumeSource::new(array.open(&node, check)?, self.known_as.clone(), resources)))
+        Ok(VolumeSource::new(array.open(&node, check)?, self.known_as.clone(), resources))
     }
 }
 
@@ -199,6 +199,10 @@ impl Array for CheckedArray {
             self.inner.list(bounds, visit)?;
         }
         Ok(true)
+    }
+
+    fn lists_stamps(&self) -> bool {
+        self.inner.lists_stamps()
     }
 
     fn is_plain(&self) -> bool {

@@ -67,9 +67,10 @@ impl RunLimit {
         (self.memory.saturating_sub(self.fixed) / self.bytes_per_run) as usize
     }
 
-    /// The error for a box that has about `runs` runs.
+    /// The error for a box that has about `runs` runs. It asks for room for the most that a box can have, since a later
+    /// one may have more than this.
     pub fn exceeded(&self, region: &Region, runs: u64) -> Error {
-        let more = (runs * self.bytes_per_run + self.fixed).saturating_sub(self.memory);
+        let more = (runs.max(region.voxels()) * self.bytes_per_run + self.fixed).saturating_sub(self.memory);
         Resources::shortfall(&format!("the very fragmented block at {:?}", region.start), more)
     }
 }

@@ -116,8 +116,7 @@ impl RunSource for SecondLabels<'_> {
     }
 
     fn locality(&self) -> Locality {
-        let unit = self.overlay.volume().read_unit();
-        Locality::of_units(unit).sharing(unit, &self.overlay.aligned.maps)
+        self.overlay.locality()
     }
 
     fn needs(&self, cell: Index) -> Needs {

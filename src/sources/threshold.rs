@@ -104,7 +104,7 @@ impl RunSource for Thresholded<'_> {
     }
 
     fn locality(&self) -> Locality {
-        self.voxels.locality()
+        self.masks.locality(self.voxels.locality())
     }
 
     fn needs(&self, cell: Index) -> Needs {

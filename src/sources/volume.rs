@@ -4,22 +4,31 @@ use super::Locality;
 use super::voxels::{BoxedReader, InputSpec, LayerVisitor, Reading, VoxelReader, VoxelSource, VoxelSpec};
 use crate::input::{Arrays, Input, NO_ARRAYS, Place};
 use segtools_base::{Result, error};
-use segtools_blockwise::{Needs, Resources};
+use segtools_blockwise::{Monitor, Needs, Resources};
 use segtools_grid::{DataType, Grid, Region, Space, Voxels};
 use segtools_volume::image::Image;
 use segtools_volume::store::{Access, Node};
 use segtools_volume::{ReadBuffers, Selection, Volume};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The most memory that shared chunks take, however much there is.
 const MOST_SHARED_BYTES: u64 = 2 << 30;
 /// A stage's first volume may share one part in this many of the memory between threads.
 const MEMORY_PART: u64 = 4;
 
-/// Lets threads share the chunks that several blocks need. Returns the memory that this may take.
-pub(crate) fn share_chunks(volume: &mut Volume, resources: Resources, part: u64) -> u64 {
-    volume.share_chunks((resources.usable() / part).min(MOST_SHARED_BYTES))
+/// Lets threads share the chunks that several blocks need, in one part in so many of the memory.
+pub(crate) fn share_memory(volume: &mut Volume, resources: Resources, part: u64) {
+    volume.share_memory((resources.usable() / part).min(MOST_SHARED_BYTES));
+}
+
+/// Lets a volume be rechunked in a folder where that spares decoding it again and again.
+pub(crate) fn allow_rechunking(volume: &Volume, folder: &Path, monitor: &Monitor) {
+    let monitor = monitor.clone();
+    let note = format!(
+        "rechunking {} through a temporary file, since its chunks lie across the blocks and do not fit in --memory",
+        volume.name()
+    );
+    volume.rechunk_in(folder.to_owned(), move || monitor.note(&note));
 }
 
 /// An opened input, and what another process needs to open the same.
@@ -56,15 +65,12 @@ impl<'a> InputVolume<'a> {
 pub(crate) struct VolumeSource<'a> {
     pub volume: Volume<'a>,
     spec: VoxelSpec,
-    shared_bytes: u64,
-    /// How many readers there are.
-    readers: AtomicUsize,
 }
 
 impl<'a> VolumeSource<'a> {
     pub(super) fn new(mut volume: Volume<'a>, spec: VoxelSpec, resources: Resources) -> Self {
-        let shared_bytes = share_chunks(&mut volume, resources, MEMORY_PART);
-        Self { volume, spec, shared_bytes, readers: AtomicUsize::new(0) }
+        share_memory(&mut volume, resources, MEMORY_PART);
+        Self { volume, spec }
     }
 }
 
@@ -95,18 +101,15 @@ impl VoxelSource for VolumeSource<'_> {
             true => self.volume.layer_memory(reading.cell),
             false => self.volume.decode_memory() + reading.bytes(self.space(), self.dtype()),
         };
-        let shares_chunks = has_halo || !self.volume.is_aligned(reading.cell);
-        Needs { per_task, shared: if shares_chunks { self.shared_bytes } else { 0 }, is_slow: self.volume.is_slow() }
+        let shared = match !has_halo && self.volume.is_aligned(reading.cell) {
+            true => self.volume.shared_memory_if_aligned(reading.cell),
+            false => self.volume.shared_memory(),
+        };
+        Needs { per_task, shared, is_slow: self.volume.is_slow() }
     }
 
     fn reader(&self, reading: Reading) -> BoxedReader<'_> {
-        self.readers.fetch_add(1, Relaxed);
-        Box::new(VolumeReader {
-            volume: &self.volume,
-            readers: &self.readers,
-            reading,
-            buffers: ReadBuffers::default(),
-        })
+        Box::new(VolumeReader { volume: &self.volume, reading, buffers: ReadBuffers::default() })
     }
 
     fn stamp(&self, region: &Region) -> Result<u64> {
@@ -124,18 +127,8 @@ impl VoxelSource for VolumeSource<'_> {
 
 struct VolumeReader<'a> {
     volume: &'a Volume<'a>,
-    readers: &'a AtomicUsize,
     reading: Reading,
     buffers: ReadBuffers,
-}
-
-impl Drop for VolumeReader<'_> {
-    /// The next stage may not read this volume, and then does not plan for its chunks.
-    fn drop(&mut self) {
-        if self.readers.fetch_sub(1, Relaxed) == 1 {
-            self.volume.forget_chunks();
-        }
-    }
 }
 
 impl VoxelReader for VolumeReader<'_> {

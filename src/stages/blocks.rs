@@ -22,6 +22,12 @@ const MOST_CHOSEN_VOXELS: u64 = 1 << 25;
 const BYTES_PER_VOXEL: u64 = 12;
 /// Beyond this many, blocks grow.
 const MANY_BLOCKS: usize = 1 << 19;
+/// A block is decoded at most this many times to write chunks of another shape.
+const MOST_CUTS: u64 = 4;
+/// Chunks that span frames are kept or rechunked for the next frame's block. So a block has no more than this many.
+const MOST_CHUNKS_OF_FRAMES: u64 = 1 << 12;
+/// More threads than this do not list a local disk faster.
+const MOST_LISTING_THREADS: usize = 16;
 /// Listing slow storage is mostly waiting, so this many threads do it.
 const SLOW_LISTING_THREADS: usize = 32;
 
@@ -55,23 +61,48 @@ impl BlockCounts {
 /// The shape for the blocks of a source of runs. They hold whole `output_chunks` too, where that costs little.
 pub(crate) fn for_runs(source: &dyn RunSource, output_chunks: Option<Index>, engine: &Engine) -> Result<Index> {
     let space = source.space();
-    let read = source.locality().unit;
+    let locality = source.locality();
+    let read = locality.unit;
     let resources = engine.task_resources();
     let share = resources.usable() / resources.threads as u64;
     let least = (resources.usable() / 32).min(USUAL_VOXELS);
     let most = (share / BYTES_PER_VOXEL).max(least).clamp(4096, MOST_CHOSEN_VOXELS);
+    let most =
+        if locality.frames == [1, 1] { most } else { most.min(voxels(read).saturating_mul(MOST_CHUNKS_OF_FRAMES)) };
     let both = output_chunks
         .map(|chunks| from_fn(|axis| chunks[axis].min(space.shape()[axis]).max(1).next_multiple_of(read[axis])));
     let unit = both.filter(|&both| voxels(both) <= most).unwrap_or(read);
 
-    let block = grow(unit, space.shape(), USUAL_VOXELS, most);
+    let grow_to = |target| {
+        let block = grow(unit, space.shape(), target, most);
+        output_chunks.map_or(block, |chunks| fit_to_output(block, chunks, space.shape(), engine))
+    };
+    let block = grow_to(USUAL_VOXELS);
     let many = MANY_BLOCKS.min(engine.most_tasks()).max(1);
     let count = space.grid(block).count();
     if count <= many as u64 || source.occupied(&space.grid(block), many)?.is_some() {
         return Ok(block);
     }
     let factor = count.div_ceil(many as u64).next_power_of_two();
-    Ok(grow(unit, space.shape(), voxels(block).saturating_mul(factor), most))
+    Ok(grow_to(voxels(block).saturating_mul(factor)))
+}
+
+/// A block of about as many voxels that few of the boxes cut which `chunks` are written in. Each decodes all of it.
+fn fit_to_output(mut block: Index, chunks: Index, shape: Index, engine: &Engine) -> Index {
+    let wanted_voxels = voxels(block);
+    let piece_for = |block| for_stored_runs(block, Some(chunks), engine);
+    let cuts = |block: Index| -> Index { from_fn(|axis| block[axis].div_ceil(piece_for(block)[axis])) };
+    while voxels(cuts(block)) > MOST_CUTS {
+        let most_cut = (0..3).max_by_key(|&axis| cuts(block)[axis]).unwrap_or(0);
+        block[most_cut] = block[most_cut].div_ceil(2);
+    }
+    let longest = |axis: usize| chunks[axis].min(shape[axis]);
+    while 2 * voxels(block) <= wanted_voxels
+        && let Some(axis) = (0..3).rev().filter(|&axis| block[axis] < longest(axis)).min_by_key(|&axis| block[axis])
+    {
+        block[axis] = longest(axis).min(2 * block[axis]);
+    }
+    block
 }
 
 /// The box to write runs in that are stored in blocks. Where whole blocks and whole `output_chunks` make too large a
@@ -138,7 +169,12 @@ pub(crate) fn list(
 /// Looks at what is stored, on as many threads as suit the storage.
 pub(crate) fn listing<T: Send>(is_slow: bool, engine: &Engine, look: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let _progress = engine.monitor.stage("list", None);
-    Resources::pool(if is_slow { SLOW_LISTING_THREADS } else { engine.resources.threads })?.install(look)
+    looking_pool(is_slow, engine.resources)?.install(look)
+}
+
+/// The threads for looking at many small files.
+pub(crate) fn looking_pool(is_slow: bool, resources: Resources) -> Result<rayon::ThreadPool> {
+    Resources::pool(if is_slow { SLOW_LISTING_THREADS } else { resources.threads.min(MOST_LISTING_THREADS) })
 }
 
 /// Whether a block has a neighbour on one of its sides: the low and the high one across z, y and x.
@@ -149,9 +185,10 @@ pub(super) fn has_neighbour(grid: &Grid, block: u64, side: usize) -> bool {
 }
 
 /// Puts the cells that share data next to each other: those of different frames, and those within a group.
-pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) {
+/// Returns how many cells a group has.
+pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) -> usize {
     if locality.frames == [1, 1] && (0..3).all(|axis| locality.group[axis] <= grid.cell[axis]) {
-        return;
+        return 1;
     }
     let group = from_fn(|axis| locality.group[axis].max(grid.cell[axis]));
     tasks.sort_by_cached_key(|&task| {
@@ -159,6 +196,8 @@ pub(crate) fn schedule(tasks: &mut [u64], grid: &Grid, locality: Locality) {
         let frames = from_fn(|slot| region.frame[slot] / locality.frames[slot]);
         Grid { cell: group, ..*grid }.number(frames, region.cells(group).start)
     });
+    let cells_along = |axis: usize| group[axis].min(grid.shape[axis]).div_ceil(grid.cell[axis]);
+    (0..3).map(cells_along).chain(locality.frames).fold(1, u64::saturating_mul) as usize
 }
 
 /// Whether the workers of a cluster would wait too long while the driver looks at this many files.

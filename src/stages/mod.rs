@@ -24,7 +24,8 @@ use crate::sources::threshold::Thresholded;
 /// The stages and sources that any operation may use.
 pub(crate) fn parts() -> Vec<Part> {
     let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), Cast::part(), SecondLabels::part()];
-    parts.extend([Resampled::part(), write::part(), measure::part(), histogram::part(), pieces::part()]);
+    parts.extend([Resampled::part(), write::part(), histogram::part(), pieces::part()]);
+    parts.extend(measure::parts());
     parts.extend(overlap::parts());
     parts.extend(flood::parts());
     parts.extend(components::parts());

@@ -177,9 +177,10 @@ impl Stage for PaintStage<'_> {
     }
 
     /// Strips of the same planes share huge pages, which two threads would both clear if they came at once.
-    fn schedule(&self, strips: &mut [u64]) {
+    fn schedule(&self, strips: &mut [u64]) -> usize {
         if let Content::Runs(_) = self.content {
             strips.sort_by_key(|&strip| self.strips.region(strip).start[1]);
         }
+        1
     }
 }

@@ -4,7 +4,7 @@ use crate::cluster::Assigning;
 use crate::folder::{read_json, write_json};
 use crate::patience::LONGEST_CACHED;
 use crate::records::RecordWriter;
-use crate::{Cluster, Monitor, Patience, Records, Resources, Stage, WorkFolder, cleanup, threads};
+use crate::{Cluster, Monitor, Needs, Patience, Records, Resources, Stage, WorkFolder, cleanup, threads};
 use rayon::prelude::*;
 use segtools_base::encoding::checksum;
 use segtools_base::{IoContext, Result, error};
@@ -13,9 +13,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// Earlier results are checked by this many threads, since that is mostly waiting for storage.
-const CHECKING_THREADS: usize = 16;
 
 /// What a stage's folder says about it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -155,6 +152,11 @@ impl Engine {
         self.folder.as_ref().map(WorkFolder::path)
     }
 
+    /// Where files go that have no name, and so need no cleanup.
+    pub fn scratch_folder(&self) -> PathBuf {
+        self.work().map_or_else(std::env::temp_dir, Path::to_owned)
+    }
+
     /// What the process that runs a stage's tasks may use.
     pub fn task_resources(&self) -> Resources {
         self.cluster.as_ref().map_or(self.resources, |cluster| cluster.resources)
@@ -166,6 +168,12 @@ impl Engine {
             Some(_) => Patience::new(LONGEST_CACHED, self.monitor.clone()),
             None => Patience::default(),
         }
+    }
+
+    /// Whether workers would be done sooner with what takes this process so many seconds.
+    pub fn are_workers_worth(&self, seconds: f64) -> bool {
+        let is_worth = |(cluster, work): (&Cluster, _)| cluster.workers > 1 && seconds > cluster.startup(work).seconds;
+        self.cluster.as_ref().zip(self.work()).is_some_and(is_worth)
     }
 
     /// The most tasks that a stage can have within the memory limit.
@@ -223,7 +231,7 @@ impl Engine {
             self.drop_outdated(&mut records, tasks, stage)?;
         }
         let mut pending: Vec<u64> = tasks.iter().copied().filter(|&task| records.find(task).is_none()).collect();
-        stage.schedule(&mut pending);
+        let group_len = stage.schedule(&mut pending);
 
         let progress = self.monitor.stage(name, Some(pending.len() as u64));
         if let Some(cluster) = cluster.filter(|_| !pending.is_empty()) {
@@ -235,6 +243,7 @@ impl Engine {
                 name,
                 engine: self,
                 briefing: stage.briefing(),
+                group_len,
                 work,
                 stage: stage_folder,
                 progress: &progress,
@@ -245,6 +254,7 @@ impl Engine {
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
             resources.tidy();
             threads::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
+            drop(pending);
             records.absorb(writer);
             resources.tidy();
         }
@@ -276,7 +286,10 @@ impl Engine {
             progress.advance(1)?;
             Ok(tasks.binary_search(&record.task()).is_ok() && stage.is_current(record)?)
         };
-        let pool = Resources::pool(CHECKING_THREADS.min(records.count()))?;
+        // Checking is mostly waiting for storage, and reads no more than a task writes.
+        let needs = Needs { per_task: stage.needs().per_task, shared: 0, is_slow: true };
+        let threads = self.resources.share("check", needs, records.count()).map_or(1, |(threads, _)| threads);
+        let pool = Resources::pool(threads)?;
         let keep = pool.install(|| (0..records.count()).into_par_iter().map(is_current).collect::<Result<Vec<_>>>())?;
         records.retain(&keep);
         records.reused = records.count() as u64;

@@ -19,6 +19,9 @@ pub trait Observer: Send + Sync {
     /// Something is probably not what the user wants, but the run goes on.
     fn warning(&self, _message: &str) {}
 
+    /// Something is worth knowing about how the work is done.
+    fn note(&self, _message: &str) {}
+
     /// Return true to stop the run soon. Its finished work is kept, so that it can be resumed.
     fn is_cancelled(&self) -> bool {
         false
@@ -35,6 +38,10 @@ struct WithoutStages(Arc<dyn Observer>);
 impl Observer for WithoutStages {
     fn warning(&self, message: &str) {
         self.0.warning(message);
+    }
+
+    fn note(&self, message: &str) {
+        self.0.note(message);
     }
 
     fn is_cancelled(&self) -> bool {
@@ -64,6 +71,11 @@ impl Monitor {
     /// Passes on a warning.
     pub fn warn(&self, message: impl AsRef<str>) {
         self.observer.warning(message.as_ref());
+    }
+
+    /// Passes on a note.
+    pub fn note(&self, message: &str) {
+        self.observer.note(message);
     }
 
     /// Fails if the run has been cancelled.

@@ -38,6 +38,14 @@ impl RandomAccess {
         }
     }
 
+    /// Where the file is, unless the bytes are in memory.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(_, path) => Some(path),
+            Self::Memory(_) => None,
+        }
+    }
+
     /// An empty buffer.
     pub fn in_memory() -> Self {
         Self::Memory(RwLock::default())

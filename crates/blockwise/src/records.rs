@@ -5,10 +5,12 @@
 //! at the first record that is torn or damaged. Of several records for a task, one of the latest generation counts.
 
 use crate::RandomAccess;
+use rayon::prelude::*;
 use segtools_base::encoding::{Checksum, checksum, damaged, mix};
 use segtools_base::{IoContext, Result, error};
 use segtools_system::files;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -36,6 +38,20 @@ struct RecordFile {
     scanned: u64,
 }
 
+impl RecordFile {
+    /// The records that have been added. `place` is this file's among all.
+    fn scan(&mut self, place: u32) -> Result<Vec<Entry>> {
+        let size = self.contents.size()?;
+        let mut buffer = Vec::new();
+        let mut entries = Vec::new();
+        while let Some(entry) = read_entry(&self.contents, self.scanned, size, place, &mut buffer)? {
+            self.scanned = entry.offset + u64::from(entry.len);
+            entries.push(entry);
+        }
+        Ok(entries)
+    }
+}
+
 /// One record for each finished task, in the order of the tasks. The bytes stay in their files until asked for.
 #[derive(Debug, Default)]
 pub struct Records {
@@ -52,7 +68,12 @@ pub struct Record<'a> {
     entry: &'a Entry,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    /// The file that holds it, and where.
+    pub fn place(&self) -> (&'a RandomAccess, Range<u64>) {
+        (self.contents, self.entry.offset..self.entry.offset + self.size())
+    }
+
     /// The task's number.
     pub fn task(&self) -> u64 {
         self.entry.task
@@ -108,6 +129,11 @@ impl Records {
         (0..self.count()).map(|place| self.at(place))
     }
 
+    /// The bytes of all the records.
+    pub fn size(&self) -> u64 {
+        self.entries.iter().map(|entry| u64::from(entry.len)).sum()
+    }
+
     /// A checksum of all the records.
     pub fn digest(&self) -> u64 {
         self.entries.iter().fold(0, |digest, entry| mix([digest, entry.checksum]))
@@ -130,38 +156,49 @@ impl Records {
 
     /// Reads whatever has been added to some files in a folder. One that does not show yet is passed over.
     pub(crate) fn scan_files<'n>(&mut self, folder: &Path, names: impl IntoIterator<Item = &'n String>) -> Result<()> {
-        let mut buffer = Vec::new();
+        let known: BTreeMap<String, usize> = self.files.iter().map(|file| file.name.clone()).zip(0..).collect();
+        let mut is_wanted = vec![false; self.files.len()];
         for name in names {
             let generation = generation_of(name).ok_or_else(damaged)?;
             // Opening anew is what makes NFS show another host's writes.
             let path = folder.join(name);
             let Some(opened) = files::if_present(File::open(&path)).cannot("read", &path)? else { continue };
             let contents = RandomAccess::File(opened, path);
-            let place = self.files.iter().position(|file| file.name == *name).unwrap_or(self.files.len());
-            match self.files.get_mut(place) {
-                Some(file) => file.contents = contents,
-                None => self.files.push(RecordFile { name: name.clone(), generation, contents, scanned: 0 }),
-            }
-            let file = &mut self.files[place];
-            let size = file.contents.size()?;
-            while let Some(entry) = read_entry(&file.contents, file.scanned, size, place as u32, &mut buffer)? {
-                file.scanned = entry.offset + u64::from(entry.len);
-                self.entries.push(entry);
+            if let Some(&place) = known.get(name) {
+                self.files[place].contents = contents;
+                is_wanted[place] = true;
+            } else {
+                self.files.push(RecordFile { name: name.clone(), generation, contents, scanned: 0 });
+                is_wanted.push(true);
             }
         }
+        let mut wanted = Vec::from_iter((0..).zip(&mut self.files).filter(|(place, _)| is_wanted[*place as usize]));
+        // Only a cluster's driver has so many files that they are worth the threads, and it calls this in its pool.
+        let scan = |(place, file): &mut (u32, &mut RecordFile)| file.scan(*place);
+        let added: Result<Vec<_>> = match rayon::current_thread_index() {
+            Some(_) => wanted.par_iter_mut().map(scan).collect(),
+            None => wanted.iter_mut().map(scan).collect(),
+        };
+        added?.into_iter().for_each(|entries| self.add(entries));
         self.settle();
         Ok(())
     }
 
     /// Takes over what a writer has stored.
     pub(crate) fn absorb(&mut self, writer: RecordWriter) {
-        let Appended { len: scanned, entries } = writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Appended { len: scanned, mut entries } =
+            writer.appended.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Some(Ok(contents)) = writer.contents.into_inner() {
             let file = self.files.len() as u32;
-            self.entries.extend(entries.into_iter().map(|entry| Entry { file, ..entry }));
+            entries.iter_mut().for_each(|entry| entry.file = file);
+            self.add(entries);
             self.files.push(RecordFile { name: writer.name, generation: writer.generation, contents, scanned });
             self.settle();
         }
+    }
+
+    fn add(&mut self, entries: Vec<Entry>) {
+        if self.entries.is_empty() { self.entries = entries } else { self.entries.extend(entries) }
     }
 
     /// Keeps the records whose places pass.
@@ -173,7 +210,8 @@ impl Records {
     /// Sorts the entries by task, and keeps one of the latest generation for each.
     fn settle(&mut self) {
         let generation = |entry: &Entry| self.files[entry.file as usize].generation;
-        self.entries.sort_unstable_by_key(|entry| (entry.task, Reverse(generation(entry)), entry.checksum));
+        // Most are in order already, which the stable sort exploits.
+        self.entries.sort_by_key(|entry| (entry.task, Reverse(generation(entry)), entry.checksum));
         self.entries.dedup_by_key(|entry| entry.task);
     }
 }
@@ -184,7 +222,7 @@ fn generation_of(name: &str) -> Option<u64> {
 }
 
 /// A stage has a record file for each worker, and a thousand workers would exceed the usual soft limit.
-pub(crate) fn allow_many_open_files() {
+pub fn allow_many_open_files() {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;

@@ -17,10 +17,12 @@ const TIGHT_BYTES_PER_THREAD: u64 = 512 << 20;
 const MODEST_BYTES_PER_THREAD: u64 = 1 << 30;
 /// The least that a message asks for. With less, the next stage would often stop the run again.
 const LEAST_ADVISED_BYTES: u64 = 64 << 20;
-/// Caches take a quarter of the memory for the first volume, and as much for the others.
-const MOST_SHARED_PART: f64 = 0.5;
+/// Caches take a quarter of the memory each for the first volume, for the others, and for runs around blocks.
+const MOST_SHARED_PART: f64 = 0.75;
 /// How many tasks run for each thread, where they mostly wait for storage.
 const TASKS_FOR_SLOW_STORAGE: usize = 4;
+/// At least this many do then, whatever the threads.
+const LEAST_SLOW_TASKS: usize = 16;
 
 /// What one process may use.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -71,10 +73,17 @@ impl Resources {
     }
 
     /// Restates a task's [`Self::shortfall`] in terms of `--memory`.
-    pub(crate) fn explain(&self, error: Error) -> Error {
+    pub(crate) fn explain(&self, error: Error, needs: Needs) -> Error {
         let Some(bytes) = error.missing_bytes() else { return error };
-        // Shares of the memory grow with it, so ask for somewhat more than is missing.
-        self.too_little(&error.to_string(), self.usable() + bytes + bytes / 2, "another --block-shape with --restart")
+        // Estimates fall short, and the next stage may need a little more.
+        let bytes = self.usable().saturating_add(self.with_shared_part(bytes.saturating_add(bytes / 2), needs));
+        self.too_little(&error.to_string(), bytes, "another --block-shape with --restart")
+    }
+
+    /// The memory that leaves `bytes` for a task. What tasks share is a part of the memory, and so grows with it.
+    fn with_shared_part(&self, bytes: u64, needs: Needs) -> u64 {
+        let shared_part = (needs.shared as f64 / self.usable().max(1) as f64).min(MOST_SHARED_PART);
+        (bytes as f64 / (1.0 - shared_part)) as u64
     }
 
     /// The bytes that planned buffers may take. A tenth is left for what the allocator wastes.
@@ -108,19 +117,22 @@ impl Resources {
         let what = format!("one task of the stage '{stage}'");
         let remedy = "use smaller chunks or blocks";
         if self.require(&what, needs.shared.saturating_add(needs.per_task), remedy).is_err() {
-            // What is shared is a part of the memory, and so grows with it.
-            let shared_part = (needs.shared as f64 / self.usable().max(1) as f64).min(MOST_SHARED_PART);
-            let bytes = needs.per_task.saturating_add(THREAD_BYTES) as f64 / (1.0 - shared_part);
-            return Err(self.too_little(
-                &what,
-                (bytes as u64).max(needs.shared.saturating_add(needs.per_task)),
-                remedy,
-            ));
+            let bytes = self.with_shared_part(needs.per_task.saturating_add(THREAD_BYTES), needs);
+            let least = needs.shared.saturating_add(needs.per_task);
+            return Err(self.too_little(&what, bytes.max(least).saturating_add(least / 4), remedy));
         }
         let available = self.usable() - needs.shared;
-        let wanted = if needs.is_slow { (self.threads * TASKS_FOR_SLOW_STORAGE).max(16) } else { self.threads };
-        let count = wanted.min((available / (needs.per_task + THREAD_BYTES)) as usize).min(tasks).max(1);
+        let count = self
+            .tasks_at_once(needs.is_slow)
+            .min((available / (needs.per_task + THREAD_BYTES)) as usize)
+            .min(tasks)
+            .max(1);
         Ok((count, available / count as u64 - THREAD_BYTES))
+    }
+
+    /// How many tasks are worth running at once, if there is memory for them.
+    pub fn tasks_at_once(&self, is_slow: bool) -> usize {
+        if is_slow { (self.threads * TASKS_FOR_SLOW_STORAGE).max(LEAST_SLOW_TASKS) } else { self.threads }
     }
 
     /// Maps up to `at_once` items at a time on a pool, and consumes the results in order on this thread.

@@ -51,6 +51,11 @@ pub trait Stage: Sync {
     /// tried again alone.
     fn worker(&self, memory: u64) -> Result<Worker<'_>>;
 
+    /// The same where there are so few tasks that each may work on this many threads.
+    fn worker_on_threads(&self, memory: u64, _threads: usize) -> Result<Worker<'_>> {
+        self.worker(memory)
+    }
+
     /// Whether an earlier run's result still holds.
     fn is_current(&self, _record: Record) -> Result<bool> {
         Ok(true)
@@ -61,6 +66,8 @@ pub trait Stage: Sync {
         Value::Null
     }
 
-    /// Reorders tasks so that those that read the same data run together.
-    fn schedule(&self, _tasks: &mut [u64]) {}
+    /// Reorders tasks so that those that read the same data run together. Returns about how many do.
+    fn schedule(&self, _tasks: &mut [u64]) -> usize {
+        1
+    }
 }

@@ -17,6 +17,9 @@ const SYNC_THREADS: usize = 8;
 /// The most finished tasks that wait to be synced.
 const MOST_WAITING: usize = 1024;
 
+/// A lone task gets a thread for so much of its memory, of which the threads themselves then take little.
+const LONE_TASK_BYTES_PER_THREAD: u64 = 4 << 20;
+
 /// A task's failure.
 pub(crate) struct Failure {
     pub task: Option<u64>,
@@ -38,11 +41,15 @@ pub(crate) fn run(
     writer: &RecordWriter,
     progress: &Progress,
 ) -> Result<(), Failure> {
-    let (concurrency, memory) = resources.share(name, stage.needs(), tasks.len())?;
-    let runner = Runner { stage, writer, progress, resources };
+    let needs = stage.needs();
+    let (concurrency, memory) = resources.share(name, needs, tasks.len())?;
+    // Threads that only wait for storage may be a few too many, but not those that compute.
+    let wanted = resources.tasks_at_once(needs.is_slow);
+    let threads_each = if needs.is_slow { wanted.div_ceil(concurrency) } else { wanted / concurrency };
+    let runner = Runner { stage, writer, progress, resources, threads_each };
     let too_large = runner.run(tasks, concurrency, memory)?;
     if !too_large.is_empty() {
-        let (_, memory_alone) = resources.share(name, stage.needs(), 1)?;
+        let (_, memory_alone) = resources.share(name, needs, 1)?;
         runner.run(&too_large, 1, memory_alone)?;
     }
     Ok(())
@@ -83,6 +90,8 @@ struct Runner<'a> {
     writer: &'a RecordWriter,
     progress: &'a Progress,
     resources: Resources,
+    /// The threads that each task may work on.
+    threads_each: usize,
 }
 
 impl Runner<'_> {
@@ -91,7 +100,8 @@ impl Runner<'_> {
         let queue = Queue { tasks, ..Queue::default() };
         let is_alone = concurrency <= 1;
         // A lone task, such as a merge, may spread over the pool's other threads.
-        let pool = Resources::pool(if tasks.len() == 1 { self.resources.threads } else { concurrency })?;
+        let for_lone_task = self.resources.threads.min((memory / LONE_TASK_BYTES_PER_THREAD) as usize).max(1);
+        let pool = Resources::pool(if tasks.len() == 1 { for_lone_task } else { concurrency })?;
         let (sender, receiver) = mpsc::sync_channel(MOST_WAITING);
         pool.in_place_scope(|scope| {
             for sender in std::iter::repeat_n(sender, concurrency) {
@@ -109,7 +119,7 @@ impl Runner<'_> {
 
     /// Runs tasks on this thread until the queue has no more.
     fn work(&self, queue: &Queue, memory: u64, is_alone: bool, to_sync: mpsc::SyncSender<Unsynced>) -> Result<()> {
-        let mut worker = self.stage.worker(memory)?;
+        let mut worker = self.stage.worker_on_threads(memory, self.threads_each)?;
         let mut outcome = Outcome::default();
         while let Some(task) = queue.take() {
             outcome.record.clear();
@@ -120,7 +130,7 @@ impl Runner<'_> {
                     continue;
                 }
                 Err(error) => {
-                    queue.fail(Some(task), self.resources.explain(error));
+                    queue.fail(Some(task), self.resources.explain(error, self.stage.needs()));
                     break;
                 }
                 Ok(()) if outcome.unsynced.is_empty() => self.writer.append(task, &outcome.record)?,

@@ -76,6 +76,13 @@ impl Region {
         along(0).flat_map(move |z| along(1).flat_map(move |y| along(2).map(move |x| [z, y, x])))
     }
 
+    /// The position that has a number in that order.
+    pub fn position(&self, number: u64) -> Index {
+        let [_, height, width] = self.shape();
+        let offsets = [number / width / height, number / width % height, number % width];
+        from_fn(|axis| self.start[axis] + offsets[axis])
+    }
+
     /// The box cut at every multiple of `cell`, in C order.
     pub fn tiles(self, cell: Index) -> impl Iterator<Item = Self> {
         self.cells(cell).positions().map(move |position| Self::cell(self.frame, position, cell).intersect(&self))

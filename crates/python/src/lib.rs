@@ -32,6 +32,10 @@ impl Observer for Watcher {
         self.terminal.stage_ended();
     }
 
+    fn note(&self, message: &str) {
+        self.terminal.note(message);
+    }
+
     fn warning(&self, message: &str) {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(message.to_owned());
     }

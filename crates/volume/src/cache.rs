@@ -3,19 +3,23 @@
 use rustc_hash::FxHashMap;
 use segtools_base::Result;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// What keeping track of an entry takes. That outweighs a tiny chunk.
+pub(crate) const BOOKKEEPING_BYTES: u64 = 256;
 
 /// Each chunk is made by one thread while others wait for it, and is dropped once all of it has been read, or
 /// when it is the least recently used and the cache is full.
-pub struct ChunkCache<T> {
+pub struct ChunkCache<T, K = [u64; 5]> {
     /// The most that the kept chunks may weigh together. The latest is always kept.
     pub capacity: usize,
-    state: Mutex<State<T>>,
+    state: Mutex<State<T, K>>,
 }
 
-struct State<T> {
-    entries: FxHashMap<[u64; 5], Entry<T>>,
-    by_last_use: BTreeMap<u64, [u64; 5]>,
+struct State<T, K> {
+    entries: FxHashMap<K, Entry<T>>,
+    by_last_use: BTreeMap<u64, K>,
     clock: u64,
     weight: usize,
 }
@@ -28,15 +32,15 @@ struct Entry<T> {
     weight: usize,
 }
 
-impl<T> State<T> {
-    fn remove(&mut self, position: [u64; 5]) -> Option<Entry<T>> {
+impl<T, K: Copy + Eq + Hash> State<T, K> {
+    fn remove(&mut self, position: K) -> Option<Entry<T>> {
         let entry = self.entries.remove(&position)?;
         self.by_last_use.remove(&entry.last_use);
         self.weight -= entry.weight;
         Some(entry)
     }
 
-    fn insert(&mut self, position: [u64; 5], entry: Entry<T>, capacity: usize) {
+    fn insert(&mut self, position: K, entry: Entry<T>, capacity: usize) {
         self.weight += entry.weight;
         self.by_last_use.insert(entry.last_use, position);
         self.entries.insert(position, entry);
@@ -49,23 +53,20 @@ impl<T> State<T> {
     }
 }
 
-impl<T: Clone> ChunkCache<T> {
+impl<T: Clone, K: Copy + Eq + Hash> ChunkCache<T, K> {
     /// An empty cache.
     pub fn new(capacity: usize) -> Self {
         let state = State { entries: FxHashMap::default(), by_last_use: BTreeMap::new(), clock: 0, weight: 0 };
         Self { capacity, state: Mutex::new(state) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State<T>> {
+    fn state(&self) -> MutexGuard<'_, State<T, K>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Drops every chunk.
-    pub fn clear(&self) {
-        let mut state = self.state();
-        state.entries.clear();
-        state.by_last_use.clear();
-        state.weight = 0;
+    /// Drops the chunk at a position, if it is kept.
+    pub fn forget(&self, position: K) {
+        self.state().remove(position);
     }
 
     /// The chunk at a position, of whose `total` wanted parts the caller reads `reading`.
@@ -74,7 +75,7 @@ impl<T: Clone> ChunkCache<T> {
     /// If `make` fails, here or on a thread that was waited for. A later call tries anew.
     pub fn get(
         &self,
-        position: [u64; 5],
+        position: K,
         reading: u64,
         total: u64,
         make: impl FnOnce() -> Result<T>,

@@ -1,7 +1,8 @@
 //! Which of a volume's files are stored, and whether they have changed.
 
 use crate::Volume;
-use crate::array::{Array, ChunkBuffers, ravel, unravel};
+use crate::array::{Array, ChunkBuffers, FileVisitor, ravel, unravel};
+use crate::lanes::Lanes;
 use crate::store::Stamp;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,10 +11,13 @@ use segtools_base::{Result, ensure};
 use segtools_grid::{Frame, Grid, Index, Region};
 use std::array::from_fn;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// Up to this many files are looked up one by one, since their folders may hold far more.
 const MOST_FILES_LOOKED_UP: u64 = 1024;
+/// Looking up this many takes no longer than a listing, since all the requests are under way at once.
+const FEW_FILES: u64 = 32;
 /// A listing of more files than this is not kept.
 const MOST_FILES_REMEMBERED: usize = 100_000;
 
@@ -27,11 +31,24 @@ pub(crate) type Listing = FxHashMap<[u64; 5], Option<Stamp>>;
 type StoredVisitor<'a> = dyn Fn([u64; 5], Option<Stamp>) + Sync + 'a;
 
 /// Visits the stored files within `bounds`. Returns false if they cannot be found at a cost that follows their number.
-pub(crate) fn visit_files(array: &dyn Array, bounds: &[Range<u64>], visit: &crate::array::FileVisitor) -> Result<bool> {
+pub(crate) fn visit_files(array: &dyn Array, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
     let counts: Vec<u64> = bounds.iter().map(|bounds| bounds.end - bounds.start).collect();
     let total = counts.iter().product::<u64>();
     if total > MOST_FILES_LOOKED_UP {
         return array.list(bounds, visit);
+    }
+    let is_much_of_array = 4 * total >= array.layout().file_counts().iter().product();
+    if total > FEW_FILES && is_much_of_array && array.lists_stamps() {
+        // A listing may break off, and no file must be visited twice.
+        let found = Mutex::new(Vec::new());
+        let add: &FileVisitor = &|position, stamp| {
+            found.lock().unwrap_or_else(PoisonError::into_inner).push((position.to_vec(), stamp));
+        };
+        if array.list(bounds, add)? {
+            let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+            found.iter().for_each(|(position, stamp)| visit(position, *stamp));
+            return Ok(true);
+        }
     }
     (0..total).into_par_iter().try_for_each(|number| {
         let position: Vec<u64> =
@@ -198,8 +215,10 @@ impl Volume<'_> {
         let [times, channels, spatial @ ..] = self.file_shape();
         let [t, c] = [region.frame[0] / times, region.frame[1] / channels];
         let counts = self.layout.file_counts();
-        let mut sum: Stamp = 0;
-        for [z, y, x] in region.cells(spatial).positions() {
+        let files = region.cells(spatial);
+        let sum = AtomicU64::new(0);
+        let add = |number: usize, _: &mut ()| {
+            let [z, y, x] = files.position(number as u64);
             let position = self.space.to_axes([t, c], [z, y, x]);
             let stamp = match self.listing.get().map(|listing| listing.get(&[t, c, z, y, x])) {
                 Some(None) => None,
@@ -207,9 +226,13 @@ impl Volume<'_> {
                 Some(Some(None)) | None => image.array.stamp(&position)?,
             };
             if let Some(stamp) = stamp {
-                sum = sum.wrapping_add(mix([ravel(&position, &counts), stamp]));
+                sum.fetch_add(mix([ravel(&position, &counts), stamp]), Relaxed);
             }
-        }
-        Ok(sum)
+            Ok(())
+        };
+        // An object store's listing has the stamps, and a network file system remembers them.
+        let lanes = if self.listing.get().is_none() { self.sharing.lanes } else { 0 };
+        Lanes::new(lanes as usize).for_each(files.voxels() as usize, &mut (), add)?;
+        Ok(sum.into_inner())
     }
 }

@@ -1,12 +1,12 @@
 //! A selected part of an image: its axes, its chunks, and what reading it takes.
 
 use crate::array::{Format, Layout};
-use crate::cache::ChunkCache;
 use crate::channel::{Channel, find_channel};
 use crate::geometry::{Geometry, Guess, Reference, Resolved};
 use crate::image::Image;
 use crate::listing::Listing;
 use crate::selection::Selection;
+use crate::sharing::Sharing;
 use crate::write::ome::ImageKind;
 use segtools_base::{Result, ensure};
 use segtools_grid::{Axis, AxisKind, DataType, Index, Region, Space};
@@ -18,6 +18,8 @@ use std::sync::OnceLock;
 pub(crate) const LARGEST_WHOLE_PLAIN_CHUNK: u64 = 16 << 20;
 /// About how much is read at a time from such a chunk.
 pub(crate) const PIECE_BYTES: u64 = 4 << 20;
+/// What is read at a time from a volume that has no chunks to go by.
+const TILE_WITHOUT_CHUNKS: Index = [4, 256, 1024];
 
 pub(crate) enum Backing<'a> {
     Stored(Box<Image>),
@@ -56,7 +58,7 @@ pub struct Volume<'a> {
     /// A chunk's extent, and its bytes from one voxel to the next, in time, channel, z, y and x.
     pub(crate) chunk: [u64; 5],
     pub(crate) strides: [usize; 5],
-    pub(crate) cache: ChunkCache<crate::read::Decoded>,
+    pub(crate) sharing: Sharing,
     /// The stamp of an array in memory. It is random, since nothing tells whether an earlier run read the same.
     pub(crate) memory_stamp: u64,
 }
@@ -121,7 +123,7 @@ impl<'a> Volume<'a> {
             strides: space.to_slots(&layout.strides(), 0),
             offset: ranges.map(|range| range.start),
             listing: OnceLock::new(),
-            cache: ChunkCache::new(0),
+            sharing: Sharing::default(),
             memory_stamp: fastrand::u64(..),
             space,
             uncropped,
@@ -244,6 +246,11 @@ impl<'a> Volume<'a> {
         }
     }
 
+    /// What is read at a time where any shape would do: a chunk, unless chunks are read in pieces.
+    pub(crate) fn tile_shape(&self) -> Index {
+        if self.is_read_in_pieces() { TILE_WITHOUT_CHUNKS } else { self.chunk_shape() }
+    }
+
     /// Whether blocks of shape `block` each hold whole chunks, so that none is decoded twice.
     pub fn is_aligned(&self, block: Index) -> bool {
         let shape = self.space.shape();
@@ -275,50 +282,29 @@ impl<'a> Volume<'a> {
             offset % chunk + shape[axis] <= chunk
                 || chunk.is_multiple_of(block[axis]) && offset.is_multiple_of(block[axis])
         });
-        let is_borrowed =
-            in_one_column && self.strides[4] as u64 == size && (self.image().is_none() || !self.is_read_in_pieces());
-        let layer = self.layer_depth(height * width).min(depth) * height * width * size;
-        self.decode_memory() + if is_borrowed { 0 } else { layer }
+        let layer_depth = self.layer_depth(height, width).min(depth);
+        let is_in_one_buffer = self.image().is_none() || !self.is_read_in_pieces() && layer_depth <= self.chunk[2];
+        let is_borrowed = in_one_column && self.strides[4] as u64 == size && is_in_one_buffer;
+        self.decode_memory() + if is_borrowed { 0 } else { layer_depth * height * width * size }
     }
 
-    /// Lets the threads share about `bytes` of decoded chunks that several blocks need. Returns how much that takes.
-    pub fn share_chunks(&mut self, bytes: u64) -> u64 {
+    fn layer_depth(&self, height: u64, width: u64) -> u64 {
+        let plane_bytes = (height * width * self.dtype().size() as u64).max(1);
         if self.is_read_in_pieces() {
-            return 0;
+            return (PIECE_BYTES / plane_bytes).max(1);
         }
-        let chunk_bytes = self.layout.chunk_bytes();
-        let lens = self.uncropped.lens();
-        let all_chunks = lens.iter().zip(&self.layout.chunks).map(|(len, chunk)| len.div_ceil(*chunk)).product::<u64>();
-        // The bookkeeping of a tiny chunk outweighs it.
-        let capacity = (bytes / (chunk_bytes + 256)).min(all_chunks).max(1);
-        self.cache.capacity = capacity as usize;
-        capacity * (chunk_bytes + 256)
+        // A layer has a chunk for every lane, if those are small.
+        let for_lanes = (self.sharing.lanes + 1).div_ceil(self.chunks_in([1, height, width]).max(1));
+        self.chunk[2] * for_lanes.min(2 * PIECE_BYTES / (plane_bytes * self.chunk[2])).max(1)
     }
 
-    /// Drops the chunks that are kept for other blocks.
-    pub fn forget_chunks(&self) {
-        self.cache.clear();
-    }
-
-    /// How many decoded chunks the threads may share.
-    pub fn shared_chunks(&self) -> u64 {
-        self.cache.capacity as u64
-    }
-
-    fn layer_depth(&self, plane_voxels: u64) -> u64 {
-        match self.is_read_in_pieces() {
-            true => (PIECE_BYTES / (plane_voxels * self.dtype().size() as u64).max(1)).max(1),
-            false => self.chunk[2],
-        }
-    }
-
-    /// Cuts a region along z into pieces one chunk deep, which take less memory to read than the whole.
+    /// Cuts a region along z into pieces of whole chunks, which take less memory to read than the whole.
     pub fn layers(&self, region: &Region) -> impl Iterator<Item = Region> + use<> {
         let [_, height, width] = region.shape();
         let shift = self.offset[2];
         let region = *region;
         let moved = region.with(0, region.start[0] + shift, region.end[0] + shift);
-        let layers = moved.tiles([self.layer_depth(height * width), u64::MAX, u64::MAX]);
+        let layers = moved.tiles([self.layer_depth(height, width), u64::MAX, u64::MAX]);
         layers.map(move |layer| region.with(0, layer.start[0] - shift, layer.end[0] - shift))
     }
 

@@ -64,7 +64,7 @@ pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O:
     let work = setup.work_folder()?.ok_or_else(|| error!(Usage, "a plate needs a work folder; pass --work"))?;
     let request = setup.check_places(&work, checksum_of(operation))?;
     let outputs = plate.outputs()?;
-    let replaced = check_outputs(&outputs, &work, &request, &setup.settings)?;
+    let replaced = check_outputs(&plate, &outputs, &work, &request, &setup.settings)?;
 
     let mut job = setup.claim(&work, request)?;
     if job.was_published()?
@@ -74,9 +74,10 @@ pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O:
     }
     // The fields' own folders have to outlast `--restart`, to undo what was done in place.
     job.resume_or_discard(if stage::works_in_place::<O>() { removal::drop_stages } else { removal::empty })?;
-    for task in replaced {
-        stage::receipt(&work, task as u64).write(outputs[task].stamp()?)?;
-    }
+    plate.map_tasks(|task| match replaced[task] {
+        true => stage::receipt(&work, task as u64).write(outputs[task].stamp()?),
+        false => Ok(()),
+    })?;
     let records = plate.run(&work, &job.engine)?;
     let report = add_up(&plate, &records, &work)?;
     let stamp = stage::stamp_of_all(&records)?;
@@ -171,16 +172,19 @@ fn depend_on_options(options: &Value, setup: &mut Setup) {
     }
 }
 
-/// Fails if any field's output is in the way. Returns the tasks that have one to replace.
-fn check_outputs(outputs: &[Output], work: &Path, request: &Request, settings: &Settings) -> Result<Vec<usize>> {
-    let mut replaced = Vec::new();
-    for (task, output) in outputs.iter().enumerate() {
+/// Fails if any field's output is in the way. Returns for each whether it has one to replace.
+fn check_outputs<O: Operation>(
+    plate: &Plate<O>,
+    outputs: &[Output],
+    work: &Path,
+    request: &Request,
+    settings: &Settings,
+) -> Result<Vec<bool>> {
+    plate.map_tasks(|task| {
+        let Some(output) = outputs.get(task) else { return Ok(false) };
         let is_own = stage::receipt(work, task as u64).names(output)? || request.owns(output)?;
-        if output.check_free(settings.overwrite || is_own && !settings.work.restart)? {
-            replaced.push(task);
-        }
-    }
-    Ok(replaced)
+        output.check_free(settings.overwrite || is_own && !settings.work.restart)
+    })
 }
 
 /// The report of all fields. Their warnings that have not been given yet are given now.
@@ -228,16 +232,19 @@ fn finish<O: Operation>(
 ) -> Result<Finished<O::Report>> {
     // Workers have stored these under names that this machine may remember as missing.
     let patience = job.engine.patience();
-    job.placed = plate.outputs()?;
+    let outputs = plate.outputs()?;
     let work = job.folder()?.path().to_owned();
-    for (task, output) in (0..).zip(&job.placed) {
+    let placed = plate.map_tasks(|task| {
+        let Some(output) = outputs.get(task) else { return Ok(None) };
         let location = output.location();
         let is_found = patience.until(location.as_ref(), || Ok(output.stamp()?.is_some()))?;
         ensure!(is_found, Input, "{location} is missing, though this run stored it; run the command again, to redo it");
-        let receipt = stage::receipt(&work, task);
+        let receipt = stage::receipt(&work, task as u64);
         let is_own = patience.until(&receipt.0, || receipt.names(output))?;
         ensure!(is_own, Refused, "another run has replaced {location} meanwhile; pass --overwrite once it has ended");
-    }
+        Ok(Some((location, output.stamp()?)))
+    })?;
+    job.placed = placed.into_iter().flatten().collect();
     if let Some(target) = table {
         for task in 0..plate.fields.len() as u64 {
             patience.wait_for(&stage::table_path(&work, task))?;

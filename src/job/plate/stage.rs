@@ -11,6 +11,7 @@ use crate::job::settings::Settings;
 use crate::job::{Operation, Setup};
 use crate::options::VolumePath;
 use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
+use crate::stages::blocks::looking_pool;
 use rayon::prelude::*;
 use segtools_base::encoding::{Put, damaged, mix};
 use segtools_base::{IoContext, Result};
@@ -27,8 +28,6 @@ use std::time::Duration;
 
 /// What a field needs at least. One that needs more is done alone.
 const FIELD_BYTES: u64 = 40 << 20;
-/// Opening fields is mostly waiting, so up to this many threads do it.
-const OPENING_THREADS: usize = 16;
 /// The stamp of a field whose inputs have none, and which is therefore never reused.
 const UNKNOWN: u64 = 0;
 
@@ -112,7 +111,8 @@ pub(super) struct Plate<'a, O> {
 impl<'a, O: Operation> Plate<'a, O> {
     pub fn open(operation: &'a O, spec: PlateSpec, resources: Resources, monitor: &Monitor) -> Result<Self> {
         let node = Node::at(spec.plate.as_ref(), &spec.access)?;
-        let fields = fields(&node, &|warning| monitor.warn(warning))?;
+        let pool = looking_pool(node.is_slow(), resources)?;
+        let fields = pool.install(|| fields(&node, &|warning| monitor.warn(warning)))?;
         let warnings = FieldWarnings::new(monitor);
         Ok(Self { operation, fields, warnings, node, spec, resources, monitor: monitor.clone() })
     }
@@ -130,7 +130,15 @@ impl<'a, O: Operation> Plate<'a, O> {
 
     /// Every field's image, if the operation writes one.
     pub fn outputs(&self) -> Result<Vec<Output>> {
-        self.fields.iter().filter_map(|field| self.output(field).transpose()).collect()
+        let outputs = self.map_tasks(|task| self.output(&self.fields[task]))?;
+        Ok(outputs.into_iter().flatten().collect())
+    }
+
+    /// Looks at something of each field, by its place. That is mostly waiting, so it is done for several at a time.
+    pub fn map_tasks<T: Send>(&self, look: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let look = |task| self.monitor.check().and_then(|()| look(task));
+        let pool = looking_pool(self.node.is_slow(), self.resources)?;
+        pool.install(|| (0..self.fields.len()).into_par_iter().with_max_len(1).map(look).collect())
     }
 
     /// A trial of the operation on one field.
@@ -170,9 +178,7 @@ impl<'a, O: Operation> Plate<'a, O> {
 
     /// The same for every field, several at a time.
     pub fn map_fields<T: Send>(&self, work: &Path, look: impl Fn(&Setup) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let try_field = |task| self.monitor.check().and_then(|()| self.try_field(task, work, &look));
-        let threads = if self.node.is_slow() { OPENING_THREADS } else { self.resources.threads.min(OPENING_THREADS) };
-        Resources::pool(threads)?.install(|| (0..self.fields.len() as u64).into_par_iter().map(try_field).collect())
+        self.map_tasks(|task| self.try_field(task as u64, work, &look))
     }
 
     /// Returns the report as it is stored.
@@ -270,7 +276,7 @@ struct FieldsStage<'a, O> {
 
 impl<O: Operation> Stage for FieldsStage<'_, O> {
     fn needs(&self) -> Needs {
-        Needs { per_task: FIELD_BYTES, ..Needs::default() }
+        Needs { per_task: FIELD_BYTES, shared: 0, is_slow: self.plate.node.is_slow() }
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {

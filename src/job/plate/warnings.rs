@@ -3,7 +3,7 @@
 use segtools_blockwise::{Monitor, Observer};
 use segtools_volume::image::plate::Field;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 /// The key under which a field's stored report lists its warnings.
 pub(super) const KEY: &str = "warnings";
@@ -12,11 +12,12 @@ pub(super) const KEY: &str = "warnings";
 pub(super) struct FieldWarnings {
     monitor: Monitor,
     fields_by_message: Mutex<BTreeMap<String, BTreeSet<String>>>,
+    noted: Once,
 }
 
 impl FieldWarnings {
     pub fn new(monitor: &Monitor) -> Arc<Self> {
-        Arc::new(Self { monitor: monitor.clone(), fields_by_message: Mutex::default() })
+        Arc::new(Self { monitor: monitor.clone(), fields_by_message: Mutex::default(), noted: Once::new() })
     }
 
     fn fields_by_message(&self) -> MutexGuard<'_, BTreeMap<String, BTreeSet<String>>> {
@@ -61,6 +62,11 @@ impl Observer for FieldObserver {
     fn warning(&self, message: &str) {
         self.of_plate.add(&self.field, message);
         self.messages.lock().unwrap_or_else(PoisonError::into_inner).push(message.to_owned());
+    }
+
+    /// The other fields would most likely say the same.
+    fn note(&self, message: &str) {
+        self.of_plate.noted.call_once(|| self.of_plate.monitor.note(message));
     }
 
     fn is_cancelled(&self) -> bool {

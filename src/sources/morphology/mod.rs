@@ -214,7 +214,8 @@ impl RunSource for Morphed<'_> {
 
     fn locality(&self) -> Locality {
         let tile = tile_shape(&self.labels, &self.morphing);
-        if self.way(tile) == Way::Tiles { Locality::of_units(tile) } else { self.labels.locality() }
+        let of_labels = if self.way(tile) == Way::Tiles { Locality::of_units(tile) } else { self.labels.locality() };
+        self.masks.locality(of_labels)
     }
 
     fn needs(&self, cell: Index) -> Needs {

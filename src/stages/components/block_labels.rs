@@ -228,7 +228,7 @@ impl Stage for BlockLabelsStage<'_> {
         Ok(record.stamp == self.source.stamp(&region)? && self.temporary.holds(record.block(), record.chunk)?)
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.spec.grid(), self.source.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.spec.grid(), self.source.locality())
     }
 }

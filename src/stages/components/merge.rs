@@ -32,6 +32,9 @@ fn bytes_per_linked(spec: &BlockLabelsSpec) -> u64 {
     }
 }
 
+/// A record takes up to this many times its size when it is decoded.
+const DECODED_RECORD_FACTOR: u64 = 6;
+
 /// With a cluster, a merge that needs more than this runs as a job.
 const LARGE_MERGE_BYTES: u64 = 1 << 30;
 
@@ -251,7 +254,15 @@ impl MergeStage<'_> {
         let counts = blocks.objects.iter().map(|&count| count.into());
         let is_wide = matches!(self.spec.blocks.grouping, Grouping::Holes([_, to]) if to.size() == 8);
         let writer = FinalIdWriter::new(contents, counts, if is_wide { u64::MAX } else { pieces });
-        let Counts { objects, changes } = self.assign_ids(&blocks, spare, &writer)?;
+        // Each thread holds a record or two, decoded. They get up to half of what is spare, and numbering the rest.
+        let per_thread =
+            DECODED_RECORD_FACTOR * self.records.iter().map(|record| record.size()).max().unwrap_or(0) + (1 << 20);
+        let threads = rayon::current_num_threads().min((spare / 2 / per_thread) as usize).max(1);
+        let assign_ids = || self.assign_ids(&blocks, spare - (threads as u64 - 1) * per_thread, &writer);
+        let Counts { objects, changes } = match threads < rayon::current_num_threads() {
+            true => Resources::pool(threads)?.install(assign_ids)?,
+            false => assign_ids()?,
+        };
         let FinalIdsShape { blocks, width, len } = writer.final_ids.shape;
         let digest = writer.final_ids.digest()?;
         [objects, changes, blocks, width, len, digest].into_iter().for_each(|field| record.fixed(field));

@@ -9,6 +9,9 @@ use segtools_kernels::components::Joiner;
 use segtools_kernels::faces::{for_each_contact, spanned};
 use std::sync::{Mutex, PoisonError};
 
+/// A thread gathers up to this many edges before it takes its turn at the union-find.
+const EDGES_AT_ONCE: usize = 1 << 15;
+
 /// The border between a block and one that follows it in C order.
 #[derive(Clone, Copy)]
 pub(crate) struct Seam {
@@ -98,6 +101,12 @@ pub(super) fn join_equal_values(blocks: &Blocks, connectivity: Connectivity) -> 
     let joiner = Mutex::new(Joiner::new(blocks.linked_count())?);
     (0..blocks.count()).into_par_iter().try_for_each_init(SeamWalker::default, |walker, place| {
         let mut edges = Vec::new();
+        let join_all = |edges: &mut Vec<[u32; 2]>| {
+            let mut joiner = joiner.lock().unwrap_or_else(PoisonError::into_inner);
+            for [a, b] in edges.drain(..) {
+                joiner.join(a, b);
+            }
+        };
         // The same two objects meet in row after row. A small table of recent edges drops most repeats.
         let mut recent = [[0, 0]; 256];
         walker.walk(blocks, place, connectivity, |a, b, _, _| {
@@ -105,12 +114,12 @@ pub(super) fn join_equal_values(blocks: &Blocks, connectivity: Connectivity) -> 
             let slot = (a.number ^ b.number << 3) as usize % recent.len();
             if a.value == b.value && std::mem::replace(&mut recent[slot], edge) != edge {
                 edges.push(edge);
+                if edges.len() == EDGES_AT_ONCE {
+                    join_all(&mut edges);
+                }
             }
         })?;
-        let mut joiner = joiner.lock().unwrap_or_else(PoisonError::into_inner);
-        for [a, b] in edges {
-            joiner.join(a, b);
-        }
+        join_all(&mut edges);
         Ok::<_, segtools_base::Error>(())
     })?;
     Ok(joiner.into_inner().unwrap_or_else(PoisonError::into_inner))

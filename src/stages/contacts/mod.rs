@@ -86,11 +86,9 @@ impl<'a> ContactSearch<'a> {
     fn locality(&self) -> Locality {
         let finer = &self.volumes[self.sought.finer];
         let of_sources = self.volumes.iter().map(|volume| volume.source.locality());
-        if self.sought.reach.is_some() {
-            finer.locality()
-        } else {
-            of_sources.fold(finer.source.locality(), Locality::beside)
-        }
+        let of_image = self.intensity.as_ref().map(|image| image.overlay.locality());
+        let of_finer = if self.sought.reach.is_some() { finer.locality() } else { finer.source.locality() };
+        of_sources.chain(of_image).fold(of_finer, Locality::beside)
     }
 
     fn grid(&self, block: Index) -> Grid {

@@ -95,8 +95,8 @@ impl Stage for WithinStage<'_> {
         Ok(record.header().ok() == Some([self.stamp(&self.grid.region(record.task()))?]))
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid, self.search.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.grid, self.search.locality())
     }
 }
 

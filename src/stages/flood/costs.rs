@@ -176,7 +176,7 @@ impl Stage for CostsStage<'_> {
         Ok(entry.stamp == self.flood.stamp(&self.flood.grid().region(record.task()))? && self.costs.holds(&entry)?)
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        self.flood.schedule(tasks);
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        self.flood.schedule(tasks)
     }
 }

@@ -204,7 +204,7 @@ impl Stage for OriginsStage<'_> {
             && self.shells.holds(&of_shell.entry)?)
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        self.settled.flood.schedule(tasks);
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        self.settled.flood.schedule(tasks)
     }
 }

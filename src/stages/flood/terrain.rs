@@ -204,7 +204,13 @@ impl Flood<'_> {
         Ok(mix([self.terrain.stamp(region)?, of_seeds]))
     }
 
-    pub(super) fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid(), self.terrain.heights.locality());
+    pub(super) fn schedule(&self, tasks: &mut [u64]) -> usize {
+        let of_heights = self.terrain.heights.locality();
+        let of_terrain = match &self.terrain.land {
+            Land::Within { masks, .. } => masks.locality(of_heights),
+            Land::Objects(objects) => of_heights.beside(objects.locality()),
+        };
+        let locality = self.seeds.as_ref().map_or(of_terrain, |seeds| of_terrain.beside(seeds.locality()));
+        blocks::schedule(tasks, &self.grid(), locality)
     }
 }

@@ -195,7 +195,7 @@ impl Stage for CountStage<'_> {
         Ok(stamp == self.stamp(&self.spec.grid.region(record.task()))?)
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.spec.grid, self.counted.voxels.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.spec.grid, self.counted.masks.locality(self.counted.voxels.locality()))
     }
 }

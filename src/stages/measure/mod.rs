@@ -4,6 +4,7 @@
 //! six faces. The overlaps with any other volumes on the same grid are appended, so that the labels are read once.
 
 mod pass;
+mod rows;
 mod seams;
 
 use super::blocks::{self, BlockCounts};
@@ -15,7 +16,7 @@ use crate::sources::runs::{RunSource, SharedRuns};
 use pass::MeasureStage;
 use segtools_base::Result;
 use segtools_base::encoding::{Take, damaged};
-use segtools_blockwise::{Engine, Record, Records};
+use segtools_blockwise::{Engine, Record, Records, StageFolder};
 use segtools_grid::{DataType, Grid, Index, Runs, Space};
 use segtools_kernels::faces;
 use segtools_kernels::foreground::key;
@@ -24,6 +25,8 @@ use segtools_table::objects::ObjectKey;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
+
+pub(crate) use rows::ColumnsSpec;
 
 const NAME: &str = "measure";
 /// The sections, in order: pieces, directory, and the low and high face across z, y and x.
@@ -101,8 +104,8 @@ impl MeasureSpec {
     }
 }
 
-pub(super) fn part() -> Part {
-    Part::stage(NAME, work)
+pub(super) fn parts() -> [Part; 2] {
+    [Part::stage(NAME, work), rows::part()]
 }
 
 fn work(spec: MeasureSpec, rebuilder: &Rebuilder) -> Result<()> {
@@ -121,14 +124,16 @@ fn work(spec: MeasureSpec, rebuilder: &Rebuilder) -> Result<()> {
 /// Every block's pieces.
 pub(crate) struct Measured {
     grid: Grid,
-    wanted: Wanted,
+    summing: Summing,
+    /// The stage's folder, if there is a work folder.
+    folder: Option<StageFolder>,
     blocks: Arc<Records>,
     /// Pieces that hold only the pairs across seams.
     seams: Records,
 }
 
 /// Some objects that follow one another.
-pub(crate) struct Objects<'a>(Batch<'a, Measured, 1>);
+pub(crate) struct Objects<'a>(Batch<'a, Summing, 1>);
 
 impl Measured {
     /// Runs the stage, whose name ends in `suffix`.
@@ -136,9 +141,12 @@ impl Measured {
         let spec = subject.spec(block_shape);
         let tasks = blocks::tasks(subject.labels, &spec.grid(), engine)?;
         let stage = MeasureStage { subject, grid: spec.grid() };
-        let blocks = Arc::new(engine.run(&format!("{NAME}{suffix}"), &Named::new(NAME, &spec).0, &tasks, &stage)?);
+        let name = format!("{NAME}{suffix}");
+        let description = Named::new(NAME, &spec).0;
+        let folder = engine.work().map(|work| StageFolder::of(work, &name, &description));
+        let blocks = Arc::new(engine.run(&name, &description, &tasks, &stage)?);
         let seams = if spec.wanted.pairs { seams::run(&spec, &blocks, &tasks, engine)? } else { Records::default() };
-        Ok(Self { grid: spec.grid(), wanted: spec.wanted, blocks, seams })
+        Ok(Self { grid: spec.grid(), summing: Summing { wanted: spec.wanted }, folder, blocks, seams })
     }
 
     pub fn blocks(&self) -> BlockCounts {
@@ -167,7 +175,8 @@ impl Measured {
         consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let scratch = Scratch::beside(self.count(), tables, engine);
-        let reducer = Reducer { reduction: self, scratch: &scratch, name: "table", bytes_per_key: bytes_per_object };
+        let reducer =
+            Reducer { reduction: &self.summing, scratch: &scratch, name: "table", bytes_per_key: bytes_per_object };
         reducer.run(self, |batch| map(Objects(batch)), consume)
     }
 }
@@ -201,7 +210,12 @@ impl Lists for Measured {
     }
 }
 
-impl Reduction for Measured {
+/// Adds up the pieces of objects.
+struct Summing {
+    wanted: Wanted,
+}
+
+impl Reduction for Summing {
     type State = Totals;
 
     fn encoded_bytes(&self) -> u64 {

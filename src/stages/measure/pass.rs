@@ -90,7 +90,8 @@ impl Stage for MeasureStage<'_> {
             measurer.reset(wanted);
             measurer.find_pieces(&runs, (share / piece_bytes) as usize).map_err(|pieces| {
                 let what = format!("the block at {:?}, with about {pieces} objects,", region.start);
-                Resources::shortfall(&what, shares * (pieces * piece_bytes).saturating_sub(share))
+                // A later block may have an object in every voxel.
+                Resources::shortfall(&what, shares * (grid.cell_voxels() * piece_bytes).saturating_sub(share))
             })?;
             measurer.add_geometry(&runs);
             self.add_intensity(&region, &runs, &mut samples, measurer)?;
@@ -117,8 +118,9 @@ impl Stage for MeasureStage<'_> {
         Ok(record.header().ok() == Some([self.stamp(&self.grid.region(record.task()))?]))
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
         let of_companions = self.subject.companions.iter().map(|companion| companion.labels.locality());
-        blocks::schedule(tasks, &self.grid, of_companions.fold(self.subject.labels.locality(), Locality::beside));
+        let of_others = of_companions.chain(self.subject.intensity.map(|image| image.overlay.locality()));
+        blocks::schedule(tasks, &self.grid, of_others.fold(self.subject.labels.locality(), Locality::beside))
     }
 }

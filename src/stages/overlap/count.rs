@@ -178,8 +178,8 @@ impl Stage for CountStage<'_> {
         Ok(record.header().ok() == Some([self.stamp(&self.region(record.task()))?]))
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
         let [finer, coarser] = self.spec.finer.leading(self.sides.each_ref());
-        blocks::schedule(tasks, &self.grid(), finer.locality().beside(coarser.locality()));
+        blocks::schedule(tasks, &self.grid(), finer.locality().beside(coarser.locality()))
     }
 }

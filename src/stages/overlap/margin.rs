@@ -176,7 +176,7 @@ impl Stage for MarginStage<'_> {
         Ok(record.header().ok() == Some([self.source.stamp(&self.grid().region(record.task()))?]))
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid(), self.source.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.grid(), self.source.locality())
     }
 }

@@ -188,7 +188,7 @@ impl Stage for SurveyStage<'_> {
         Ok(stamp == self.stamp(&self.sources.grid().region(record.task()))?)
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.sources.grid(), self.sources.objects.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.sources.grid(), self.sources.objects.locality())
     }
 }

@@ -1,6 +1,6 @@
 //! Cutting sorted lists into ranges of keys, and adding up the pieces in one.
 
-use super::lists::{Holder, List, PAGE_PIECES, Page, take_piece};
+use super::lists::{List, PAGE_PIECES, Page, take_piece};
 use super::{Key, Lists, Reduction};
 use segtools_base::Result;
 use segtools_base::encoding::Take;
@@ -23,9 +23,9 @@ pub(super) fn most_lists(room: u64) -> u64 {
 }
 
 #[derive(Clone)]
-struct ListedPage<'a, const N: usize> {
-    list: usize,
-    page: Page<'a, N>,
+pub(super) struct ListedPage<'a, const N: usize> {
+    pub list: usize,
+    pub page: Page<'a, N>,
 }
 
 impl<const N: usize> ListedPage<'_, N> {
@@ -99,10 +99,10 @@ impl<'a, R, const N: usize> Iterator for Cutter<'a, R, N> {
 
 /// The keys from `start` up to `end`, and the pages that may have pieces of them.
 pub(crate) struct Batch<'a, R, const N: usize> {
-    reduction: &'a R,
-    start: Key<N>,
-    end: Option<Key<N>>,
-    pages: Vec<ListedPage<'a, N>>,
+    pub(super) reduction: &'a R,
+    pub(super) start: Key<N>,
+    pub(super) end: Option<Key<N>>,
+    pub(super) pages: Vec<ListedPage<'a, N>>,
 }
 
 struct Piece<const N: usize> {
@@ -121,12 +121,14 @@ struct Pieces<const N: usize> {
     page_bytes: Vec<u8>,
 }
 
-impl<R: Reduction, const N: usize> Batch<'_, R, N> {
+impl<R, const N: usize> Batch<'_, R, N> {
     /// An upper bound on its pieces, and so on its keys.
     pub fn weight(&self) -> u64 {
         self.pages.iter().map(ListedPage::weight).sum()
     }
+}
 
+impl<R: Reduction, const N: usize> Batch<'_, R, N> {
     /// Adds up each key's pieces, and visits the keys in order.
     pub fn for_each(mut self, mut visit: impl FnMut(Key<N>, &R::State) -> Result<()>) -> Result<()> {
         // A list's pages together form one ascending stretch, so the stable sort of the pieces has few to merge.
@@ -140,9 +142,9 @@ impl<R: Reduction, const N: usize> Batch<'_, R, N> {
                 self.reduction.reset(&mut state);
                 for piece in same_key {
                     let bytes = Take(&pieces.bytes[piece.at as usize..]);
-                    match pages[piece.page as usize].page.holder {
-                        Holder::Record { corner, .. } => self.reduction.add_piece(&mut state, bytes, corner)?,
-                        Holder::Scratch(_) => self.reduction.add_encoded(&mut state, bytes)?,
+                    match pages[piece.page as usize].page.corner {
+                        Some(corner) => self.reduction.add_piece(&mut state, bytes, corner)?,
+                        None => self.reduction.add_encoded(&mut state, bytes)?,
                     }
                 }
                 visit(Key { frame: pages[0].page.first.frame, words: same_key[0].key }, &state)?;
@@ -158,7 +160,7 @@ impl<R: Reduction, const N: usize> Batch<'_, R, N> {
         list.reserve(pages.iter().map(|listed| listed.page.pieces as usize).sum());
         bytes.clear();
         for (number, ListedPage { page, .. }) in (0..).zip(pages) {
-            page.holder.read(page.bytes.clone(), page_bytes)?;
+            page.read(page_bytes)?;
             let is_inside = |key: Key<N>| key >= self.start && self.end.is_none_or(|end| key < end);
             let is_all_inside = is_inside(page.first) && is_inside(page.last);
             let mut rest = Take(page_bytes);

@@ -11,7 +11,7 @@ use super::Key;
 use segtools_base::Result;
 use segtools_base::encoding::{Put, Take, damaged};
 use segtools_blockwise::{RandomAccess, Record};
-use segtools_grid::{Frame, Index, Region};
+use segtools_grid::{Index, Region};
 use std::ops::Range;
 
 /// The pieces in a page, which is the least that is read of a list.
@@ -59,42 +59,35 @@ pub(crate) fn write_pieces<const N: usize>(
     start
 }
 
-/// Where a list's bytes are.
-#[derive(Clone, Copy)]
-pub(super) enum Holder<'a> {
-    /// Its pieces are those of the block that starts at `corner`.
-    Record { record: Record<'a>, frame: Frame, corner: Index },
-    /// Its pieces are encoded states.
-    Scratch(&'a RandomAccess),
-}
-
-impl Holder<'_> {
-    pub fn read(&self, bytes: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
-        match self {
-            Self::Record { record, .. } => record.read(bytes, into),
-            Self::Scratch(file) => {
-                into.resize((bytes.end - bytes.start) as usize, 0);
-                file.read(bytes.start, into)
-            }
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Page<'a, const N: usize> {
-    pub holder: Holder<'a>,
+    pub file: &'a RandomAccess,
+    /// Where it lies in the file.
+    pub bytes: Range<u64>,
+    /// Where the block starts whose pieces it has. `None` if they are encoded states.
+    pub corner: Option<Index>,
     pub first: Key<N>,
     pub last: Key<N>,
-    pub bytes: Range<u64>,
     pub pieces: u32,
+}
+
+impl<const N: usize> Page<'_, N> {
+    pub fn read(&self, into: &mut Vec<u8>) -> Result<()> {
+        into.resize((self.bytes.end - self.bytes.start) as usize, 0);
+        self.file.read(self.bytes.start, into)
+    }
 }
 
 /// The pages of a list that have not been taken yet.
 pub(crate) struct List<'a> {
-    holder: Holder<'a>,
-    /// From the next entry to the end of the directory, or of the list in a scratch file.
+    file: &'a RandomAccess,
+    /// The part of the file that the list's offsets count in.
+    holder: Range<u64>,
+    /// The block whose pieces it has. `None` if they are encoded states.
+    block: Option<Region>,
+    /// From the next entry to the end of the directory, or of a list of states.
     entries: Range<u64>,
-    /// Where the next page starts in a record.
+    /// Where the next page starts in a block's record.
     next_byte: u64,
     /// What has been read from the next entry on.
     ahead: Vec<u8>,
@@ -103,12 +96,24 @@ pub(crate) struct List<'a> {
 impl<'a> List<'a> {
     /// What [`write_pieces`] wrote to a block's record from the byte `start` on.
     pub fn recorded(record: Record<'a>, block: &Region, start: u64, directory: Range<u64>) -> Self {
-        let holder = Holder::Record { record, frame: block.frame, corner: block.start };
-        Self { holder, entries: directory, next_byte: start, ahead: Vec::new() }
+        let (file, holder) = record.place();
+        Self { file, holder, block: Some(*block), entries: directory, next_byte: start, ahead: Vec::new() }
     }
 
+    /// What a [`ListWriter`] wrote to a scratch file.
     pub(super) fn spilled(file: &'a RandomAccess, bytes: Range<u64>) -> Self {
-        Self { holder: Holder::Scratch(file), entries: bytes, next_byte: 0, ahead: Vec::new() }
+        Self { file, holder: 0..bytes.end, block: None, entries: bytes, next_byte: 0, ahead: Vec::new() }
+    }
+
+    /// A record that is a copy of such a file, with one list.
+    pub(super) fn sorted(record: Record<'a>) -> Self {
+        let (file, holder) = record.place();
+        Self { holder, ..Self::spilled(file, 0..record.size()) }
+    }
+
+    fn in_file(&self, bytes: Range<u64>) -> Result<Range<u64>> {
+        let is_held = bytes.start <= bytes.end && bytes.end <= self.holder.end - self.holder.start;
+        if is_held { Ok(self.holder.start + bytes.start..self.holder.start + bytes.end) } else { Err(damaged()) }
     }
 
     /// Takes the next page.
@@ -116,26 +121,26 @@ impl<'a> List<'a> {
         if self.entries.is_empty() {
             return Ok(None);
         }
-        let is_spilled = matches!(self.holder, Holder::Scratch(_));
-        let entry_end = self.entries.start + entry_bytes(N + usize::from(is_spilled));
+        let has_states = self.block.is_none();
+        let entry_end = self.entries.start + entry_bytes(N + usize::from(has_states));
         if self.ahead.is_empty() {
             // Only in a directory do entries follow one another.
-            let end = if is_spilled { entry_end } else { self.entries.start + ENTRIES_AT_ONCE * entry_bytes(N) };
-            self.holder.read(self.entries.start..end.min(self.entries.end), &mut self.ahead)?;
+            let end = if has_states { entry_end } else { self.entries.start + ENTRIES_AT_ONCE * entry_bytes(N) };
+            let bytes = self.in_file(self.entries.start..end.min(self.entries.end))?;
+            self.ahead.resize((bytes.end - bytes.start) as usize, 0);
+            self.file.read(bytes.start, &mut self.ahead)?;
         }
         let mut entry = Take(&self.ahead);
-        let frame = match self.holder {
-            Holder::Record { frame, .. } => frame,
-            Holder::Scratch(_) => take_words(&mut entry)?,
-        };
+        let frame = self.block.map_or_else(|| take_words(&mut entry), |block| Ok(block.frame))?;
         let first = Key { frame, words: take_words(&mut entry)? };
         let last = Key { frame, words: take_words(&mut entry)? };
         let [end, pieces] = take_words(&mut entry)?;
         self.ahead.drain(..(entry_end - self.entries.start) as usize);
-        let start = if is_spilled { entry_end } else { self.next_byte };
-        self.entries.start = if is_spilled { end } else { entry_end };
+        let start = if has_states { entry_end } else { self.next_byte };
+        self.entries.start = if has_states { end } else { entry_end };
         self.next_byte = end;
-        Ok(Some(Page { holder: self.holder, first, last, bytes: start..end, pieces: pieces as u32 }))
+        let corner = self.block.map(|block| block.start);
+        Ok(Some(Page { file: self.file, bytes: self.in_file(start..end)?, corner, first, last, pieces: pieces as u32 }))
     }
 }
 

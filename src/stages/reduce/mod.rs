@@ -10,7 +10,9 @@ mod batches;
 pub(crate) mod groups;
 mod lists;
 mod numbers;
+mod shared;
 mod sorter;
+mod spread;
 
 use batches::Cutter;
 use lists::ListWriter;
@@ -20,13 +22,15 @@ use segtools_base::{IoContext, Result};
 use segtools_blockwise::{Engine, Monitor, RandomAccess, Records, Resources};
 use segtools_grid::{Frame, Index};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub(crate) use appendix::{Appended, Appendix};
 pub(crate) use batches::Batch;
 pub(crate) use lists::{List, write_pieces};
 pub(crate) use numbers::{FrameNumbers, NumberLookup, NumberWriter, ObjectNumbers};
+pub(crate) use shared::SharedBatches;
 pub(crate) use sorter::Sorter;
+pub(crate) use spread::{BatchStage, Step, sort_batch};
 
 /// The most lists that are merged into one at a time. More would no longer be sorted in the CPU's cache.
 const MOST_MERGED: u64 = 256;
@@ -70,8 +74,7 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn of(engine: &Engine) -> Self {
-        let folder = engine.work().map_or_else(std::env::temp_dir, Path::to_owned);
-        Self { resources: engine.resources, monitor: engine.monitor.clone(), folder }
+        Self { resources: engine.resources, monitor: engine.monitor.clone(), folder: engine.scratch_folder() }
     }
 
     /// What is left beside so many records, and some tables that are looked up.
@@ -122,6 +125,11 @@ impl Lists for Spilled {
     }
 }
 
+/// A piece, and its place in a sort.
+fn bytes_per_piece<const N: usize>(reduction: &impl Reduction) -> u64 {
+    reduction.encoded_bytes() + 16 * (N as u64 + 1)
+}
+
 /// Reduces lists whose keys have `N` words.
 pub(crate) struct Reducer<'a, R, const N: usize> {
     pub reduction: &'a R,
@@ -141,13 +149,12 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         mut consume: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         let resources = self.scratch.resources;
-        let per_piece = self.bytes_per_piece() + self.bytes_per_key;
-        resources.require("the table", 2048 * per_piece, "ask for fewer --properties")?;
+        let per_piece = self.checked_bytes_per_piece()?;
         let room = self.room(per_piece);
         let mut merged: Option<Spilled> = None;
         loop {
             let lists = merged.as_ref().map_or(lists, |merged| merged);
-            let Some(sizes) = self.try_cutting(lists, room)? else {
+            let Some(sizes) = self.try_cutting(lists, lists.count(), room)? else {
                 merged = Some(self.merge_groups(lists)?);
                 continue;
             };
@@ -178,9 +185,15 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         Self { bytes_per_key, ..self }.run(lists, gather, visit_all)
     }
 
-    /// A piece, and its place in a sort.
     fn bytes_per_piece(&self) -> u64 {
-        self.reduction.encoded_bytes() + 16 * (N as u64 + 1)
+        bytes_per_piece::<N>(self.reduction)
+    }
+
+    /// The same with what the caller takes. Fails unless a small batch fits.
+    fn checked_bytes_per_piece(&self) -> Result<u64> {
+        let per_piece = self.bytes_per_piece() + self.bytes_per_key;
+        self.scratch.resources.require("the table", 2048 * per_piece, "ask for fewer --properties")?;
+        Ok(per_piece)
     }
 
     /// How many pieces a batch may add to those in the pages that reach into it, which may be as many again.
@@ -188,9 +201,9 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         (self.scratch.memory() / bytes_per_piece / 2 / LEAST_AT_ONCE).max(256)
     }
 
-    /// The sizes of the batches, unless one would be too large.
-    fn try_cutting(&self, lists: &dyn Lists, room: u64) -> Result<Option<BatchSizes>> {
-        let is_sure_to_fit = lists.count() as u64 <= batches::most_lists(room);
+    /// The sizes of the batches, unless one would be too large. No key is in more than `overlapping` lists.
+    fn try_cutting(&self, lists: &dyn Lists, overlapping: usize, room: u64) -> Result<Option<BatchSizes>> {
+        let is_sure_to_fit = overlapping as u64 <= batches::most_lists(room);
         if !is_sure_to_fit && lists.count() as u64 * batches::BYTES_PER_LIST > self.scratch.memory() / 4 {
             return Ok(None);
         }

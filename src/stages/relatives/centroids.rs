@@ -136,8 +136,8 @@ impl Stage for CentroidStage<'_> {
         Ok(record.header().ok() == Some([self.labels.stamp(&self.grid.region(record.task()))?]))
     }
 
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.grid, self.labels.locality());
+    fn schedule(&self, tasks: &mut [u64]) -> usize {
+        blocks::schedule(tasks, &self.grid, self.labels.locality())
     }
 }
 

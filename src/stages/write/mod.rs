@@ -1,33 +1,34 @@
 //! The write stage: stores a source as a Zarr array. A task owns whole chunks or shards.
 
+mod encoding;
+mod files;
 mod record;
+mod stage;
 mod stored;
 
 use super::blocks::{self, BlockCounts};
 use crate::sources::Locality;
-use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
-use crate::sources::runs::{RunLimit, RunSource};
+use crate::sources::rebuild::{Named, Part, Rebuilder, from_json};
+use crate::sources::runs::RunSource;
 use crate::sources::voxels::{Reading, TransformedSpec, VoxelSource, VoxelSpec};
 use record::WriteRecord;
-use rustc_hash::FxHashMap;
 use segtools_base::encoding::checksum;
 use segtools_base::{Result, error};
-use segtools_blockwise::{Engine, Needs, Outcome, Record, Stage, StageFolder, Worker};
-use segtools_grid::{Grid, Index, Region, Runs, Space};
+use segtools_blockwise::{Engine, Needs, StageFolder};
+use segtools_grid::{Grid, Index, Region, Space};
 use segtools_volume::store::{Access, Node};
-use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder, FileWriter};
+use segtools_volume::write::ArraySpec;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use stage::WriteStage;
 use std::array::from_fn;
-use stored::{is_unwritten, present_files};
+use stored::is_unwritten;
 
 pub(crate) use stored::StoredArray;
 
 const NAME: &str = "write";
 /// What work folders call the transform of voxels that are written as they are.
 const COPY: &str = "copy";
-/// A run, and its share of an encoded chunk.
-const BYTES_PER_RUN: u64 = Runs::BYTES_PER_RUN + 12;
 
 /// What is written.
 #[derive(Clone, Copy)]
@@ -202,180 +203,5 @@ impl<'a> Writing<'a> {
         let undefined = records.iter().map(|record| Ok(WriteRecord::read(record)?.undefined));
         let written = Written { blocks: BlockCounts::of(&records), undefined: undefined.sum::<Result<u64>>()? };
         Ok(StoredArray { written, writer: stage.writer, grid: spec.grid(), records, folder: folder.0 })
-    }
-}
-
-struct OpenFile<'a> {
-    writer: FileWriter<'a>,
-    voxels_left: u64,
-}
-
-/// The files of one task, each open until its last chunk has come.
-struct OpenFiles<'a> {
-    writer: &'a ArrayWriter,
-    open: FxHashMap<Index, OpenFile<'a>>,
-    /// The numbers of the finished files that have chunks.
-    stored: Vec<u64>,
-}
-
-impl OpenFiles<'_> {
-    fn add(&mut self, chunk: &Region, encoded: Option<&[u8]>, outcome: &mut Outcome) -> Result<()> {
-        let files = self.writer.spec.files();
-        let position = chunk.cells(files.cell).start;
-        let number = files.number(chunk.frame, position);
-        let mut file = self.open.remove(&position).unwrap_or_else(|| OpenFile {
-            writer: self.writer.begin(chunk),
-            voxels_left: files.region(number).voxels(),
-        });
-        if let Some(encoded) = encoded {
-            file.writer.add(chunk.start, encoded)?;
-        }
-        file.voxels_left -= chunk.voxels();
-        if file.voxels_left > 0 {
-            self.open.insert(position, file);
-            return Ok(());
-        }
-        self.stored.extend(file.writer.has_chunks().then_some(number));
-        outcome.unsynced.extend(file.writer.finish()?);
-        Ok(())
-    }
-}
-
-/// Is given each chunk, and its bytes unless it holds only the fill value.
-type ChunkVisitor<'a> = dyn FnMut(&Region, Option<&[u8]>) -> Result<()> + 'a;
-
-/// Encodes one piece after another, and returns the number of its undefined voxels.
-type PieceEncoder<'a> = Box<dyn FnMut(&Region, &mut ChunkVisitor) -> Result<u64> + 'a>;
-
-struct WriteStage<'a> {
-    spec: &'a WriteSpec,
-    content: Content<'a>,
-    briefing: &'a Briefing,
-    writer: ArrayWriter,
-}
-
-impl<'a> WriteStage<'a> {
-    fn open(spec: &'a WriteSpec, content: Content<'a>, briefing: &'a Briefing) -> Result<Self> {
-        let path = spec.root.as_ref();
-        let root =
-            if spec.root.starts_with('/') { Node::local(path, path)? } else { Node::writable(path, &spec.access)? };
-        let mut writer = ArrayWriter::new(spec.array.clone(), root.child(&spec.path))?;
-        writer.is_new = briefing.is_new;
-        Ok(Self { spec, content, briefing, writer })
-    }
-
-    fn is_one_chunk(&self) -> bool {
-        self.spec.piece == self.spec.array.chunks
-    }
-
-    /// A piece of several chunks has some of its runs a second time, cut to them.
-    fn bytes_per_run(&self) -> u64 {
-        BYTES_PER_RUN + if self.is_one_chunk() { 0 } else { Runs::BYTES_PER_RUN }
-    }
-
-    /// What a task takes beside any runs.
-    fn fixed_needs(&self) -> Needs {
-        let [depth, height, width] = self.spec.piece;
-        let array = &self.spec.array;
-        let encoding = match self.content {
-            Content::Runs(_) => {
-                let cuts = array.chunks[0] * array.chunks[1] * (width / array.chunks[2] - 1);
-                4 * depth * height + cuts * (4 + Runs::BYTES_PER_RUN) + Encoder::memory_for_runs(array)
-            }
-            Content::Voxels(_) => Encoder::memory(array),
-        };
-        let own = Needs { per_task: encoding + self.writer.memory(), shared: 0, is_slow: self.writer.is_slow() };
-        self.content.needs(self.spec.piece) + own
-    }
-
-    fn voxel_encoder(&self, source: &'a dyn VoxelSource) -> Result<PieceEncoder<'_>> {
-        let mut encoder = Encoder::new(&self.spec.array)?;
-        let mut reader = source.reader(Reading::whole(self.spec.piece));
-        Ok(Box::new(move |piece, visit| {
-            let voxels = reader.read(piece)?;
-            for chunk in piece.tiles(self.spec.array.chunks) {
-                visit(&chunk, encoder.encode_voxels(voxels.crop(chunk.offset_in(piece), chunk.dims()))?)?;
-            }
-            Ok(reader.take_undefined())
-        }))
-    }
-
-    fn run_encoder(&self, source: &'a dyn RunSource, memory: u64) -> Result<PieceEncoder<'_>> {
-        let array = &self.spec.array;
-        if let Some(mut read) = source.chunk_reader(array).filter(|_| self.is_one_chunk()) {
-            let mut encoded = Vec::new();
-            return Ok(Box::new(move |piece, visit| {
-                visit(piece, read(piece, &mut encoded)?.then_some(&encoded))?;
-                Ok(0)
-            }));
-        }
-        let limit = RunLimit::new(memory, self.fixed_needs().per_task, self.bytes_per_run());
-        let mut read = source.reader(self.spec.piece, limit);
-        let mut encoder = Encoder::new(array)?;
-        let mut runs = Runs::default();
-        let mut parts = Vec::new();
-        Ok(Box::new(move |piece, visit| {
-            read(piece, &mut runs)?;
-            if self.is_one_chunk() {
-                visit(piece, encoder.encode_runs(&runs)?)?;
-                return Ok(0);
-            }
-            for band in piece.tiles([array.chunks[0], array.chunks[1], u64::MAX]) {
-                let [z, y, _] = band.offset_in(piece);
-                let [depth, height, _] = band.dims();
-                runs.cut_rows([z, y], [depth, height], array.chunks[2] as usize, &mut parts);
-                for (chunk, part) in band.tiles(array.chunks).zip(&parts) {
-                    visit(&chunk, encoder.encode_runs(part)?)?;
-                }
-            }
-            Ok(0)
-        }))
-    }
-}
-
-impl Stage for WriteStage<'_> {
-    fn needs(&self) -> Needs {
-        // Enough for a run at every sixteenth voxel. A piece that has more is done alone.
-        let runs = match self.content {
-            Content::Runs(_) => self.spec.array.space.grid(self.spec.piece).cell_voxels().div_ceil(16),
-            Content::Voxels(_) => 0,
-        };
-        self.fixed_needs() + Needs { per_task: runs * self.bytes_per_run(), ..Needs::default() }
-    }
-
-    fn worker(&self, memory: u64) -> Result<Worker<'_>> {
-        let mut encode = match self.content {
-            Content::Runs(source) => self.run_encoder(source, memory)?,
-            Content::Voxels(source) => self.voxel_encoder(source)?,
-        };
-        Ok(Box::new(move |task, outcome| {
-            let region = self.spec.grid().region(task);
-            let mut files = OpenFiles { writer: &self.writer, open: FxHashMap::default(), stored: Vec::new() };
-            let stamp = self.content.stamp(&region)?;
-            let mut undefined = 0;
-            for piece in region.tiles(self.spec.piece) {
-                undefined += encode(&piece, &mut |chunk, encoded| files.add(chunk, encoded, outcome))?;
-            }
-            WriteRecord::put(stamp, undefined, &mut files.stored, &mut outcome.record);
-            Ok(())
-        }))
-    }
-
-    fn is_current(&self, record: Record) -> Result<bool> {
-        let Ok(recorded) = WriteRecord::read(record) else { return Ok(false) };
-        let region = self.spec.grid().region(record.task());
-        if recorded.stamp != self.content.stamp(&region)? {
-            return Ok(false);
-        }
-        let present = present_files(&self.writer, &region)?;
-        Ok(present.len() as u64 == recorded.file_count && recorded.files.is_none_or(|files| files == present))
-    }
-
-    fn briefing(&self) -> Value {
-        to_json(self.briefing)
-    }
-
-    fn schedule(&self, tasks: &mut [u64]) {
-        blocks::schedule(tasks, &self.spec.grid(), self.content.locality());
     }
 }

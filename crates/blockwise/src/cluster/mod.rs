@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use watch::wait_for_end;
+use worker::Dealing;
 
 pub use slurm::Slurm;
 pub use submit::{Submit, run_script};
@@ -68,6 +69,7 @@ pub struct Job<'a> {
     monitor: &'a Monitor,
     generation: u64,
     tasks: &'a [u64],
+    dealing: Dealing,
 }
 
 impl Job<'_> {
@@ -89,6 +91,7 @@ impl Job<'_> {
             command: self.command.to_vec(),
             generation: self.generation,
             workers: self.workers,
+            dealing: self.dealing,
             resources: self.resources,
             briefing: assigning.briefing.clone(),
             run_briefing: assigning.engine.run_briefing.clone(),
@@ -122,6 +125,8 @@ struct Attempt {
     command: Vec<String>,
     generation: u64,
     workers: usize,
+    #[serde(default)]
+    dealing: Dealing,
     resources: Resources,
     #[serde(default)]
     briefing: Value,
@@ -159,6 +164,8 @@ pub(crate) struct Assigning<'a> {
     pub name: &'a str,
     pub engine: &'a Engine,
     pub briefing: Value,
+    /// As [`Stage::schedule`](crate::Stage::schedule) returns it.
+    pub group_len: usize,
     pub work: &'a WorkFolder,
     pub stage: &'a StageFolder,
     pub progress: &'a Progress,
@@ -194,9 +201,11 @@ impl Cluster {
         let mut tries = 0;
         loop {
             let name = format!("{generation}-{tries}-{}", files::random_name());
+            let workers = self.workers.min(pending.len());
             let job = Job {
                 folder: &assigning.stage.0.join(ATTEMPTS_FOLDER).join(name),
-                workers: self.workers.min(pending.len()),
+                workers,
+                dealing: Dealing::new(pending.len(), workers, assigning.group_len),
                 resources: self.resources,
                 command: &self.command,
                 work: assigning.work,
@@ -208,7 +217,7 @@ impl Cluster {
             self.attempt(assigning, &job, records)?;
             let Some(place) = pending.iter().position(|&task| records.find(task).is_none()) else { return Ok(()) };
             tries += 1;
-            let failure = describe_failure(&job, worker::owner(place, pending.len(), job.workers), pending[place]);
+            let failure = describe_failure(&job, job.dealing.owner(place), pending[place]);
             // The same memory would not be enough the next time either.
             if failure.kind() == ErrorKind::Memory {
                 return Err(failure);

@@ -1,8 +1,8 @@
 //! The driver's side of an attempt: following its workers, and collecting their records.
 
 use super::{Assigning, Job, Launched, STARTUP_FILE, worker};
-use crate::Records;
 use crate::folder::{read_json, write_json};
+use crate::{Records, Resources};
 use segtools_base::Result;
 use segtools_system::files::names_in;
 use std::collections::BTreeMap;
@@ -16,6 +16,7 @@ pub(super) fn follow(
     records: &mut Records,
 ) -> Result<()> {
     let goal = records.count() + job.tasks.len();
+    let pool = Resources::pool(assigning.engine.resources.threads)?;
     let submitted = Instant::now();
     let mut has_started = false;
     let mut last_asked = Instant::now();
@@ -34,7 +35,7 @@ pub(super) fn follow(
             write_json(&assigning.work.path().join(STARTUP_FILE), &submitted.elapsed().as_secs_f64())?;
         }
         let known = records.count();
-        records.scan(&assigning.stage.records_folder(), job.generation)?;
+        pool.install(|| records.scan(&assigning.stage.records_folder(), job.generation))?;
         let is_over = ended.is_some_and(|ended| ended.elapsed() > grace);
         if is_over {
             collect_hidden(assigning, job, records)?;
@@ -57,7 +58,7 @@ pub(super) fn follow(
 fn collect_hidden(assigning: &Assigning, job: &Job, records: &mut Records) -> Result<()> {
     let mut lacking = BTreeMap::<usize, Vec<u64>>::new();
     for (place, &task) in job.tasks.iter().enumerate().filter(|(_, task)| records.find(**task).is_none()) {
-        lacking.entry(worker::owner(place, job.tasks.len(), job.workers)).or_default().push(task);
+        lacking.entry(job.dealing.owner(place)).or_default().push(task);
     }
     let folder = assigning.stage.records_folder();
     for (number, tasks) in lacking {

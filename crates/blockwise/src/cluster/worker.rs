@@ -9,20 +9,31 @@ use crate::{Marker, Monitor, Observer, Patience, Resources, Stage, StageFolder};
 use segtools_base::encoding::damaged;
 use segtools_base::{Error, IoContext, Result, ensure, error};
 use segtools_system::files;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// The length of the ranges of tasks that are dealt out in turn. Neighbours share chunks, but many short ranges even
-/// out the work.
-fn range_len(tasks: usize, workers: usize) -> usize {
-    (tasks / workers / 4).clamp(1, 64)
+/// How an attempt's tasks are dealt out to its workers: in ranges, in turn.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Dealing {
+    workers: usize,
+    range_len: usize,
 }
 
-/// The worker that has the task at a place in an attempt's list.
-pub(super) fn owner(place: usize, tasks: usize, workers: usize) -> usize {
-    place / range_len(tasks, workers) % workers
+impl Dealing {
+    /// Neighbours share chunks, above all those in a group, but many short ranges even out the work.
+    pub fn new(tasks: usize, workers: usize, group_len: usize) -> Self {
+        let longest = (tasks / workers / 4).clamp(1, group_len.max(64));
+        let range_len = if group_len <= longest { longest - longest % group_len.max(1) } else { longest };
+        Self { workers, range_len }
+    }
+
+    /// The worker that has the task at a place in the attempt's list.
+    pub fn owner(&self, place: usize) -> usize {
+        place / self.range_len.max(1) % self.workers.max(1)
+    }
 }
 
 /// Where a worker that has done all its tasks names its file of records.
@@ -38,6 +49,10 @@ struct Watch {
 }
 
 impl Observer for Watch {
+    fn note(&self, message: &str) {
+        self.inner.iter().for_each(|inner| inner.note(message));
+    }
+
     fn is_cancelled(&self) -> bool {
         let mut last_open = self.last_open.lock().unwrap_or_else(PoisonError::into_inner);
         if last_open.elapsed() > Duration::from_secs(1) {
@@ -97,7 +112,8 @@ impl Assignment {
     }
 
     fn load(folder: &Path, number: usize, attempt: Attempt, inner: Option<Arc<dyn Observer>>) -> Result<Self> {
-        let Attempt { version, workers, resources, generation, briefing, run_briefing, patience, .. } = attempt;
+        let Attempt { version, workers, dealing, resources, generation, briefing, run_briefing, patience, .. } =
+            attempt;
         let ours = env!("CARGO_PKG_VERSION");
         ensure!(
             version == ours,
@@ -125,7 +141,7 @@ impl Assignment {
             done_file: done_file(folder, number),
             stage,
             generation,
-            tasks: read_own_tasks(&folder.join(TASKS_FILE), number, workers)?,
+            tasks: read_own_tasks(&folder.join(TASKS_FILE), number, dealing)?,
             failed_task: Mutex::default(),
         })
     }
@@ -157,9 +173,9 @@ fn read_spec(work: &Path, stage: &StageFolder) -> Result<Value> {
 }
 
 /// The tasks in an attempt's list that belong to one worker.
-fn read_own_tasks(list: &Path, worker: usize, workers: usize) -> Result<Vec<u64>> {
+fn read_own_tasks(list: &Path, worker: usize, dealing: Dealing) -> Result<Vec<u64>> {
     let bytes = std::fs::read(list).cannot("read", list)?;
     let (tasks, _) = bytes.as_chunks();
-    let own_places = (0..tasks.len()).filter(|&place| owner(place, tasks.len(), workers) == worker);
+    let own_places = (0..tasks.len()).filter(|&place| dealing.owner(place) == worker);
     Ok(own_places.map(|place| u64::from_le_bytes(tasks[place])).collect())
 }

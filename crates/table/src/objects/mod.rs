@@ -14,6 +14,7 @@ use segtools_base::{Result, bail};
 use segtools_grid::{DataType, Frame, Space};
 use segtools_kernels::measure::shape::Principal;
 use segtools_kernels::measure::{Totals, Wanted};
+use serde::{Deserialize, Serialize};
 
 pub use relatives::{Kinship, Related, Relative};
 
@@ -30,7 +31,7 @@ pub struct ObjectKey {
 }
 
 /// The measured channels of an intensity image.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Channels {
     /// The image's type.
     pub dtype: DataType,

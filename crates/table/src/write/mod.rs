@@ -11,12 +11,14 @@ pub(crate) use self::parquet::{UNIT_NOTE, VOXEL_SIZE_NOTE};
 
 use self::parquet::{EncodedColumn, ParquetEncoder, ParquetFile};
 use crate::Table;
+use segtools_base::encoding::{Put, Take};
 use segtools_base::{Error, Result, bail, ensure, error};
+use serde::{Deserialize, Serialize};
 use std::io::Write;
 use std::path::Path;
 
 /// A table's file format.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Format {
     /// Text with this delimiter.
     Text(u8),
@@ -88,6 +90,27 @@ impl TableEncoder {
             Encoding::Parquet(encoder) => EncodedBytes::Parquet(encoder.encode(batch).map_err(failed)?),
         };
         Ok(EncodedRows { count: batch.len() as u64, bytes })
+    }
+
+    /// Appends encoded rows to a buffer, for [`Self::unpack`] in another process.
+    pub fn pack(&self, rows: EncodedRows, into: &mut Vec<u8>) -> Result<()> {
+        into.fixed(rows.count);
+        match (&self.encoding, rows.bytes) {
+            (Encoding::Parquet(encoder), EncodedBytes::Parquet(columns)) => encoder.pack(columns, into).map_err(failed),
+            (Encoding::Text { .. }, EncodedBytes::Text(text)) => into.write_all(&text).map_err(failed),
+            _ => Err(failed("the rows were encoded for another format")),
+        }
+    }
+
+    /// The rows that an encoder of the same format and layout has packed.
+    pub fn unpack(&self, mut packed: Vec<u8>) -> Result<EncodedRows> {
+        let count = Take(&packed).fixed()?;
+        packed.drain(..size_of::<u64>());
+        let bytes = match &self.encoding {
+            Encoding::Text { .. } => EncodedBytes::Text(packed),
+            Encoding::Parquet(_) => EncodedBytes::Parquet(self::parquet::unpack(packed).map_err(failed)?),
+        };
+        Ok(EncodedRows { count, bytes })
     }
 }
 

@@ -8,7 +8,7 @@ use parquet::basic::{ConvertedType, Encoding, Repetition, Type as Physical};
 use parquet::column::writer::{ColumnCloseResult, ColumnWriterImpl};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
 use parquet::errors::Result;
-use parquet::file::metadata::KeyValue;
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnPath, SchemaDescriptor, Type};
@@ -41,6 +41,13 @@ impl ParquetEncoder {
         batch.columns.iter().enumerate().map(|(place, column)| self.encode_column(place, column)).collect()
     }
 
+    /// Appends a whole file that has only these columns.
+    pub fn pack(&self, columns: Vec<EncodedColumn>, into: &mut Vec<u8>) -> Result<()> {
+        let mut file = ParquetFile::new(self, into)?;
+        file.append(columns)?;
+        file.finish()
+    }
+
     fn encode_column(&self, place: usize, column: &Column) -> Result<EncodedColumn> {
         match &column.cells {
             Cells::Int(array) => self.encode_values::<Int64Type>(place, column, array.values()),
@@ -69,6 +76,27 @@ impl ParquetEncoder {
         let summary = writer.close()?;
         Ok(EncodedColumn { pages: pages.into_inner()?.into(), summary })
     }
+}
+
+/// The columns in what [`ParquetEncoder::pack`] wrote. Their pages are not decoded.
+pub(super) fn unpack(file: Vec<u8>) -> Result<Vec<EncodedColumn>> {
+    let pages = Bytes::from(file);
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(&pages)?;
+    let mut columns = Vec::new();
+    for group in metadata.row_groups() {
+        for column in group.columns() {
+            let summary = ColumnCloseResult {
+                bytes_written: column.compressed_size() as u64,
+                rows_written: group.num_rows() as u64,
+                metadata: column.clone(),
+                bloom_filter: None,
+                column_index: None,
+                offset_index: None,
+            };
+            columns.push(EncodedColumn { pages: pages.clone(), summary });
+        }
+    }
+    Ok(columns)
 }
 
 fn field(column: &Column) -> Result<Type> {

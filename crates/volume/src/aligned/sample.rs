@@ -2,12 +2,10 @@
 
 use crate::{ReadBuffers, Volume};
 use segtools_base::Result;
-use segtools_grid::{Frame, Index, Region, Voxels, with_size};
+use segtools_grid::{Frame, Region, Voxels, with_size};
 use std::array::from_fn;
 use std::ops::Range;
-
-/// What is read at a time from a volume that has no chunks to go by.
-const TILE_WITHOUT_CHUNKS: Index = [4, 256, 1024];
+use std::sync::{Mutex, PoisonError};
 
 /// One thread's buffers for sampling one volume.
 #[derive(Default)]
@@ -17,8 +15,8 @@ pub struct SampleBuffers {
 }
 
 impl Volume<'_> {
-    /// The voxels at all combinations of indices along z, y and x, which ascend or descend. It reads a chunk at a time,
-    /// and keeps chunks for other threads, so that a coarse volume is decoded once.
+    /// The voxels at all combinations of indices along z, y and x, which ascend or descend and are not empty. It
+    /// reads a chunk at a time, and keeps chunks for other threads, so that a coarse volume is decoded once.
     ///
     /// # Errors
     /// If a chunk cannot be read or decoded.
@@ -31,14 +29,22 @@ impl Volume<'_> {
         let dims: [usize; 3] = from_fn(|axis| indices[axis].len());
         let size = self.dtype().size();
         buffers.sampled.resize(dims.iter().product::<usize>() * size, 0);
-        let tile = if self.is_read_in_pieces() { TILE_WITHOUT_CHUNKS } else { self.chunk_shape() };
+        let tile = self.tile_shape();
         let [_, _, offset @ ..] = self.offset;
         let groups: [_; 3] = from_fn(|axis| group_by_tile(&indices[axis], offset[axis], tile[axis]));
-        for position in Region::whole(frame, from_fn(|axis| groups[axis].len() as u64)).positions() {
-            let part = Part { indices, ranges: from_fn(|axis| groups[axis][position[axis] as usize].clone()) };
-            let voxels = self.read_shared(&part.footprint(frame), &mut buffers.read)?;
-            with_size!(size, N => part.copy(&voxels, buffers.sampled.as_chunks_mut::<N>().0));
-        }
+        let tiles = Region::whole(frame, from_fn(|axis| groups[axis].len() as u64));
+        let part = |number: usize| {
+            let position = tiles.position(number as u64);
+            Part { indices, ranges: from_fn(|axis| groups[axis][position[axis] as usize].clone()) }
+        };
+        let sampled = Mutex::new(&mut buffers.sampled);
+        let copy = |number, voxels: Voxels| {
+            let mut sampled = sampled.lock().unwrap_or_else(PoisonError::into_inner);
+            with_size!(size, N => part(number).copy(&voxels, sampled.as_chunks_mut::<N>().0));
+        };
+        let whole = Part { indices, ranges: dims.map(|len| 0..len) }.footprint(frame);
+        let footprint = |number| part(number).footprint(frame);
+        self.read_parts(whole.shape(), tiles.voxels() as usize, footprint, &mut buffers.read, copy)?;
         Ok(Voxels::packed(&buffers.sampled, self.dtype(), dims))
     }
 }

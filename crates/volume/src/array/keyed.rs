@@ -70,7 +70,10 @@ impl Array for KeyedArray {
     }
 
     fn stamp(&self, file: &[u64]) -> Result<Option<Stamp>> {
-        self.file(file)?.stamp()
+        let stamp = self.file(file)?.stamp();
+        // What is read after a stamp must not be older than that.
+        self.sharding.iter().for_each(|sharding| sharding.forget(file));
+        stamp
     }
 
     fn is_slow(&self) -> bool {
@@ -86,6 +89,10 @@ impl Array for KeyedArray {
             return Ok(false);
         }
         self.keys.list(&self.node, bounds, visit)
+    }
+
+    fn lists_stamps(&self) -> bool {
+        self.node.is_in_bucket()
     }
 
     fn is_plain(&self) -> bool {

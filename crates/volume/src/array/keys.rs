@@ -1,12 +1,15 @@
 //! The keys of an array's chunk files.
 
 use super::{FileVisitor, ravel, unravel};
-use crate::store::Node;
+use crate::store::{Entry, Node};
 use rayon::prelude::*;
 use segtools_base::Result;
 use std::ops::Range;
 use std::sync::OnceLock;
 use zarrs::array::ChunkKeyEncoding;
+
+/// A bucket lists a thousand files in a request. Folders with more than this are listed in parallel, by their folders.
+const MOST_FILES_LISTED_DEEP: u64 = 2000;
 
 /// An array's own chunk-key encoding. Everything that reads, writes or deletes a chunk gets its key from here.
 #[derive(Clone, Debug)]
@@ -91,22 +94,34 @@ impl ChunkKeys {
 
     fn list_below(&self, array: &Node, prefix: &str, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
         let mut folders = Vec::new();
-        let listed = array.child(prefix).try_list(|entry| {
+        let is_deep = array.is_in_bucket() && self.is_worth_listing_deep(prefix, bounds);
+        let visit_entry = |entry: Entry| {
             let key = format!("{prefix}{}", entry.name);
             if let Some(position) = self.position(&key) {
                 if is_within(&position, bounds) {
                     visit(&position, entry.stamp);
                 }
-            } else if self.leads_into(&key, bounds) {
+            } else if (entry.is_folder || !is_deep) && self.leads_into(&key, bounds) {
                 folders.push(key + "/");
             }
             true
-        })?;
+        };
+        let folder = array.child(prefix);
+        let listed = if is_deep { folder.try_list_deep(visit_entry)? } else { folder.try_list(visit_entry)? };
         if !listed {
             return Ok(false);
         }
         let below = folders.par_iter().map(|folder| self.list_below(array, folder, bounds, visit));
         below.try_reduce(|| true, |all, listed| Ok(all && listed))
+    }
+
+    /// Whether the files in all folders below one are few, and many of them within `bounds`.
+    fn is_worth_listing_deep(&self, folder: &str, bounds: &[Range<u64>]) -> bool {
+        let rank = self.counts.len();
+        let axes = (indices(folder).count()..rank).map(|depth| if self.reversed { rank - 1 - depth } else { depth });
+        let all: u64 = axes.clone().map(|axis| self.counts[axis]).product();
+        let wanted: u64 = axes.map(|axis| bounds[axis].end - bounds[axis].start).product();
+        all <= MOST_FILES_LISTED_DEEP && all <= 4 * wanted
     }
 
     /// Whether `folder` is the beginning of some key within `bounds`.

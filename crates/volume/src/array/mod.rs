@@ -83,6 +83,11 @@ pub trait Array: Send + Sync {
         Ok(false)
     }
 
+    /// Whether a listing gives the stamps of many files for one request.
+    fn lists_stamps(&self) -> bool {
+        false
+    }
+
     /// Whether chunks are stored as plain voxels, so that [`Self::read_plain`] works.
     fn is_plain(&self) -> bool {
         false

@@ -183,4 +183,8 @@ impl Array for N5Array {
     fn list(&self, bounds: &[Range<u64>], visit: &FileVisitor) -> Result<bool> {
         self.files.list(bounds, visit)
     }
+
+    fn lists_stamps(&self) -> bool {
+        self.files.lists_stamps()
+    }
 }

@@ -2,15 +2,19 @@
 
 use super::zarr::malformed;
 use super::{ChunkBuffers, Layout, ravel};
+use crate::cache::{BOOKKEEPING_BYTES, ChunkCache};
 use crate::codec::Decoder;
 use crate::json;
 use crate::store::{Node, Span};
 use segtools_base::{Result, ensure, error};
 use segtools_grid::{DataType, Scalar};
 use serde_json::Value;
+use std::sync::Arc;
 
 /// The offset and the length of a chunk that is absent.
 const ABSENT: u64 = u64::MAX;
+/// The memory for the indices that threads share.
+const SHARED_INDEX_BYTES: usize = 256 << 10;
 
 /// How an array's shards are laid out.
 pub(super) struct Sharding {
@@ -19,13 +23,17 @@ pub(super) struct Sharding {
     index_span: Span,
     index_decoder: Decoder,
     most_chunk_bytes: u64,
+    /// The shards along each axis.
+    shard_counts: Vec<u64>,
+    /// The latest indices of stored shards, by the shards' numbers, so that not every thread has to fetch them.
+    indices: ChunkCache<Arc<Vec<u8>>, u64>,
 }
 
 /// The decoded index of one shard.
 pub(super) struct ShardIndex {
     shard: Vec<u64>,
     /// Empty if the shard is absent.
-    entries: Vec<u8>,
+    entries: Arc<Vec<u8>>,
 }
 
 impl ShardIndex {
@@ -45,7 +53,8 @@ impl Sharding {
         let len = len.ok_or_else(|| malformed("index_codecs", codecs))?;
         let is_at_start = configuration["index_location"] == "start";
         let index_span = if is_at_start { Span::Range { start: 0, len } } else { Span::Tail { len } };
-        Ok(Self { counts, index_span, index_decoder, most_chunk_bytes })
+        let indices = ChunkCache::new(SHARED_INDEX_BYTES);
+        Ok(Self { counts, index_span, index_decoder, most_chunk_bytes, shard_counts: layout.file_counts(), indices })
     }
 
     /// The memory that decoding an index takes.
@@ -63,7 +72,7 @@ impl Sharding {
         let shard = self.shard_of(chunk);
         let index = match buffers.shard_index.take() {
             Some(last) if last.shard == shard => last,
-            _ => ShardIndex { shard, entries: self.read_index(file, buffers)? },
+            _ => self.index_of(shard, file, buffers)?,
         };
         let entries = &buffers.shard_index.insert(index).entries;
         if entries.is_empty() {
@@ -82,6 +91,22 @@ impl Sharding {
             "the index of shard {file} is damaged (a chunk of {len} bytes); restore it"
         );
         Ok(Some(Span::Range { start, len }))
+    }
+
+    /// Makes the next thread that comes to a shard read its index anew.
+    pub fn forget(&self, shard: &[u64]) {
+        self.indices.forget(ravel(shard, &self.shard_counts));
+    }
+
+    fn index_of(&self, shard: Vec<u64>, file: &Node, buffers: &mut ChunkBuffers) -> Result<ShardIndex> {
+        let read = || self.read_index(file, buffers).map(Arc::new);
+        let weight = |entries: &Arc<Vec<u8>>| entries.len() + BOOKKEEPING_BYTES as usize;
+        let entries = self.indices.get(ravel(&shard, &self.shard_counts), 0, u64::MAX, read, weight)?;
+        if entries.is_empty() {
+            // It may yet appear.
+            self.forget(&shard);
+        }
+        Ok(ShardIndex { shard, entries })
     }
 
     fn read_index(&self, file: &Node, buffers: &mut ChunkBuffers) -> Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 use crate::array::Document;
 use crate::json;
 use crate::store::Node;
+use rayon::prelude::*;
 use segtools_base::{Result, ensure, error};
 use serde_json::Value;
 
@@ -34,11 +35,12 @@ pub fn is_plate(node: &Node) -> bool {
 pub fn fields(plate: &Node, warn: &dyn Fn(String)) -> Result<Vec<Field>> {
     let not_a_plate = || error!(Input, "{plate} is not an HCS plate; --labels-name and --out-name are for plates");
     let mut fields = Vec::new();
-    for well in listed_paths(plate, "plate", "wells")?.ok_or_else(not_a_plate)? {
-        let folder = plate.child(&well);
-        let names = match listed_paths(&folder, "well", "images")? {
+    let wells = listed_paths(plate, "plate", "wells")?.ok_or_else(not_a_plate)?;
+    let listed: Vec<_> = wells.par_iter().map(|well| listed_paths(&plate.child(well), "well", "images")).collect();
+    for (well, listed) in wells.into_iter().zip(listed) {
+        let names = match listed? {
             Some(names) => names,
-            None => unlisted_fields(&folder, warn)?,
+            None => unlisted_fields(&plate.child(&well), warn)?,
         };
         fields.extend(names.into_iter().map(|name| Field { well: well.clone(), name }));
     }

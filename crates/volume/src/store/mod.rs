@@ -282,6 +282,19 @@ impl Node {
         Ok(matches!(self.store.list(&self.key, &mut visit)?, Listed::Whole))
     }
 
+    /// Whether it lies in a bucket of an object store.
+    pub(crate) fn is_in_bucket(&self) -> bool {
+        self.store.as_remote().is_some_and(remote::Remote::is_bucket)
+    }
+
+    /// As [`Self::try_list`], but in a bucket it gives the files in all folders below, with their paths as names.
+    pub(crate) fn try_list_deep(&self, mut visit: impl FnMut(Entry) -> bool) -> Result<bool> {
+        let Some(bucket) = self.store.as_remote().filter(|remote| remote.is_bucket()) else {
+            return self.try_list(visit);
+        };
+        Ok(matches!(bucket.list_pages(&self.key, remote::Depth::Files, &mut visit)?, Listed::Whole))
+    }
+
     /// What the user should know about how the store was opened.
     pub(crate) fn warnings(&self) -> &[String] {
         self.store.warnings()

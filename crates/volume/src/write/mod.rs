@@ -152,7 +152,10 @@ impl ArrayWriter {
 
     /// The memory that writing a file takes, beside its chunks.
     pub fn memory(&self) -> u64 {
-        let uploading = if self.node.local_path().is_none() { part_bytes(self.spec.file_bytes()) } else { 0 };
+        let file_bytes = self.spec.file_bytes();
+        // What does not compress grows a little.
+        let most_sent = part_bytes(file_bytes).min(file_bytes.saturating_mul(2));
+        let uploading = if self.node.local_path().is_none() { most_sent } else { 0 };
         // The index has 16 bytes for each chunk, and is copied when its checksum is added.
         let index = 2 * 16 * self.spec.chunks_in_file().iter().product::<u64>();
         uploading + index

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use transaction::{Permit, Transaction};
 use transport::has_status;
 
+pub(super) use pages::Depth;
 pub(crate) use upload::part_bytes;
 
 #[derive(Clone)]
@@ -66,6 +67,11 @@ fn is_not_found(cause: &object_store::Error) -> bool {
 }
 
 impl Remote {
+    /// Whether it has listings.
+    pub(super) fn is_bucket(&self) -> bool {
+        !self.connection.is_http()
+    }
+
     fn error(&self, action: &str, key: &str, cause: impl Display, remedy: &str) -> Error {
         error!(Io, "cannot {action} {}: {cause}; {remedy}", self.locate(key))
     }
@@ -139,7 +145,7 @@ impl Store for Remote {
     }
 
     fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed> {
-        if self.connection.is_http() { Ok(Listed::Unsupported) } else { self.list_pages(key, visit) }
+        if self.connection.is_http() { Ok(Listed::Unsupported) } else { self.list_pages(key, Depth::Entries, visit) }
     }
 
     fn is_slow(&self, _: &str) -> bool {

@@ -16,6 +16,15 @@ use std::collections::BTreeMap;
 /// No service is known to send more keys in a page unasked.
 const USUAL_PAGE_LIMIT: usize = 1000;
 
+/// How far down a listing goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::store) enum Depth {
+    /// To the folder's own entries.
+    Entries,
+    /// To every file below it, whose name is then its path. A server may give folders all the same.
+    Files,
+}
+
 struct Page {
     /// By their whole keys, of which a folder's ends in a slash.
     entries: BTreeMap<String, Entry>,
@@ -25,7 +34,7 @@ struct Page {
 
 impl Page {
     fn new(answer: PaginatedListResult, prefix: &str) -> Self {
-        let name = |path: &Path| path.filename().unwrap_or_default().to_owned();
+        let name = |path: &Path| path.as_ref().strip_prefix(prefix).or(path.filename()).unwrap_or_default().to_owned();
         let mut entries = BTreeMap::new();
         for path in &answer.result.common_prefixes {
             entries.insert(format!("{path}/"), Entry { name: name(path), is_folder: true, stamp: None });
@@ -48,8 +57,8 @@ impl Page {
 }
 
 impl Remote {
-    fn page(&self, prefix: &str, mut options: PaginatedListOptions) -> object_store::Result<Page> {
-        options.delimiter = Some("/".into());
+    fn page(&self, prefix: &str, depth: Depth, mut options: PaginatedListOptions) -> object_store::Result<Page> {
+        options.delimiter = (depth == Depth::Entries).then(|| "/".into());
         options.extensions.insert(NeedsListing);
         let answer = self.connection.send(async |client| {
             let listings = client.listings.as_ref().ok_or_else(|| failure("HTTP has no listings".to_owned()))?;
@@ -60,21 +69,26 @@ impl Remote {
 
     /// Whether a listing can be had, and shows that there is no such key.
     pub(super) fn is_listed_as_absent(&self, key: &str) -> bool {
-        self.page(key, PaginatedListOptions::default()).is_ok_and(|page| {
+        self.page(key, Depth::Entries, PaginatedListOptions::default()).is_ok_and(|page| {
             // A key comes before all others that begin with it.
             let has_reached_it = !page.entries.is_empty() || page.token.is_none() && !page.is_truncated;
             has_reached_it && !page.entries.contains_key(key)
         })
     }
 
-    pub(super) fn list_pages(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed> {
+    pub(in crate::store) fn list_pages(
+        &self,
+        key: &str,
+        depth: Depth,
+        visit: &mut dyn FnMut(Entry) -> bool,
+    ) -> Result<Listed> {
         let prefix = if key.is_empty() { String::new() } else { format!("{key}/") };
         let failed = |cause| self.failed("list", key, &cause);
         let cut_off = || {
             let cause = "the server's listing may be cut off, and it cannot be continued";
             Listed::Incomplete(self.error("list", key, cause, "use an endpoint that supports ListObjectsV2 fully"))
         };
-        let mut page = match self.page(&prefix, PaginatedListOptions::default()) {
+        let mut page = match self.page(&prefix, depth, PaginatedListOptions::default()) {
             Err(cause) if is_denial(&cause) => return Ok(Listed::Incomplete(failed(cause))),
             other => other.map_err(failed)?,
         };
@@ -97,7 +111,7 @@ impl Remote {
                     offset: offset.clone(),
                     ..Default::default()
                 };
-                page = self.page(&prefix, options).map_err(failed)?;
+                page = self.page(&prefix, depth, options).map_err(failed)?;
                 if page.token == Some(token) {
                     return Ok(cut_off());
                 }
@@ -107,7 +121,7 @@ impl Remote {
                 return Ok(if may_be_cut_off { cut_off() } else { Listed::Whole });
             }
             offset = last_key.clone();
-            match self.page_after(&prefix, last_key.clone()).map_err(failed)? {
+            match self.page_after(&prefix, depth, last_key.clone()).map_err(failed)? {
                 Some(next) => page = next,
                 None if may_be_cut_off => return Ok(cut_off()),
                 None => return Ok(Listed::Whole),
@@ -116,9 +130,10 @@ impl Remote {
     }
 
     /// `None` if the server refuses to start after a key, as S3's directory buckets do, or starts from the beginning.
-    fn page_after(&self, prefix: &str, offset: Option<String>) -> object_store::Result<Option<Page>> {
+    fn page_after(&self, prefix: &str, depth: Depth, offset: Option<String>) -> object_store::Result<Option<Page>> {
         let refusals = [StatusCode::BAD_REQUEST, StatusCode::NOT_IMPLEMENTED];
-        let page = match self.page(prefix, PaginatedListOptions { offset: offset.clone(), ..Default::default() }) {
+        let page = match self.page(prefix, depth, PaginatedListOptions { offset: offset.clone(), ..Default::default() })
+        {
             Err(cause) if refusals.iter().any(|&status| has_status(&cause, status)) => return Ok(None),
             other => other?,
         };
