@@ -5,7 +5,7 @@ use crate::options::check_block_shape;
 use crate::sources::runs::RunSource;
 use crate::sources::shapes;
 use crate::sources::voxels::Reading;
-use crate::stages::components::{BlockLabels, Grouping, Pass};
+use crate::stages::components::{BlockLabels, Grouping, MergedLabels, Pass};
 use crate::stages::{blocks, histogram};
 use segtools_base::{ErrorKind, Result, bail, text};
 use segtools_blockwise::{Engine, StageFolder, WorkFolder};
@@ -107,22 +107,55 @@ impl Job<'_> {
         source: &dyn RunSource,
         stage: impl Fn(Index, &Self) -> Result<T>,
     ) -> Result<T> {
+        self.in_later_blocks(name, source, |engine| blocks::for_runs(source, None, engine), stage)
+    }
+
+    /// The same over labels that an earlier stage has stored in blocks, which are tried first.
+    pub fn in_blocks_of_labels<T>(
+        &mut self,
+        name: &str,
+        labels: &MergedLabels,
+        stage: impl Fn(Index, &Self) -> Result<T>,
+    ) -> Result<T> {
+        self.in_later_blocks(name, labels, |_| Ok(labels.block_shape()), stage)
+    }
+
+    fn in_later_blocks<T>(
+        &mut self,
+        name: &str,
+        source: &dyn RunSource,
+        choose: impl FnOnce(&Engine) -> Result<Index>,
+        stage: impl Fn(Index, &Self) -> Result<T>,
+    ) -> Result<T> {
         if let Some(given) = self.given_block_shape(source.space())? {
             return stage(given, self);
         }
         let key = format!("block_shape_of_{name}");
         let noted = self.engine.folder.as_ref().and_then(|folder| noted_shape(folder, &key));
-        let mut block = noted.map_or_else(|| blocks::for_runs(source, None, &self.engine), Ok)?;
+        let mut block = noted.map_or_else(|| choose(&self.engine), Ok)?;
+        let first_block = block;
+        let mut first_shortfall = None;
         loop {
-            if let Some(folder) = &mut self.engine.folder {
-                folder.marker.job[&key] = json!(block);
-                folder.save()?;
-            }
+            self.note_later_shape(&key, block)?;
             match (stage(block, self), smaller_than(block, source)) {
-                (Err(cause), Some(smaller)) if cause.kind() == ErrorKind::Memory => block = smaller,
+                (Err(cause), Some(smaller)) if cause.kind() == ErrorKind::Memory => {
+                    first_shortfall.get_or_insert(cause);
+                    block = smaller;
+                }
+                (Err(cause), None) if cause.kind() == ErrorKind::Memory => {
+                    // With the memory that the first shortfall asks for, a rerun is to take the first blocks.
+                    self.note_later_shape(&key, first_block)?;
+                    return Err(first_shortfall.unwrap_or(cause));
+                }
                 (finished, _) => return finished,
             }
         }
+    }
+
+    fn note_later_shape(&mut self, key: &str, block: Index) -> Result<()> {
+        let Some(folder) = &mut self.engine.folder else { return Ok(()) };
+        folder.marker.job[key] = json!(block);
+        folder.save()
     }
 
     /// [`Self::in_blocks`] for the stage that groups each block's runs.

@@ -125,9 +125,13 @@ impl<'a> Job<'a> {
         let mut array = target.array.clone();
         let written = match &target.output {
             Some(output) => {
-                if let Content::Voxels(source) = content {
-                    array.fill = source.fill();
-                }
+                let block = match content {
+                    Content::Runs(_) => blocks::piece_of_runs(block, array.chunks, &self.engine),
+                    Content::Voxels(source) => {
+                        array.fill = source.fill();
+                        block
+                    }
+                };
                 self.stage_image(content, block, array, target, output)?
             }
             None => {

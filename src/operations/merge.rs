@@ -226,11 +226,14 @@ impl<'a> Finishing<'a> {
         let objects = labels.objects();
         self.image.make_room_for(objects)?;
         if self.fill_holes {
-            labels = labels.with_holes_filled(self.image.array.dtype, &job.engine)?;
+            let find_holes = |block, job: &Job| labels.find_holes(self.image.array.dtype, block, &job.engine);
+            let holes = job.in_blocks_of_labels("holes", &labels, find_holes)?;
+            labels = MergedLabels::merge(holes, SizeRange::ALL, &job.engine)?;
         }
         job.write_image(Content::Runs(&labels), labels.block_shape(), &self.image)?;
         if let Some(ExtraTable { measuring, target }) = &self.table {
-            let measured = measuring.measure(&labels, labels.block_shape(), &job.engine)?;
+            let measure = |block, job: &Job| measuring.measure(&labels, block, &job.engine);
+            let measured = job.in_blocks_of_labels("table", &labels, measure)?;
             let table = measuring.relate(measured, &(Arc::new(labels) as SharedRuns), job)?;
             job.write_table(&table, target)?;
         }

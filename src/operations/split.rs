@@ -11,7 +11,7 @@ use crate::sources::distance::Distance;
 use crate::sources::id_map::Mapped;
 use crate::sources::runs::SharedRuns;
 use crate::sources::voxels::SharedVoxels;
-use crate::stages::blocks::{self, BlockCounts};
+use crate::stages::blocks::BlockCounts;
 use crate::stages::flood::{Basins, Effort, Flood, Land, Terrain, find_minima};
 use crate::stages::pieces::Pieces;
 use crate::stages::write::Content;
@@ -126,8 +126,7 @@ impl Operation for SplitOptions {
                 ..SplitReport::default()
             };
             let map = numbering.into_map(target.array.dtype, &job.engine)?;
-            let piece = blocks::for_stored_runs(block, target.stored_chunks(), &job.engine);
-            job.write_image(Content::Runs(&Mapped::new(pieces, DataType::Uint64, map)), piece, &target)?;
+            job.write_image(Content::Runs(&Mapped::new(pieces, DataType::Uint64, map)), block, &target)?;
             Ok(report)
         }))
     }

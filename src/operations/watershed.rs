@@ -267,8 +267,7 @@ fn flood<'a>(
         ensure!(may_be_empty, Input, "{NO_SEED}; check the seeds, masks and thresholds, and pass --restart");
         job.warn(format!("in a field, {NO_SEED}, so its result is empty"));
     }
-    let piece = blocks::for_stored_runs(block, target.stored_chunks(), &job.engine);
-    job.write_image(Content::Runs(&basins), piece, &target)?;
+    job.write_image(Content::Runs(&basins), block, &target)?;
     let Effort { blocks, rounds } = effort;
     let voxel_size = space.stated_voxel_size();
     Ok(WatershedReport { objects, rounds, blocks, voxel_size, unit: unit_of(&space), ..WatershedReport::default() })

@@ -31,8 +31,9 @@ pub(crate) trait RunSource: Send + Sync {
     /// A reader of such cells. It fails with a memory error where one has more runs than `limit` allows.
     fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_>;
 
-    /// A reader of an array's chunks, if this source can make those without going through runs.
-    fn chunk_reader(&self, _array: &ArraySpec) -> Option<ChunkReader<'_>> {
+    /// A reader of an array's chunks, if this source can make those without going through runs. It fails with a
+    /// memory error where one takes more than `memory`.
+    fn chunk_reader(&self, _array: &ArraySpec, _memory: u64) -> Option<ChunkReader<'_>> {
         None
     }
 
@@ -61,6 +62,11 @@ impl RunLimit {
     /// The limit for a reader that holds `bytes` more for each run.
     pub fn with_more_per_run(self, bytes: u64) -> Self {
         Self { bytes_per_run: self.bytes_per_run + bytes, ..self }
+    }
+
+    /// This limit with half of the memory, and one with the other half for runs that take `bytes_per_run`.
+    pub fn shared_with(self, bytes_per_run: u64) -> [Self; 2] {
+        [self.bytes_per_run, bytes_per_run].map(|bytes| Self { bytes_per_run: 2 * bytes, ..self })
     }
 
     pub fn runs(&self) -> usize {

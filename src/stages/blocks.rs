@@ -90,7 +90,7 @@ pub(crate) fn for_runs(source: &dyn RunSource, output_chunks: Option<Index>, eng
 /// A block of about as many voxels that few of the boxes cut which `chunks` are written in. Each decodes all of it.
 fn fit_to_output(mut block: Index, chunks: Index, shape: Index, engine: &Engine) -> Index {
     let wanted_voxels = voxels(block);
-    let piece_for = |block| for_stored_runs(block, Some(chunks), engine);
+    let piece_for = |block| piece_of_runs(block, chunks, engine);
     let cuts = |block: Index| -> Index { from_fn(|axis| block[axis].div_ceil(piece_for(block)[axis])) };
     while voxels(cuts(block)) > MOST_CUTS {
         let most_cut = (0..3).max_by_key(|&axis| cuts(block)[axis]).unwrap_or(0);
@@ -105,10 +105,9 @@ fn fit_to_output(mut block: Index, chunks: Index, shape: Index, engine: &Engine)
     block
 }
 
-/// The box to write runs in that are stored in blocks. Where whole blocks and whole `output_chunks` make too large a
-/// box, as cubes and planes do, it cuts the blocks.
-pub(crate) fn for_stored_runs(block: Index, output_chunks: Option<Index>, engine: &Engine) -> Index {
-    let Some(chunks) = output_chunks else { return block };
+/// The box to write runs in that come in blocks. Where whole blocks and whole `chunks` make too large a box, as cubes
+/// and planes do, it cuts the blocks.
+pub(crate) fn piece_of_runs(block: Index, chunks: Index, engine: &Engine) -> Index {
     let most = (engine.task_resources().usable() / (4 * BYTES_PER_VOXEL)).max(voxels(block));
     let piece_of = |counts: Index| from_fn(|axis| counts[axis] * chunks[axis]);
     let mut counts: Index = from_fn(|axis| block[axis].div_ceil(chunks[axis]));

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 /// What the program, its libraries and its small allocations take.
-const BASE_BYTES: u64 = 14 << 20;
+const BASE_BYTES: u64 = 18 << 20;
 /// What a thread's stack and allocator arena take.
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.

@@ -4,7 +4,7 @@ use crate::records::RecordWriter;
 use crate::{Outcome, Progress, Resources, Stage};
 use rayon::prelude::*;
 use segtools_base::{Error, ErrorKind, Result};
-use segtools_system::files;
+use segtools_system::{files, writeback};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -16,6 +16,12 @@ const SYNC_THREADS: usize = 8;
 
 /// The most finished tasks that wait to be synced.
 const MOST_WAITING: usize = 1024;
+
+/// A killed run loses the tasks that ended this long before.
+const GATHERING_TIME: Duration = Duration::from_secs(1);
+
+/// The most tasks with large files that gather.
+const MOST_LARGE_AT_ONCE: usize = 128;
 
 /// A lone task gets a thread for so much of its memory, of which the threads themselves then take little.
 const LONE_TASK_BYTES_PER_THREAD: u64 = 4 << 20;
@@ -146,14 +152,21 @@ impl Runner<'_> {
     fn commit(&self, finished: mpsc::Receiver<Unsynced>) -> Result<()> {
         let mut pool = None;
         while let Ok(first) = finished.recv() {
-            // A sync of many small files holds up the workers' own writes, so those gather for a while first.
+            // A sync holds up the workers' own writes, so files gather for a while first. Large ones go to the disk
+            // meanwhile.
             let are_small = first.outcome.unsynced.len() >= 8;
-            let deadline = Instant::now() + Duration::from_secs(if are_small { 1 } else { 0 });
-            let mut batch = vec![first];
-            while batch.len() <= MOST_WAITING
-                && let Ok(next) = finished.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            let deadline = Instant::now() + GATHERING_TIME;
+            let later =
+                std::iter::from_fn(|| finished.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok());
+            let mut batch = Vec::new();
+            for task in [first].into_iter().chain(later).take(if are_small { MOST_WAITING } else { MOST_LARGE_AT_ONCE })
             {
-                batch.push(next);
+                task.outcome.unsynced.iter().filter(|_| !are_small).for_each(|path| writeback::start(path));
+                batch.push(task);
+            }
+            if Instant::now() >= deadline || batch.len() == MOST_LARGE_AT_ONCE {
+                // The workers may be far ahead.
+                batch.extend(finished.try_iter().take(MOST_WAITING));
             }
             let paths: Vec<&PathBuf> = batch.iter().flat_map(|finished| &finished.outcome.unsynced).collect();
             let pool = match &mut pool {

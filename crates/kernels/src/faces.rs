@@ -17,8 +17,20 @@ pub fn spanned(axis: usize) -> [usize; 2] {
 pub fn extract(runs: &Runs, axis: usize, index: usize, face: &mut Runs) {
     let [rows, columns] = spanned(axis).map(|spanned| runs.dims[spanned]);
     face.reset([1, rows, columns]);
+    let is_outer = index == 0 || index + 1 == runs.dims[2];
+    let mut values = Vec::new();
     for row in 0..rows {
-        if axis == 2 {
+        if axis == 2 && is_outer && !runs.is_empty() {
+            outer_values(runs, row, index, &mut values);
+            let mut start = 0;
+            for same in values.chunk_by(|a, b| a == b) {
+                let end = start + same.len() as u32;
+                if same[0] != 0 {
+                    face.push(start, end, same[0]);
+                }
+                start = end;
+            }
+        } else if axis == 2 {
             for y in 0..columns {
                 if let Some(value) = value_at(runs, runs.row(row, y), index) {
                     face.push_joined(y as u32, y as u32 + 1, value);
@@ -32,6 +44,19 @@ pub fn extract(runs: &Runs, axis: usize, index: usize, face: &mut Runs) {
         }
         face.end_row();
     }
+}
+
+/// Replaces `values` by those at the first or the last `x` of each row of a plane, without a branch for any.
+#[inline]
+fn outer_values(runs: &Runs, z: usize, x: usize, values: &mut Vec<u64>) {
+    let bounds = &runs.rows[z * runs.dims[1]..][..=runs.dims[1]];
+    values.clear();
+    values.extend(bounds.windows(2).map(|row| {
+        let run = if x == 0 { row[0] } else { row[1].wrapping_sub(1) };
+        let run = (run as usize).min(runs.len() - 1);
+        let covers = (row[0] < row[1]) & (runs.starts[run] <= x as u32) & (runs.ends[run] > x as u32);
+        u64::from(covers) * runs.values[run]
+    }));
 }
 
 /// The value of the run of a row that covers `x`, if any.

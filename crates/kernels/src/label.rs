@@ -6,12 +6,15 @@
 //! shorter way in `binary`.
 
 use crate::Instructions;
-use crate::binary::{Word, join_runs};
+use crate::binary::BinaryJoiner;
 use rustc_hash::FxHashMap;
-use segtools_grid::{Connectivity, Runs};
+use segtools_grid::{Connectivity, RowFinder, Runs};
+use std::ops::Range;
 
 /// How many runs of a neighbouring row are looked at in one step.
 pub(crate) const WINDOW: usize = 8;
+/// Objects are described from this many rows at a time.
+const ROWS_AT_ONCE: usize = 128;
 /// The label of a run that touches none.
 pub(crate) const NO_LABEL: u32 = u32::MAX;
 
@@ -24,6 +27,7 @@ pub struct Objects {
     pub firsts: Vec<u32>,
     /// The value that the object's runs had.
     pub values: Vec<u64>,
+    row_finder: RowFinder,
 }
 
 impl Objects {
@@ -43,14 +47,21 @@ impl Objects {
         self.values.clear();
         self.values.resize(count, 0);
         // Backwards, so that the first run is the last to write, and no branch is needed.
-        for row in (0..runs.row_count()).rev() {
-            let row_start = (row * runs.dims[2]) as u32;
-            for run in (runs.rows[row] as usize..runs.rows[row + 1] as usize).rev() {
-                let id = id_of(run);
+        let (sizes, firsts, values) = (&mut self.sizes[..count], &mut self.firsts[..count], &mut self.values[..count]);
+        let width = runs.dims[2] as u32;
+        for first_row in (0..runs.row_count()).step_by(ROWS_AT_ONCE).rev() {
+            let bounds = &runs.rows[first_row..=runs.row_count().min(first_row + ROWS_AT_ONCE)];
+            let rows = self.row_finder.rows(bounds);
+            let first = bounds[0] as usize;
+            let starts = &runs.starts[first..][..rows.len()];
+            let ends = &runs.ends[first..][..rows.len()];
+            let run_values = &mut runs.values[first..][..rows.len()];
+            for run in (0..rows.len()).rev() {
+                let id = id_of(first + run);
                 let object = id as usize - 1;
-                self.sizes[object] += runs.ends[run] - runs.starts[run];
-                self.firsts[object] = row_start + runs.starts[run];
-                self.values[object] = std::mem::replace(&mut runs.values[run], id.into());
+                sizes[object] += ends[run] - starts[run];
+                firsts[object] = (first_row as u32 + rows[run]) * width + starts[run];
+                values[object] = std::mem::replace(&mut run_values[run], id.into());
             }
         }
     }
@@ -71,6 +82,21 @@ pub(crate) struct Visited<'a> {
     pub ends: &'a [u32],
     pub keys: &'a [u32],
     pub labels: &'a mut [u32],
+    /// For each provisional label, an older one that it is joined to, or itself.
+    pub parents: &'a mut [u32],
+    /// The number of provisional labels.
+    pub count: u32,
+}
+
+impl Visited<'_> {
+    /// Gives a run the label that it touches, or else a new one.
+    #[inline(always)]
+    pub fn settle(&mut self, run: usize, found: u32) {
+        // A new label is prepared in any case, which spares a branch.
+        self.parents[self.count as usize] = self.count;
+        self.labels[run] = found.min(self.count);
+        self.count += u32::from(found == NO_LABEL);
+    }
 }
 
 /// Labels blocks, reusing its buffers.
@@ -82,14 +108,18 @@ pub struct Labeller {
     keys: Vec<u32>,
     /// For each run, a provisional label.
     labels: Vec<u32>,
-    /// For each provisional label, an older one that it is joined to, or itself.
     parents: Vec<u32>,
-    words: Vec<Word>,
+    binary: BinaryJoiner,
 }
 
 impl Labeller {
     /// The bytes needed for each run, beside the run itself, if each is an object of its own.
-    pub const BYTES_PER_RUN: u64 = 28;
+    pub const BYTES_PER_RUN: u64 = 32;
+
+    /// The bytes needed beside those, for blocks whose planes have this shape.
+    pub fn memory(height: u64, width: u64) -> u64 {
+        (height + 2) * width.div_ceil(64) * BinaryJoiner::BYTES_PER_WORD
+    }
 
     /// Joins touching runs of equal value, and replaces each value by a local id from 1, in order of first voxel.
     /// The block must have fewer than 2^31 voxels, and each run must be as long as it can be.
@@ -97,7 +127,7 @@ impl Labeller {
         let len = runs.len();
         if runs.values.iter().fold(true, |all_ones, &value| all_ones & (value == 1)) {
             self.parents.resize(len, 0);
-            join_binary(runs, connectivity, &mut self.parents, &mut self.words, self.instructions);
+            join_binary(runs, connectivity, &mut self.parents, &mut self.binary, self.instructions);
             let count = number_roots(&mut self.parents);
             return objects.assign(runs, count, |run| self.parents[run]);
         }
@@ -105,8 +135,15 @@ impl Labeller {
         for list in [&mut runs.starts, &mut runs.ends, &mut self.keys, &mut self.labels, &mut self.parents] {
             list.resize(len + WINDOW, 0);
         }
-        let visited = Visited { starts: &runs.starts, ends: &runs.ends, keys: &self.keys, labels: &mut self.labels };
-        let provisional = link(runs, visited, &mut self.parents, connectivity, self.instructions);
+        let visited = Visited {
+            starts: &runs.starts,
+            ends: &runs.ends,
+            keys: &self.keys,
+            labels: &mut self.labels,
+            parents: &mut self.parents,
+            count: 0,
+        };
+        let provisional = link(runs, visited, connectivity, self.instructions);
         runs.truncate(len);
 
         let count = number_roots(&mut self.parents[..provisional]);
@@ -143,53 +180,45 @@ fn join_binary(
     runs: &Runs,
     connectivity: Connectivity,
     parents: &mut [u32],
-    words: &mut Vec<Word>,
+    joiner: &mut BinaryJoiner,
     instructions: Instructions,
 ) {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.join_binary(runs, connectivity, parents, words);
+        return avx2.join_binary(runs, connectivity, parents, joiner);
     }
     let _ = instructions;
-    join_runs(runs, connectivity, parents, words);
+    joiner.join_runs(runs, connectivity, parents);
 }
 
-fn link(
-    runs: &Runs,
-    visited: Visited,
-    parents: &mut [u32],
-    connectivity: Connectivity,
-    instructions: Instructions,
-) -> usize {
+fn link(runs: &Runs, visited: Visited, connectivity: Connectivity, instructions: Instructions) -> usize {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.link(runs, visited, parents, connectivity);
+        return avx2.link(runs, visited, connectivity);
     }
     let _ = instructions;
-    link_with(runs, visited, parents, connectivity, |_, _, _| None)
+    link_with(runs, visited, connectivity, |_, row, _| row.start)
 }
 
 /// Gives every run a provisional label, and returns how many labels there are.
 ///
-/// `shortcut` settles the common run, which touches at most one label; it returns `None` to leave a run to the
-/// general search.
+/// `shortcut` settles the common runs, which touch at most one label, from the first of some on. It returns the first
+/// that it leaves to the general search.
 #[inline(always)]
 pub(crate) fn link_with(
     runs: &Runs,
-    visited: Visited,
-    parents: &mut [u32],
+    mut visited: Visited,
     connectivity: Connectivity,
-    shortcut: impl Fn(&Visited, usize, &mut [Neighbours; 4]) -> Option<u32>,
+    shortcut: impl Fn(&mut Visited, Range<usize>, &mut [Neighbours; 4]) -> usize,
 ) -> usize {
     // Along z and y, to the neighbouring rows that have been visited.
     const STEPS: [[i64; 2]; 4] = [[0, -1], [-1, 0], [-1, -1], [-1, 1]];
     let touch = STEPS.map(|[dz, dy]| connectivity.allows([dz, dy, 0]));
     let reach = STEPS.map(|[dz, dy]| u32::from(connectivity.allows([dz, dy, 1])));
     let [depth, height, _] = runs.dims;
-    let mut count = 0;
     for z in 0..depth {
         for y in 0..height {
-            let row = runs.row(z, y);
+            let mut row = runs.row(z, y);
             if row.is_empty() {
                 continue;
             }
@@ -202,24 +231,25 @@ pub(crate) fn link_with(
                     neighbours[side] = Neighbours { next: row.start, end: row.end, reach: reach[side] };
                 }
             }
-            for run in row {
-                let found = match shortcut(&visited, run, &mut neighbours) {
-                    Some(label) => label,
-                    None => join_touching(&visited, run, &mut neighbours, parents),
-                };
-                // A new label is prepared in any case, which spares a branch.
-                parents[count as usize] = count;
-                visited.labels[run] = found.min(count);
-                count += u32::from(found == NO_LABEL);
+            while !row.is_empty() {
+                row.start = shortcut(&mut visited, row.clone(), &mut neighbours);
+                if let Some(run) = row.next() {
+                    let found = join_touching(&mut visited, run, &mut neighbours);
+                    visited.settle(run, found);
+                }
             }
         }
+        // Runs that still had labels which are joined by now would send the next plane's to the general search.
+        for label in &mut visited.labels[runs.rows[z * height] as usize..runs.rows[(z + 1) * height] as usize] {
+            *label = visited.parents[*label as usize];
+        }
     }
-    count as usize
+    visited.count as usize
 }
 
 /// Joins the labels of all the runs that `run` touches, and returns their root.
 #[inline(always)]
-fn join_touching(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4], parents: &mut [u32]) -> u32 {
+fn join_touching(visited: &mut Visited, run: usize, neighbours: &mut [Neighbours; 4]) -> u32 {
     let start = visited.starts[run];
     let end = visited.ends[run];
     let key = visited.keys[run];
@@ -231,7 +261,7 @@ fn join_touching(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4]
             }
             row.next += usize::from(visited.ends[other] < end);
             if visited.ends[other] + row.reach > start && visited.keys[other] == key {
-                root = join(parents, root, visited.labels[other]);
+                root = join(visited.parents, root, visited.labels[other]);
             }
         }
     }
@@ -240,7 +270,7 @@ fn join_touching(visited: &Visited, run: usize, neighbours: &mut [Neighbours; 4]
 
 /// Joins `label` to `root`, which may be [`NO_LABEL`], and returns the older root.
 #[inline(always)]
-fn join(parents: &mut [u32], root: u32, mut label: u32) -> u32 {
+pub(crate) fn join(parents: &mut [u32], root: u32, mut label: u32) -> u32 {
     while parents[label as usize] != label {
         let grandparent = parents[parents[label as usize] as usize];
         parents[label as usize] = grandparent;

@@ -7,6 +7,11 @@ use crate::Instructions;
 use crate::foreground::Foreground;
 use segtools_grid::{Runs, Voxels};
 
+/// Runs are written this many at a time, so the arrays need room for as many more.
+const SPARE_RUNS: usize = 4;
+/// Rows are taken together until they have about this many words.
+const WORDS_AT_ONCE: usize = 64;
+
 /// What makes a run.
 #[derive(Clone, Copy, Debug)]
 pub enum Rule {
@@ -97,58 +102,124 @@ fn window<'a, const N: usize>(all: &'a [[u8; N]], first: isize, spare: &'a mut [
     spare
 }
 
-/// Writes `base` plus the place of each set bit to `target[*len..]`. It may write up to 3 more, to spare a branch.
-#[inline(always)]
-fn write_places(mut bits: u64, base: usize, target: &mut [u32], len: &mut usize) {
-    let mut at = *len;
-    *len += bits.count_ones() as usize;
-    loop {
-        for place in &mut target[at..at + 4] {
-            *place = base as u32 + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
-        }
-        at += 4;
-        if bits == 0 {
-            return;
-        }
-    }
-}
-
 /// The bits of the first `count` voxels of a word.
 #[inline(always)]
 fn first_bits(count: usize) -> u64 {
     u64::MAX >> (64 - count.min(64))
 }
 
-/// Calls `scan_row` with the number of each row's first voxel, the run arrays and how much of them is used.
-/// The arrays have room for a run at every voxel of the row.
+/// The flags of 64 voxels that pass `test`.
 #[inline(always)]
-fn for_each_row(
+fn flags_of(test: impl Fn(usize) -> bool) -> Flags {
+    let mut flags = [0; 64];
+    for place in 0..64 {
+        flags[place] = if test(place) { 0xff } else { 0 };
+    }
+    flags
+}
+
+/// Where runs begin and end among 64 voxels of a row.
+#[derive(Clone, Copy, Default)]
+struct Edges {
+    starts: u64,
+    /// The voxels just after runs.
+    ends: u64,
+}
+
+/// What 64 voxels are.
+struct Word {
+    /// Those that are in runs.
+    inside: u64,
+    /// Those that differ from the voxel before, though both may be in runs.
+    changes: u64,
+}
+
+/// Calls `write` with the numbers from `*len` on, and the place of each set bit. To spare a branch, it is called for
+/// up to [`SPARE_RUNS`] more numbers, with the place 64.
+#[inline(always)]
+fn for_each_bit(mut bits: u64, len: &mut usize, mut write: impl FnMut(usize, [u32; SPARE_RUNS])) {
+    let mut at = *len;
+    *len += bits.count_ones() as usize;
+    loop {
+        let mut places = [0; SPARE_RUNS];
+        for place in &mut places {
+            *place = bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        write(at, places);
+        at += SPARE_RUNS;
+        if bits == 0 {
+            return;
+        }
+    }
+}
+
+/// Adds the runs of all rows. `word_at` describes the voxels from one with a number on, and `value_of` gives a voxel's
+/// value, unless all runs have the value 1.
+#[inline(always)]
+fn scan_rows<const N: usize>(
     voxels: Voxels,
     runs: &mut Runs,
     max_runs: usize,
-    mut scan_row: impl FnMut(usize, &mut Runs, &mut usize),
+    mut word_at: impl FnMut(usize) -> Word,
+    value_of: Option<impl Fn([u8; N]) -> u64>,
 ) -> bool {
-    let size = voxels.dtype.size();
-    let room = voxels.dims[2] + 8;
-    let mut len = runs.len();
-    for z in 0..voxels.dims[0] {
-        for y in 0..voxels.dims[1] {
-            if len + room > runs.len() {
-                let grown = len + room + 1024;
-                runs.starts.resize(grown, 0);
-                runs.ends.resize(grown, 0);
-                runs.values.resize(grown, 1);
+    let all = voxels.bytes.as_chunks::<N>().0;
+    let [depth, height, width] = voxels.dims;
+    let stride = width.div_ceil(64);
+    let rows_at_once = WORDS_AT_ONCE.div_ceil(stride.max(1));
+    let mut edges = vec![Edges::default(); rows_at_once * stride];
+    for z in 0..depth {
+        for first_y in (0..height).step_by(rows_at_once) {
+            let ys = first_y..height.min(first_y + rows_at_once);
+            let row_start = |y: usize| (z * voxels.strides[0] + y * voxels.strides[1]) / N;
+            // This loop waits for memory, and the next mispredicts. Apart, neither holds up the other.
+            let mut count = 0;
+            for (y, row) in ys.clone().zip(edges.chunks_exact_mut(stride.max(1))) {
+                let mut carry = 0;
+                for (x, edges) in (0..width).step_by(64).zip(row) {
+                    let Word { inside, changes } = word_at(row_start(y) + x);
+                    let inside = inside & first_bits(width - x);
+                    let before = inside << 1 | carry;
+                    carry = inside >> 63;
+                    *edges = Edges { starts: inside & (changes | !before), ends: before & (changes | !inside) };
+                    count += edges.starts.count_ones() as usize;
+                }
             }
-            scan_row((z * voxels.strides[0] + y * voxels.strides[1]) / size, runs, &mut len);
-            runs.rows.push(len as u32);
-            if len > max_runs {
-                runs.truncate(len);
+
+            let mut started = runs.len();
+            let room = started + count + SPARE_RUNS;
+            runs.starts.resize(room, 0);
+            runs.ends.resize(room, 0);
+            runs.values.resize(room, 1);
+            let Runs { starts, ends, values, rows, .. } = runs;
+            let (starts, ends, values) = (&mut starts[..room], &mut ends[..room], &mut values[..room]);
+            for y in ys {
+                let row = &all[row_start(y)..][..width];
+                let mut ended = started;
+                for (x, edges) in (0_u32..).step_by(64).zip(&edges[(y - first_y) * stride..][..stride]) {
+                    for_each_bit(edges.starts, &mut started, |at, places| {
+                        let xs = places.map(|place| x + place);
+                        starts[at..at + SPARE_RUNS].copy_from_slice(&xs);
+                        if let Some(value_of) = &value_of {
+                            let found = xs.map(|x| value_of(row[(x as usize).min(width - 1)]));
+                            values[at..at + SPARE_RUNS].copy_from_slice(&found);
+                        }
+                    });
+                    for_each_bit(edges.ends, &mut ended, |at, places| {
+                        ends[at..at + SPARE_RUNS].copy_from_slice(&places.map(|place| x + place));
+                    });
+                }
+                // Ends a run that reaches the end of the last word, and is spare otherwise.
+                ends[ended] = width as u32;
+                rows.push(started as u32);
+            }
+            runs.truncate(started);
+            if started > max_runs {
                 return false;
             }
         }
     }
-    runs.truncate(len);
     true
 }
 
@@ -162,80 +233,45 @@ fn binary_runs<const N: usize>(
     test: impl Fn([u8; N]) -> bool,
 ) -> bool {
     let all = voxels.bytes.as_chunks::<N>().0;
-    let width = voxels.dims[2];
     let mut spare = [[0; N]; 64];
-    for_each_row(
+    scan_rows::<N>(
         voxels,
         runs,
         max_runs,
         #[inline(always)]
-        |row, runs, started| {
-            let mut ended = *started;
-            let mut carry = 0;
-            for x in (0..width).step_by(64) {
-                let voxels = window(all, (row + x) as isize, &mut spare);
-                let mut flags = [0; 64];
-                for place in 0..64 {
-                    flags[place] = if test(voxels[place]) { 0xff } else { 0 };
-                }
-                let bits = pack(&flags) & first_bits(width - x);
-                let before = bits << 1 | carry;
-                carry = bits >> 63;
-                write_places(bits & !before, x, &mut runs.starts, started);
-                write_places(before & !bits, x, &mut runs.ends, &mut ended);
-            }
-            // Ends a run that reaches the end of the last word, and is spare otherwise.
-            runs.ends[ended] = width as u32;
+        |first| {
+            let voxels = window(all, first as isize, &mut spare);
+            Word { inside: pack(&flags_of(|place| test(voxels[place]))), changes: 0 }
         },
+        None::<fn([u8; N]) -> u64>,
     )
 }
 
-/// Finds where the value changes along each row, and keeps the stretches between that are not 0.
+/// Finds the stretches of one value other than 0.
 #[inline(always)]
 fn value_runs<const N: usize>(
     voxels: Voxels,
     runs: &mut Runs,
     max_runs: usize,
     pack: impl Fn(&Flags) -> u64,
-    read: impl Fn([u8; N]) -> u64,
+    read: impl Fn([u8; N]) -> u64 + Copy,
 ) -> bool {
     let all = voxels.bytes.as_chunks::<N>().0;
-    let width = voxels.dims[2];
     let mut spare = [[0; N]; 64];
     let mut spare_before = [[0; N]; 64];
-    let mut changes = vec![0; width + 8];
-    for_each_row(
+    scan_rows::<N>(
         voxels,
         runs,
         max_runs,
         #[inline(always)]
-        |row, runs, len| {
-            let mut count = 0;
-            for x in (0..width).step_by(64) {
-                let voxels = window(all, (row + x) as isize, &mut spare);
-                let before = window(all, (row + x) as isize - 1, &mut spare_before);
-                let mut flags = [0; 64];
-                for place in 0..64 {
-                    flags[place] = if read(voxels[place]) != read(before[place]) { 0xff } else { 0 };
-                }
-                let bits = (pack(&flags) | u64::from(x == 0)) & first_bits(width - x);
-                write_places(bits, x, &mut changes, &mut count);
-            }
-            changes[count] = width as u32;
-            let row = &all[row..row + width];
-            let starts = &mut runs.starts[*len..][..count];
-            let ends = &mut runs.ends[*len..][..count];
-            let values = &mut runs.values[*len..][..count];
-            let mut kept = 0;
-            for bounds in changes[..=count].windows(2) {
-                let value = read(row[bounds[0] as usize]);
-                starts[kept] = bounds[0];
-                ends[kept] = bounds[1];
-                values[kept] = value;
-                kept += usize::from(value != 0);
-            }
-            *len += kept;
+        |first| {
+            let voxels = window(all, first as isize, &mut spare);
+            let before = window(all, first as isize - 1, &mut spare_before);
+            let zeros = pack(&flags_of(|place| read(voxels[place]) == 0));
+            let repeats = pack(&flags_of(|place| read(voxels[place]) == read(before[place])));
+            Word { inside: !zeros, changes: !repeats }
         },
+        Some(read),
     )
 }
 

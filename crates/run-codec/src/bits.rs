@@ -19,7 +19,13 @@ impl<'a> BitWriter<'a> {
     /// Adds a value that has no bits beyond `count`. At most 56 bits may be added between flushes.
     #[inline(always)]
     pub fn add(&mut self, value: u32, count: u32) {
-        self.held |= u64::from(value) << self.count;
+        self.add_wide(value.into(), count);
+    }
+
+    /// The same for more than 32 bits.
+    #[inline(always)]
+    pub fn add_wide(&mut self, value: u64, count: u32) {
+        self.held |= value << self.count;
         self.count += count;
     }
 

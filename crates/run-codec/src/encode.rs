@@ -5,7 +5,7 @@ use crate::huffman::Huffman;
 use crate::sequences::{Sequence, Tables};
 use crate::stretches::{Buffers, Cursor, Rows, VoxelFormat};
 use crate::{RunCodec, Tuning};
-use segtools_grid::Runs;
+use segtools_grid::{RowFinder, Runs};
 
 impl RunCodec {
     /// Replaces `frame` by a chunk of extent `chunk` that has `runs` in its corner, with voxels of `size` bytes.
@@ -65,6 +65,7 @@ impl FrameWriter<'_> {
         let [depth, height, _] = runs.dims;
         let [_, chunk_height, chunk_width] = chunk;
         let format = self.format;
+        let mut row_finder = RowFinder::default();
         let mut cursor = Cursor::default();
         // The chunk's voxels that have been added so far.
         let mut added = 0;
@@ -78,7 +79,13 @@ impl FrameWriter<'_> {
                 let fitting = (block_end / chunk_width).saturating_sub(row).min(height - y);
                 if fitting > 0 {
                     let bounds = &runs.rows[z * height + y..][..=fitting];
-                    let rows = Rows { runs, bounds, start: row_start, stride: chunk_width };
+                    let rows = Rows {
+                        runs,
+                        first_run: bounds[0] as usize,
+                        rows: row_finder.rows(bounds),
+                        start: row_start,
+                        stride: chunk_width,
+                    };
                     cursor = format.append_rows(self.codec.buffers(), cursor, rows, &mut added);
                     y += fitting;
                     continue;

@@ -1,6 +1,6 @@
 //! The headers of a frame and of its blocks (RFC 8878, section 3.1.1).
 
-use crate::huffman::Huffman;
+use crate::huffman::{Huffman, Literals};
 
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// An eight-byte content size follows, and the window is 128 KiB.
@@ -46,7 +46,7 @@ impl<'a> GroupWriter<'a> {
     /// Appends a block. `write_sequences` gets the scratch space, and the frame to append its section to.
     pub fn write_block(
         &mut self,
-        literals: &[u8],
+        literals: &(impl Literals + ?Sized),
         is_last: bool,
         write_sequences: impl FnOnce(&mut [u8], &mut Vec<u8>),
     ) {
@@ -59,16 +59,16 @@ impl<'a> GroupWriter<'a> {
         self.frame[header_at..header_at + 3].copy_from_slice(&header.to_le_bytes()[..3]);
     }
 
-    fn write_literals(&mut self, literals: &[u8]) {
+    fn write_literals(&mut self, literals: &(impl Literals + ?Sized)) {
         if let Some(huffman) = &self.huffman
             && huffman.write(literals, self.is_described, self.scratch, self.frame)
         {
             self.is_described = true;
             return;
         }
-        let header = (literals.len() as u32) << 4 | PLAIN_LITERALS;
+        let header = (literals.byte_count() as u32) << 4 | PLAIN_LITERALS;
         self.frame.extend(&header.to_le_bytes()[..3]);
-        self.frame.extend(literals);
+        literals.write_plain(self.frame);
     }
 }
 

@@ -3,12 +3,13 @@
 use crate::bits::BitWriter;
 use crate::fse::Fse;
 use crate::sample::Sample;
+use std::ops::Range;
 
 const MAX_BITS: u32 = 11;
 /// Fewer literals than this do not repay their headers.
 const FEWEST_LITERALS: usize = 64;
 /// Fewer than this fit in one disk block as they are, so a code would only cost time.
-const FEWEST_FITTED: usize = 3072;
+pub(crate) const FEWEST_FITTED: usize = 3072;
 /// The type of a section that is coded in four streams, and has a header of five bytes.
 const CODED_LITERALS: u64 = 0b1110;
 /// The lengths of the first three streams, in two bytes each.
@@ -30,6 +31,48 @@ struct Frequency {
     byte: u8,
 }
 
+/// A block's literals.
+pub(crate) trait Literals {
+    fn byte_count(&self) -> usize;
+
+    /// Writes some of them from the last to the first.
+    fn write_coded(&self, bytes: Range<usize>, huffman: &Huffman, bits: &mut BitWriter);
+
+    fn write_plain(&self, frame: &mut Vec<u8>);
+}
+
+impl Literals for [u8] {
+    fn byte_count(&self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn write_coded(&self, bytes: Range<usize>, huffman: &Huffman, bits: &mut BitWriter) {
+        let mut add = |bytes: &[u8]| {
+            let code = huffman.code_of(bytes);
+            bits.add_wide(code.bits, code.len);
+            bits.flush();
+        };
+        // Five of the longest codes fit between two flushes.
+        let (odd, fives) = self[bytes].as_rchunks::<5>();
+        for five in fives.iter().rev() {
+            add(five);
+        }
+        add(odd);
+    }
+
+    fn write_plain(&self, frame: &mut Vec<u8>) {
+        frame.extend(self);
+    }
+}
+
+/// The codes of a few bytes, from the last to the first.
+#[derive(Clone, Copy)]
+pub(crate) struct JoinedCodes {
+    pub bits: u64,
+    pub len: u32,
+}
+
 pub(crate) struct Huffman {
     /// For each byte.
     codes: [Code; 256],
@@ -42,66 +85,74 @@ impl Huffman {
         if literals.len() < FEWEST_FITTED {
             return None;
         }
-        let weights = fit_weights(&Sample::of(literals))?;
+        let sample = Sample::of(literals);
+        Self::fitted_to_sample(sample.items().copied(), sample.is_partial())
+    }
+
+    /// The same for a sample of them. One that `is_partial` gives every byte a code.
+    pub fn fitted_to_sample(sample: impl Iterator<Item = u8>, is_partial: bool) -> Option<Self> {
+        let weights = fit_weights(sample, is_partial)?;
         let last = weights.iter().rposition(|&weight| weight > 0)?;
         Some(Self { codes: assign_codes(&weights), description: describe(&weights[..last])? })
     }
 
     /// Appends the section, unless it would be no smaller than the literals. `is_repeat` leaves out the description.
-    pub fn write(&self, literals: &[u8], is_repeat: bool, scratch: &mut [u8], frame: &mut Vec<u8>) -> bool {
-        if literals.len() < FEWEST_LITERALS {
+    pub fn write(
+        &self,
+        literals: &(impl Literals + ?Sized),
+        is_repeat: bool,
+        scratch: &mut [u8],
+        frame: &mut Vec<u8>,
+    ) -> bool {
+        let count = literals.byte_count();
+        if count < FEWEST_LITERALS {
             return false;
         }
         let mut len = JUMP_TABLE_BYTES;
-        for (stream, literals) in literals.chunks(literals.len().div_ceil(4)).enumerate() {
-            let stream_len = self.write_stream(literals, &mut scratch[len..]);
+        let quarter = count.div_ceil(4);
+        for stream in 0..4 {
+            let mut bits = BitWriter::new(&mut scratch[len..]);
+            literals.write_coded(stream * quarter..count.min((stream + 1) * quarter), self, &mut bits);
+            let stream_len = bits.close();
             if stream < 3 {
                 scratch[2 * stream..][..2].copy_from_slice(&(stream_len as u16).to_le_bytes());
             }
             len += stream_len;
         }
         // The description is left out of this test, since later blocks share it.
-        if len >= literals.len() {
+        if len >= count {
             return false;
         }
         let description = if is_repeat { &[][..] } else { &self.description };
         let coded_len = (description.len() + len) as u64;
-        let header = CODED_LITERALS | u64::from(is_repeat) | (literals.len() as u64) << 4 | coded_len << 22;
+        let header = CODED_LITERALS | u64::from(is_repeat) | (count as u64) << 4 | coded_len << 22;
         frame.extend(&header.to_le_bytes()[..5]);
         frame.extend(description);
         frame.extend(&scratch[..len]);
         true
     }
 
-    /// Writes literals from the last to the first, and returns the stream's length.
-    #[inline]
-    fn write_stream(&self, literals: &[u8], target: &mut [u8]) -> usize {
-        let mut bits = BitWriter::new(target);
-        let mut add = |bytes: &[u8]| {
-            for &byte in bytes.iter().rev() {
-                let code = self.codes[byte as usize];
-                bits.add(code.bits.into(), code.len.into());
-            }
-            bits.flush();
-        };
-        // Five of the longest codes fit between two flushes.
-        let (odd, fives) = literals.as_rchunks::<5>();
-        for five in fives.iter().rev() {
-            add(five);
+    /// For up to five bytes.
+    #[inline(always)]
+    pub fn code_of(&self, bytes: &[u8]) -> JoinedCodes {
+        let mut joined = JoinedCodes { bits: 0, len: 0 };
+        for &byte in bytes.iter().rev() {
+            let code = self.codes[byte as usize];
+            joined.bits |= u64::from(code.bits) << joined.len;
+            joined.len += u32::from(code.len);
         }
-        add(odd);
-        bits.close()
+        joined
     }
 }
 
 /// Each byte's weight: 0 without a code, 1 for the longest codes, and one more for each bit less.
-fn fit_weights(sample: &Sample<u8>) -> Option<[u8; 256]> {
+fn fit_weights(sample: impl Iterator<Item = u8>, is_partial: bool) -> Option<[u8; 256]> {
     let mut counts = [0_u32; 256];
-    sample.items().for_each(|&byte| counts[byte as usize] += 1);
+    sample.for_each(|byte| counts[byte as usize] += 1);
     let mut present = Vec::new();
     for byte in 0..=u8::MAX {
         // A description needs three symbols.
-        let needs_code = sample.is_partial() || byte < 3;
+        let needs_code = is_partial || byte < 3;
         let count = counts[byte as usize].max(needs_code.into());
         if count > 0 {
             present.push(Frequency { count, byte });

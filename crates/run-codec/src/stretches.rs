@@ -24,8 +24,10 @@ pub(crate) struct Cursor {
 /// Rows that follow one another in a plane of the chunk.
 pub(crate) struct Rows<'a> {
     pub runs: &'a Runs,
-    /// Where the first row's runs start, and where each row's end.
-    pub bounds: &'a [u32],
+    /// The first of their runs.
+    pub first_run: usize,
+    /// The row of each of their runs.
+    pub rows: &'a [u32],
     /// The first row's place in the chunk's C order.
     pub start: usize,
     /// The voxels in each of the chunk's rows.
@@ -73,27 +75,52 @@ impl VoxelFormat {
 
     /// Adds rows that fit in the block, up to the end of their last run. `added` counts the chunk's voxels so far.
     #[inline(never)]
-    pub fn append_rows(self, mut buffers: Buffers, mut cursor: Cursor, rows: Rows, added: &mut usize) -> Cursor {
-        let Rows { runs, bounds, start: mut row_start, stride } = rows;
-        let run_count = bounds[bounds.len() - 1] as usize;
-        let starts = &runs.starts[..run_count];
-        let ends = &runs.ends[..run_count];
-        let values = &runs.values[..run_count];
+    pub fn append_rows(self, mut buffers: Buffers, cursor: Cursor, rows: Rows, added: &mut usize) -> Cursor {
+        if self.size != 4 || self.low_bytes != 4 {
+            let append = |cursor, value, voxels| self.append(&mut buffers, cursor, value, voxels * self.size);
+            return self.append_rows_with(append, cursor, rows, added);
+        }
+        // Every block of a labelling is stored like this. A stretch is then one voxel of literals, however long it is.
+        let voxels = buffers.literals.as_chunks_mut::<4>().0;
+        let mut count = cursor.literals / 4;
+        let mut count_at_last_match = (cursor.literals - cursor.pending) / 4;
+        let append = |cursor: Cursor, value: u64, len: usize| {
+            voxels[count] = (value as u32).to_le_bytes();
+            count += 1;
+            let literals = 4 * (count - count_at_last_match) as u32;
+            let excess = (4 * len as u32).wrapping_sub(4 + MIN_MATCH as u32);
+            buffers.sequences[cursor.sequences] = Sequence { literals, excess };
+            count_at_last_match = select_unpredictable(len > 1, count, count_at_last_match);
+            Cursor { sequences: cursor.sequences + usize::from(len > 1), ..cursor }
+        };
+        let cursor = self.append_rows_with(append, cursor, rows, added);
+        Cursor { literals: 4 * count, pending: 4 * (count - count_at_last_match), ..cursor }
+    }
+
+    /// `append` adds a stretch of a value, with a number of voxels that is not 0.
+    #[inline(always)]
+    fn append_rows_with(
+        self,
+        mut append: impl FnMut(Cursor, u64, usize) -> Cursor,
+        mut cursor: Cursor,
+        rows: Rows,
+        added: &mut usize,
+    ) -> Cursor {
+        let Rows { runs, first_run, rows, start: first_row_start, stride } = rows;
+        let starts = &runs.starts[first_run..][..rows.len()];
+        let ends = &runs.ends[first_run..][..rows.len()];
+        let values = &runs.values[first_run..][..rows.len()];
         let room_before = cursor.room;
         let mut done = *added;
-        let mut run = bounds[0] as usize;
-        for &row_end in &bounds[1..] {
-            while run < run_count.min(row_end as usize) {
-                let start = row_start + starts[run] as usize;
-                let end = row_start + ends[run] as usize;
-                if start > done {
-                    cursor = self.append(&mut buffers, cursor, 0, (start - done) * self.size);
-                }
-                cursor = self.append(&mut buffers, cursor, values[run], (end - start) * self.size);
-                done = end;
-                run += 1;
+        for run in 0..rows.len() {
+            let row_start = first_row_start + rows[run] as usize * stride;
+            let start = row_start + starts[run] as usize;
+            let end = row_start + ends[run] as usize;
+            if start > done {
+                cursor = append(cursor, 0, start - done);
             }
-            row_start += stride;
+            cursor = append(cursor, values[run], end - start);
+            done = end;
         }
         // Working this out once lets the compiler drop it from the loop.
         cursor.room = room_before - (done - *added) * self.size;

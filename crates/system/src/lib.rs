@@ -7,3 +7,4 @@ mod close;
 pub mod files;
 pub mod heap;
 pub mod pages;
+pub mod writeback;

@@ -183,7 +183,10 @@ impl BlockLabelsStage<'_> {
         let [depth, height, width] = self.spec.block_shape;
         let reading = self.source.needs(self.spec.block_shape);
         Needs {
-            per_task: reading.per_task + 4 * depth * height + height * (width + 64) + Temporary::WORKING_BYTES,
+            per_task: reading.per_task
+                + 4 * depth * height
+                + Labeller::memory(height, width)
+                + Temporary::WORKING_BYTES,
             ..reading
         }
     }

@@ -7,13 +7,15 @@ use super::temporary::{Chunks, Temporary};
 use crate::options::SizeRange;
 use crate::sources::rebuild::{Named, Part, Rebuilder};
 use crate::sources::runs::{ChunkReader, RunLimit, RunReader, RunSource, SharedRuns};
+use crate::sources::shapes::voxels;
 use crate::sources::{Locality, assembly};
 use segtools_base::Result;
 use segtools_base::encoding::damaged;
 use segtools_blockwise::RandomAccess;
-use segtools_blockwise::{Engine, Needs, Patience};
+use segtools_blockwise::{Engine, Needs, Patience, Resources};
 use segtools_grid::DataType;
 use segtools_grid::{Grid, Index, Region, Runs, Space};
+use segtools_run_codec::RunCodec;
 use segtools_volume::store::is_network_folder;
 use segtools_volume::write::{ArraySpec, Codec};
 use serde::{Deserialize, Serialize};
@@ -60,10 +62,9 @@ impl MergedLabels {
         Ok(Self { spec, temporary: labels.temporary, final_ids, is_slow, patience: engine.patience() })
     }
 
-    /// The same labels, which must fit in `dtype`, with their holes filled.
-    pub fn with_holes_filled(self, dtype: DataType, engine: &Engine) -> Result<Self> {
-        let blocks = BlockLabels::compute(Pass::Holes, &self, Grouping::Holes([dtype; 2]), self.block_shape(), engine)?;
-        Self::merge(blocks, SizeRange::ALL, engine)
+    /// The blocks whose merge fills the holes in these labels, which must fit in `dtype`.
+    pub fn find_holes(&self, dtype: DataType, block: Index, engine: &Engine) -> Result<BlockLabels> {
+        BlockLabels::compute(Pass::Holes, self, Grouping::Holes([dtype; 2]), block, engine)
     }
 
     /// The number of objects, unless holes were filled.
@@ -131,20 +132,24 @@ impl RunSource for MergedLabels {
         Needs { per_task, shared: 0, is_slow: self.is_slow }
     }
 
-    fn reader(&self, _: Index, limit: RunLimit) -> RunReader<'_> {
+    fn reader(&self, cell: Index, limit: RunLimit) -> RunReader<'_> {
         // A block's runs and its part of the box, its chunk, and its ids.
-        let limit = limit.with_more_per_run(2 * Runs::BYTES_PER_RUN + 8);
+        let per_run = 2 * Runs::BYTES_PER_RUN + 8;
+        let [limit, of_block] = match voxels(cell) < voxels(self.block_shape()) {
+            true => limit.with_more_per_run(Runs::BYTES_PER_RUN).shared_with(per_run),
+            false => [limit.with_more_per_run(per_run); 2],
+        };
         let mut reader = Reader {
             source: self,
             chunks: self.temporary.chunks(self.patience.clone()),
-            limit,
+            limit: of_block,
             bytes: Vec::new(),
             ids: Vec::new(),
         };
         assembly::reader_of_blocks(self.grid(), limit, move |block, runs| reader.read_block(block, runs))
     }
 
-    fn chunk_reader(&self, array: &ArraySpec) -> Option<ChunkReader<'_>> {
+    fn chunk_reader(&self, array: &ArraySpec, memory: u64) -> Option<ChunkReader<'_>> {
         if array.chunks != self.block_shape() || array.codec != Codec::Zstd || array.dtype.size() != 4 {
             return None;
         }
@@ -154,6 +159,12 @@ impl RunSource for MergedLabels {
         Some(Box::new(move |region, frame| {
             let block = self.grid().number(region.frame, region.cells(self.grid().cell).start);
             let Some(entry) = self.final_ids.find(block)? else { return Ok(false) };
+            // Buffers keep their largest size, so the ids and the two chunks each have half of the memory.
+            let for_ids = entry.count * (self.final_ids.shape.width + 8 + RunCodec::BYTES_PER_TRANSLATED_ID);
+            let needed = 2 * for_ids.max(2 * entry.chunk.len) + Temporary::WORKING_BYTES;
+            if needed > memory {
+                return Err(Resources::shortfall(&format!("the very fragmented block at {:?}", region.start), needed));
+            }
             self.final_ids.read(&entry, &mut bytes, &mut ids)?;
             chunks.translate(block, entry.chunk, &ids, frame)?;
             Ok(ids.iter().any(|&id| id != 0))

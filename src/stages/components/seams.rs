@@ -71,6 +71,11 @@ impl SeamWalker {
             }
             let other = blocks.record(other_place)?;
             other.read_face(&blocks.grid, seam.axis, false, &mut self.bytes, far)?;
+            // Most neighbours that share only an edge or a corner touch nothing.
+            let is_diagonal = seam.offset != [0, 0];
+            if is_diagonal && !touches(near, far, seam.offset, connectivity) {
+                continue;
+            }
             other.read_linked(theirs)?;
             let linked = |place: usize, objects: &RecordedObjects, id: u64| Linked {
                 number: (blocks.linked[place] + id - 1) as u32,
@@ -83,6 +88,12 @@ impl SeamWalker {
         }
         Ok(())
     }
+}
+
+fn touches(near: &Runs, far: &Runs, offset: [i64; 2], connectivity: Connectivity) -> bool {
+    let mut any = false;
+    for_each_contact(near, far, offset, connectivity, |_, _, _| any = true);
+    any
 }
 
 /// Whether a face may have a run on the side where a neighbour at `offset` lies.

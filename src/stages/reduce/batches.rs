@@ -105,6 +105,7 @@ pub(crate) struct Batch<'a, R, const N: usize> {
     pub(super) pages: Vec<ListedPage<'a, N>>,
 }
 
+#[derive(Clone, Copy)]
 struct Piece<const N: usize> {
     key: [u64; N],
     /// The place of its page among those of its frame.
@@ -119,6 +120,30 @@ struct Pieces<const N: usize> {
     list: Vec<Piece<N>>,
     bytes: Vec<u8>,
     page_bytes: Vec<u8>,
+}
+
+impl<const N: usize> Pieces<N> {
+    /// Sorts by key, and keeps the order of equal ones.
+    fn sort(&mut self) {
+        let words = || self.list.iter().map(|piece| piece.key[0]);
+        let least = words().min().unwrap_or(0);
+        let span = words().max().unwrap_or(0) - least;
+        if N > 1 || span >= self.list.len() as u64 {
+            return self.list.sort_by(|a, b| order(&a.key, &b.key));
+        }
+        // Ids that follow one another are counted into their places.
+        let mut next_places = vec![0_u32; span as usize + 1];
+        words().for_each(|word| next_places[(word - least) as usize] += 1);
+        let mut place = 0;
+        for next in &mut next_places {
+            place += std::mem::replace(next, place);
+        }
+        for piece in self.list.clone() {
+            let next = &mut next_places[(piece.key[0] - least) as usize];
+            self.list[*next as usize] = piece;
+            *next += 1;
+        }
+    }
 }
 
 impl<R, const N: usize> Batch<'_, R, N> {
@@ -137,7 +162,7 @@ impl<R: Reduction, const N: usize> Batch<'_, R, N> {
         let mut state = R::State::default();
         for pages in self.pages.chunk_by(|a, b| a.page.first.frame == b.page.first.frame) {
             self.read_pieces(pages, &mut pieces)?;
-            pieces.list.sort_by(|a, b| order(&a.key, &b.key));
+            pieces.sort();
             for same_key in pieces.list.chunk_by(|a, b| order(&a.key, &b.key).is_eq()) {
                 self.reduction.reset(&mut state);
                 for piece in same_key {

@@ -93,7 +93,7 @@ impl<'a> Encoding<'a> {
 
     fn run_encoder(self, source: &'a dyn RunSource, memory: u64) -> PieceEncoder<'a> {
         let array = &self.spec.array;
-        if let Some(mut read) = source.chunk_reader(array).filter(|_| self.is_one_chunk()) {
+        if let Some(mut read) = source.chunk_reader(array, memory).filter(|_| self.is_one_chunk()) {
             let mut encoded = Vec::new();
             return Box::new(move |piece, visit| {
                 visit(piece, read(piece, &mut encoded)?.then_some(&encoded))?;

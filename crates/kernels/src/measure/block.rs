@@ -1,13 +1,16 @@
 //! The pieces of one block. Each run adds to its object's sums in closed form.
 
 use super::{Intensity, MOMENT_AXES, Wanted};
+use crate::Instructions;
 use crate::faces::{Stretch, for_each_touching};
 use rustc_hash::FxHashMap;
 use segtools_base::encoding::Put;
-use segtools_grid::{Connectivity, Index, Runs, Scalar, Voxels, with_scalar};
+use segtools_grid::{Connectivity, Index, RowFinder, Runs, Scalar, Voxels, with_scalar};
 
-/// The most ids in the plain list.
-const MOST_LISTED: u64 = 1 << 19;
+/// The most ids that there is a bit for.
+const MOST_MARKED: u64 = 1 << 22;
+/// The runs of this many rows are added in one loop.
+const ROWS_AT_ONCE: usize = 128;
 
 /// The count, the sums of the indices and the box of an id's voxels, in the block's own indices.
 #[derive(Clone, Copy)]
@@ -22,16 +25,27 @@ impl Piece {
     const EMPTY: Self = Self { voxels: 0, sums: [0; 3], min: [u32::MAX; 3], max: [0; 3] };
 }
 
+/// Which of 64 ids that follow one another a block has.
+#[derive(Clone, Copy, Default)]
+struct MarkedIds {
+    bits: u64,
+    /// How many lower ids it has.
+    before: u32,
+}
+
 /// Measures blocks, reusing its buffers.
 #[derive(Default)]
 pub struct BlockMeasurer {
+    /// The instructions to use.
+    pub instructions: Instructions,
     wanted: Wanted,
     /// Each piece's id.
     pub ids: Vec<u64>,
     /// Each id's piece.
     places: FxHashMap<u64, u32>,
-    /// The same for each id from the block's least on, where it is used instead.
-    listed: Vec<u32>,
+    /// The same for the ids from the block's least on, where it is used instead.
+    marked: Vec<MarkedIds>,
+    row_finder: RowFinder,
     /// Each run's piece.
     owners: Vec<u32>,
     pieces: Vec<Piece>,
@@ -78,75 +92,111 @@ impl BlockMeasurer {
 
     /// Finds the block's ids. Gives up, returning how many it expects, if there are more than `most`.
     pub fn find_pieces(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = crate::avx2::Avx2::detect(self.instructions) {
+            return avx2.find_pieces(self, runs, most);
+        }
+        self.find_pieces_inline(runs, most)
+    }
+
+    /// [`Self::find_pieces`], with the instructions of its caller.
+    #[inline(always)]
+    pub(crate) fn find_pieces_inline(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
         let mut least = u64::MAX;
         let mut greatest = 0;
         for &id in &runs.values {
             least = least.min(id);
             greatest = greatest.max(id);
         }
-        // Ids that lie close together are looked up in a plain list, which is faster than hashing them.
-        let span = greatest.checked_sub(least).filter(|&span| span < (8 * runs.len() as u64).min(MOST_LISTED));
-        self.listed.clear();
-        self.listed.resize(span.map_or(0, |span| span as usize + 1), u32::MAX);
-        for ids in runs.values.chunks(1024) {
-            if span.is_some() {
-                self.add_listed_owners(ids, least);
-            } else {
-                for &id in ids {
-                    let place = self.place(id);
-                    self.owners.push(place);
-                }
-            }
-            if self.ids.len() > most {
-                return Err((self.ids.len() * runs.len() / self.owners.len()) as u64);
-            }
+        // Ids that lie close together are numbered by counting bits, which is faster than hashing them.
+        match greatest.checked_sub(least).filter(|&span| span < (64 * runs.len() as u64).min(MOST_MARKED)) {
+            Some(span) => self.find_by_counting(&runs.values, least, span, most)?,
+            None => self.find_by_hashing(&runs.values, most)?,
         }
         self.make_room();
         Ok(())
     }
 
-    /// Finds some runs' pieces in the plain list, without a branch on whether an id is new.
-    #[inline]
-    fn add_listed_owners(&mut self, ids: &[u64], least: u64) {
-        let mut count = self.ids.len();
-        self.ids.resize(count + ids.len(), 0);
-        self.owners.extend(ids.iter().map(|&id| {
-            let place = &mut self.listed[(id - least) as usize];
-            self.ids[count] = id;
-            *place = (count as u32).min(*place);
-            count += usize::from(*place as usize == count);
-            *place
-        }));
-        self.ids.truncate(count);
+    fn find_by_hashing(&mut self, values: &[u64], most: usize) -> Result<(), u64> {
+        for ids in values.chunks(1024) {
+            for &id in ids {
+                let place = self.place(id);
+                self.owners.push(place);
+            }
+            if self.ids.len() > most {
+                return Err((self.ids.len() * values.len() / self.owners.len()) as u64);
+            }
+        }
+        Ok(())
+    }
+
+    /// For ids from `least` to `span` more. Their pieces are in ascending order.
+    #[inline(always)]
+    fn find_by_counting(&mut self, values: &[u64], least: u64, span: u64, most: usize) -> Result<(), u64> {
+        self.marked.clear();
+        self.marked.resize(span as usize / 64 + 1, MarkedIds::default());
+        for offset in values.iter().map(|id| id - least) {
+            self.marked[offset as usize / 64].bits |= 1 << (offset % 64);
+        }
+        let mut count = 0;
+        for ids in &mut self.marked {
+            ids.before = count;
+            count += ids.bits.count_ones();
+        }
+        if count as usize > most {
+            return Err(count.into());
+        }
+        self.ids.resize(count as usize, 0);
+        let (marked, ids) = (&self.marked[..], &mut self.ids[..]);
+        self.owners.resize(values.len(), 0);
+        for (owner, &id) in self.owners.iter_mut().zip(values) {
+            let offset = id - least;
+            let MarkedIds { bits, before } = marked[offset as usize / 64];
+            *owner = before + (bits & ((1 << (offset % 64)) - 1)).count_ones();
+            ids[*owner as usize] = id;
+        }
+        Ok(())
     }
 
     /// Takes the geometric sums, after [`Self::find_pieces`].
     pub fn add_geometry(&mut self, runs: &Runs) {
-        for [z, y] in runs.row_positions() {
-            let row = runs.row(z, y);
-            for ((start, end, _), &owner) in runs.slice(row.clone()).zip(&self.owners[row]) {
-                let piece = &mut self.pieces[owner as usize];
-                let first = [z as u32, y as u32, start];
-                let beyond = [z as u32 + 1, y as u32 + 1, end];
-                let len = u64::from(end - start);
-                let [z, y, x] = first.map(u64::from);
-                let sums = [len * z, len * y, len * (2 * x + len - 1) / 2];
-                piece.voxels += len;
-                for axis in 0..3 {
-                    piece.sums[axis] += sums[axis];
-                    piece.min[axis] = piece.min[axis].min(first[axis]);
-                    piece.max[axis] = piece.max[axis].max(beyond[axis]);
-                }
-                if let Some(moments) = self.moments.get_mut(owner as usize) {
-                    let x_squares = len * x * (x + len - 1) + (len - 1) * len * (2 * len - 1) / 6;
-                    let added = [sums[0] * z, sums[1] * y, x_squares, sums[1] * z, sums[2] * z, sums[2] * y];
-                    for (moment, added) in moments.iter_mut().zip(added) {
-                        *moment += added;
-                    }
-                }
+        let [depth, height, _] = runs.dims;
+        for z in 0..depth {
+            for first_y in (0..height).step_by(ROWS_AT_ONCE) {
+                let end_y = height.min(first_y + ROWS_AT_ONCE);
+                self.add_rows(runs, z as u32, first_y as u32, &runs.rows[z * height + first_y..=z * height + end_y]);
             }
-            if self.wanted.pairs {
-                self.add_pairs_from(runs, z, y);
+        }
+        if self.wanted.pairs {
+            runs.row_positions().for_each(|[z, y]| self.add_pairs_from(runs, z, y));
+        }
+    }
+
+    /// Adds the runs of some rows of a plane, which lie within `bounds`.
+    fn add_rows(&mut self, runs: &Runs, z: u32, first_y: u32, bounds: &[u32]) {
+        let rows = self.row_finder.rows(bounds);
+        let first_run = bounds[0] as usize;
+        let edges = runs.starts[first_run..].iter().zip(&runs.ends[first_run..]);
+        let (pieces, all_moments) = (&mut self.pieces[..], &mut self.moments[..]);
+        for ((&row, &owner), (&start, &end)) in rows.iter().zip(&self.owners[first_run..]).zip(edges) {
+            let piece = &mut pieces[owner as usize];
+            let first = [z, first_y + row, start];
+            let beyond = [z + 1, first_y + row + 1, end];
+            let len = u64::from(end - start);
+            let [z, y, x] = first.map(u64::from);
+            let sums = [len * z, len * y, len * (2 * x + len - 1) / 2];
+            piece.voxels += len;
+            for axis in 0..3 {
+                piece.sums[axis] += sums[axis];
+                piece.min[axis] = piece.min[axis].min(first[axis]);
+                piece.max[axis] = piece.max[axis].max(beyond[axis]);
+            }
+            if let Some(moments) = all_moments.get_mut(owner as usize) {
+                let x_squares = len * x * (x + len - 1) + (len - 1) * len * (2 * len - 1) / 6;
+                let added = [sums[0] * z, sums[1] * y, x_squares, sums[1] * z, sums[2] * z, sums[2] * y];
+                for (moment, added) in moments.iter_mut().zip(added) {
+                    *moment += added;
+                }
             }
         }
     }

@@ -75,6 +75,24 @@ impl Totals {
         self.intensities.resize(wanted.channels, Intensity::default());
     }
 
+    /// Makes this a copy of another, with the room for intensities that it has.
+    #[inline]
+    pub fn copy_from(&mut self, other: &Self, wanted: Wanted) {
+        self.voxels = other.voxels;
+        self.min = other.min;
+        self.max = other.max;
+        self.sums = other.sums;
+        if wanted.moments {
+            self.moments = other.moments;
+        }
+        if wanted.pairs {
+            self.pairs = other.pairs;
+        }
+        if wanted.channels > 0 {
+            self.intensities.clone_from(&other.intensities);
+        }
+    }
+
     /// Adds a piece that [`BlockMeasurer::encode`] wrote for the block that starts at `corner`.
     ///
     /// # Errors

@@ -90,6 +90,36 @@ fn encoded_groups_add_up_to_the_totals_of_their_pieces() {
 }
 
 #[test]
+fn both_versions_find_each_id_once() {
+    let mut random = fastrand::Rng::with_seed(15);
+    for _ in 0..200 {
+        let palettes: [&[u64]; 3] = [&[0, 1, 2, 64, 65], &[0, 900, 1000, 1063, 1064], &[0, 7, 1 << 40, u64::MAX]];
+        let palette = random.choice(palettes).unwrap();
+        let (dims, values) = random_block(&mut random, [3, 150, 20], palette);
+        let runs = runs_of(dims, &values);
+        let wanted = Wanted::default();
+        for instructions in [crate::Instructions::Best, crate::Instructions::Portable] {
+            let mut measurer = BlockMeasurer::default();
+            measurer.instructions = instructions;
+            measurer.find_pieces(&runs, usize::MAX).unwrap();
+            measurer.add_geometry(&runs);
+            let mut counted = 0;
+            for (place, &id) in measurer.ids.iter().enumerate() {
+                let mut bytes = Vec::new();
+                measurer.encode(place, &mut bytes);
+                let mut totals = add_up(&[], wanted);
+                totals.add_piece(Take(&bytes), [0; 3], wanted).unwrap();
+                let voxels = || (0..values.len()).filter(|&voxel| values[voxel] == id);
+                assert_eq!(totals.voxels as usize, voxels().count());
+                assert_eq!(totals.sums[1] as usize, voxels().map(|voxel| voxel / dims[2] % dims[1]).sum::<usize>());
+                counted += totals.voxels as usize;
+            }
+            assert_eq!(counted, values.iter().filter(|&&value| value != 0).count());
+        }
+    }
+}
+
+#[test]
 fn totals_may_hold_more_voxels_than_any_block() {
     let wanted = Wanted { moments: true, pairs: false, channels: 1 };
     let mut totals = add_up(&[random_piece(&mut fastrand::Rng::with_seed(13), wanted, 20)], wanted);

@@ -5,6 +5,7 @@
 //! surroundings do not fit in memory.
 
 mod ball;
+mod bands;
 mod between;
 mod by_tiles;
 mod edges;
@@ -110,6 +111,10 @@ impl Morphologist {
     /// # Errors
     /// If it has more than `most` runs.
     pub fn dilate(&mut self, window: Window, most: usize, result: &mut Runs) -> Result<(), TooManyRuns> {
+        self.whole_or_in_bands(Self::dilate_whole, window, most, result)
+    }
+
+    fn dilate_whole(&mut self, window: Window, most: usize, result: &mut Runs) -> Result<(), TooManyRuns> {
         if window.runs.is_empty() {
             result.reset_empty(window.dims);
             return Ok(());
@@ -132,6 +137,10 @@ impl Morphologist {
     /// # Errors
     /// If it has more than `most` runs.
     pub fn erode(&mut self, window: Window, most: usize, result: &mut Runs) -> Result<(), TooManyRuns> {
+        self.whole_or_in_bands(Self::erode_whole, window, most, result)
+    }
+
+    fn erode_whole(&mut self, window: Window, most: usize, result: &mut Runs) -> Result<(), TooManyRuns> {
         if window.runs.is_empty() {
             result.reset_empty(window.dims);
             return Ok(());
@@ -145,6 +154,20 @@ impl Morphologist {
         self.by_slabs(window, Target::OtherValue, most, result, |found| found.rank_if(found.square > limit))?;
         result.map_values(|rank| self.ranking.label(rank as u32));
         Ok(())
+    }
+
+    fn whole_or_in_bands(
+        &mut self,
+        change: fn(&mut Self, Window, usize, &mut Runs) -> Result<(), TooManyRuns>,
+        window: Window,
+        most: usize,
+        result: &mut Runs,
+    ) -> Result<(), TooManyRuns> {
+        let reach = self.ball.reach().map(|voxels| voxels as usize);
+        let Some(height) = bands::band_height(window, reach) else { return change(self, window, most, result) };
+        bands::change_in_bands(window, height, reach[1], most, result, |band, most, result| {
+            change(self, band, most, result)
+        })
     }
 
     /// Appends the runs of the ranks that `choose` gives the box's voxels.

@@ -93,6 +93,15 @@ fn every_way_gives_the_plain_result() {
             morphologist.erode(window, usize::MAX, &mut result).unwrap();
             assert_eq!(result, runs_of(case.inner, &eroded));
         }
+        let [mut morphologist, ..] = case.morphologists();
+        let reach = morphologist.ball.reach()[1] as usize;
+        let mut result = Runs::default();
+        let dilate = |band: Window, most, result: &mut Runs| morphologist.dilate(band, most, result);
+        bands::change_in_bands(window, random.usize(1..5), reach, usize::MAX, &mut result, dilate).unwrap();
+        assert_eq!(result, runs_of(case.inner, &dilated));
+        let erode = |band: Window, most, result: &mut Runs| morphologist.erode(band, most, result);
+        bands::change_in_bands(window, random.usize(1..5), reach, usize::MAX, &mut result, erode).unwrap();
+        assert_eq!(result, runs_of(case.inner, &eroded));
     }
 }
 

@@ -13,25 +13,40 @@ use std::f64::consts::PI;
 use std::sync::{Arc, LazyLock};
 
 /// What columns are computed from.
-pub(super) struct Object<'a> {
+#[derive(Default)]
+pub(super) struct Object {
     pub key: ObjectKey,
-    pub totals: &'a Totals,
+    pub totals: Totals,
     pub principal: Principal,
-    pub related: &'a [Related],
+    pub related: Vec<Related>,
 }
 
 /// Gives the bits of an object's value.
-type Formula = Box<dyn Fn(&Object) -> u64 + Send + Sync>;
+pub(super) trait Formula: Send + Sync {
+    fn of(&self, object: &Object) -> u64;
+
+    /// Appends those of several. One call for all of them lets the CPU work on several at once.
+    fn append(&self, objects: &[Object], bits: &mut Vec<u64>) {
+        bits.extend(objects.iter().map(|object| self.of(object)));
+    }
+}
+
+impl<F: Fn(&Object) -> u64 + Send + Sync> Formula for F {
+    #[inline]
+    fn of(&self, object: &Object) -> u64 {
+        self(object)
+    }
+}
 
 pub(super) struct Definition {
     pub heading: Heading,
     pub group: Group,
-    pub formula: Formula,
+    pub formula: Box<dyn Formula>,
 }
 
 impl Definition {
     pub fn cell(&self, object: &Object) -> Cell<'static> {
-        self.heading.kind.cell((self.formula)(object))
+        self.heading.kind.cell(self.formula.of(object))
     }
 }
 
@@ -178,9 +193,9 @@ impl Catalogue<'_> {
         let faces = Weights::faces(size, ndim);
         // These weights take a while to compute, and most tables do without them.
         let crofton = Arc::new(LazyLock::new(move || Weights::crofton(size, ndim)));
-        let smooth = move |object: &Object| crofton.of(object.totals);
+        let smooth = move |object: &Object| crofton.of(&object.totals);
         self.float(self.by_rank("surface_area_faces", "perimeter_edges"), rank - 1, move |object| {
-            faces.of(object.totals)
+            faces.of(&object.totals)
         });
         self.float(self.by_rank("surface_area", "perimeter"), rank - 1, smooth.clone());
         self.float(self.by_rank("sphericity", "circularity"), 0, move |object| match rank {

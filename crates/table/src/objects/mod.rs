@@ -21,8 +21,11 @@ pub use relatives::{Kinship, Related, Relative};
 /// The columns that readers take to name an object, even in a table that does without them.
 const RESERVED: [&str; 6] = ["t", "c", "well", "field", "label_a", "label_b"];
 
+/// Columns are computed for this many objects at a time, which fit in the CPU's nearest cache.
+const OBJECTS_AT_ONCE: usize = 64;
+
 /// Names an object. Keys sort as the table's rows do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
     /// The time point and channel.
     pub frame: Frame,
@@ -112,18 +115,29 @@ impl ObjectColumns {
     /// Whether an object meets the condition.
     #[inline]
     pub fn admits(&self, key: ObjectKey, totals: &Totals, related: &[Related]) -> bool {
-        self.condition.is_none() || self.passes(&self.object(key, totals, related))
+        self.condition.is_none() || {
+            let mut object = Object::default();
+            self.describe(&mut object, key, totals, related);
+            self.passes(&object)
+        }
     }
 
     /// Starts a batch of rows.
     pub fn rows(&self) -> Rows<'_> {
-        Rows { columns: self, bits: vec![Vec::new(); self.shown.len()] }
+        let waiting = Vec::from_iter((0..OBJECTS_AT_ONCE).map(|_| Object::default()));
+        Rows { columns: self, bits: vec![Vec::new(); self.shown.len()], waiting, count: 0 }
     }
 
     #[inline]
-    fn object<'a>(&self, key: ObjectKey, totals: &'a Totals, related: &'a [Related]) -> Object<'a> {
-        let principal = if self.wanted.moments { Principal::of(totals, self.steps) } else { Principal::default() };
-        Object { key, totals, principal, related }
+    fn describe(&self, object: &mut Object, key: ObjectKey, totals: &Totals, related: &[Related]) {
+        object.key = key;
+        object.totals.copy_from(totals, self.wanted);
+        if self.wanted.moments {
+            object.principal = Principal::of(totals, self.steps);
+        }
+        if !related.is_empty() {
+            related.clone_into(&mut object.related);
+        }
     }
 
     #[inline]
@@ -148,6 +162,9 @@ pub struct Rows<'a> {
     columns: &'a ObjectColumns,
     /// The bits of each shown column's values.
     bits: Vec<Vec<u64>>,
+    /// The first `count` of these are not in the columns yet.
+    waiting: Vec<Object>,
+    count: usize,
 }
 
 impl Rows<'_> {
@@ -161,17 +178,24 @@ impl Rows<'_> {
     /// Adds an object's row, if it meets the condition.
     #[inline]
     pub fn add(&mut self, key: ObjectKey, totals: &Totals, related: &[Related]) {
-        let object = self.columns.object(key, totals, related);
-        if !self.columns.passes(&object) {
-            return;
+        let object = &mut self.waiting[self.count];
+        self.columns.describe(object, key, totals, related);
+        self.count += usize::from(self.columns.passes(object));
+        if self.count == OBJECTS_AT_ONCE {
+            self.add_waiting();
         }
+    }
+
+    fn add_waiting(&mut self) {
+        let objects = &self.waiting[..std::mem::take(&mut self.count)];
         for (column, &place) in self.bits.iter_mut().zip(&self.columns.shown) {
-            column.push((self.columns.all[place].formula)(&object));
+            self.columns.all[place].formula.append(objects, column);
         }
     }
 
     /// The rows that were added.
-    pub fn finish(self) -> Table {
+    pub fn finish(mut self) -> Table {
+        self.add_waiting();
         self.columns.empty.with_bits(self.bits)
     }
 }
