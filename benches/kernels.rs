@@ -1,8 +1,5 @@
-//! The kernels on one thread, and the floor under any tool: `cargo bench --bench kernels [-- NAME]`.
-//!
-//! `-- floor IN LABELS` times zarrs alone as it decodes the array IN and encodes the chunks of the array LABELS.
+//! The kernels on one thread: `cargo bench --bench kernels [-- NAME]`.
 
-use rayon::prelude::*;
 use segtools_grid::{Connectivity, DataType, Runs, Voxels};
 use segtools_kernels::Instructions;
 use segtools_kernels::foreground::Foreground;
@@ -12,22 +9,13 @@ use segtools_kernels::measure::{BlockMeasurer, Wanted};
 use segtools_kernels::scan::{Rule, append_runs};
 use segtools_run_codec::{RunCodec, Tuning};
 use std::hint::black_box;
-use std::sync::Arc;
 use std::time::Instant;
-use zarrs::array::{Array, ArrayBytes, ArraySubset, ArrayToBytesCodecTraits, CodecOptions};
-use zarrs_filesystem::FilesystemStore;
 
 const SIDE: usize = 128;
 const DIMS: [usize; 3] = [SIDE; 3];
 const REPEATS: usize = 11;
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().collect();
-    if let [_, mode, input, labels, ..] = &arguments[..]
-        && mode == "floor"
-    {
-        return floor(input, labels);
-    }
     let mut random = fastrand::Rng::with_seed(0);
     block("speckle", &speckle(&mut random), Rule::Binary(Foreground::nonzero(DataType::Uint8)));
     block("cells", &cells(&mut random), Rule::Values);
@@ -134,23 +122,4 @@ fn smooth(random: &mut fastrand::Rng) {
             gaussian.smooth(padded, offset, DIMS, &mut buffers, instructions, &mut discard).unwrap();
         });
     }
-}
-
-fn floor(input: &str, labels: &str) {
-    let open = |path: &str| Array::open(Arc::new(FilesystemStore::new(path).unwrap()), "/").unwrap();
-    let input = open(input);
-    let labels = open(labels);
-    let chunk_grid = ArraySubset::new_with_shape(labels.chunk_grid_shape().to_vec());
-    let positions = Vec::from_iter(chunk_grid.indices().iter().map(|at| at.to_vec()));
-    let chunks: Vec<ArrayBytes> = positions.iter().map(|at| labels.retrieve_chunk(at).unwrap()).collect();
-    time("floor: decode and encode with zarrs", || {
-        positions.par_iter().zip(&chunks).for_each(|(at, chunk)| {
-            black_box(input.retrieve_chunk::<ArrayBytes>(at).unwrap());
-            let bytes = if let ArrayBytes::Fixed(bytes) = chunk { &bytes[..] } else { &[] };
-            let shape = labels.chunk_shape(at).unwrap();
-            let options = CodecOptions::default();
-            let codecs = labels.codecs();
-            black_box(codecs.encode(bytes.into(), &shape, labels.data_type(), labels.fill_value(), &options).unwrap());
-        });
-    });
 }

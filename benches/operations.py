@@ -1,6 +1,5 @@
 """The benchmarks of the commands beside `label` and `measure`, and of the Python package."""
 
-import json
 import statistics
 import tempfile
 import timeit
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import workloads
 from peers import RADIUS
-from timing import BOUNDED, OUT, RUNS, TABLE, Command, check, peer, segtools, side_by_side, timed
+from timing import BOUNDED, OUT, RUNS, TABLE, Command, check, level_linked, peer, segtools, side_by_side, timed
 from workloads import NAMES, cached, create, id_map, image, labels, rule, tiled
 
 TENFOLD = (1, 2, 5)
@@ -22,15 +21,10 @@ def holds_memory(what: str, command: Command) -> None:
 
 
 def pyramid() -> None:
-    """Two coarser levels. Each run gets a fresh image whose first level is a link."""
-    axes = [{"name": name, "type": "space"} for name in "zyx"]
-    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1]}]}
-    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
-    group = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}})
+    """Two coarser levels."""
 
     def ours(source: Path, method: str) -> Command:
-        script = f'mkdir {OUT} && ln -s {source} {OUT}/0 && echo "$0" >{OUT}/zarr.json && exec "$@"'
-        return ["sh", "-c", script, group, *segtools("pyramid", OUT, "--num-levels", 3, "--method", method)]
+        return level_linked(source, segtools("pyramid", OUT, "--num-levels", 3, "--method", method))
 
     for source, method in [(labels(NAMES[-1]), "mode"), (image("blobs"), "mean")]:
         theirs, cost = side_by_side(peer("pyramid", source, method), ours(source, method))
@@ -121,8 +115,7 @@ def relating() -> None:
 def apply_field() -> None:
     random = np.random.default_rng(0)
     floats = cached("floats", lambda path: create(path, data=random.random((512,) * 3, np.float32)))
-    field = cached("field", lambda path: create(path, data=1 + random.random((16,) * 3, np.float32), chunks=(16,) * 3))
-    options = [field, OUT, "--op", "divide", "--align", "extent"]
+    options = [workloads.field(), OUT, "--op", "divide", "--align", "extent"]
     copy, ours = side_by_side(segtools("convert", floats, OUT), segtools("apply-field", floats, *options))
     check("apply-field, time against convert's", ours.seconds / copy.seconds, most=1.5, detail=f"{ours} against {copy}")
     holds_memory("apply-field", segtools("apply-field", tiled(image("blobs"), TENFOLD), *options))

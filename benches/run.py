@@ -14,9 +14,13 @@ import tempfile
 import time
 import timeit
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numcodecs
 import numpy as np
+import remote
+import scaling
 import workloads
 import zarr
 from timing import (
@@ -39,24 +43,34 @@ from workloads import NAMES, cached, create, image, labels, rule, tiled
 import operations
 
 BASIC = ["--properties", "voxels,bbox,centroid"]
+# The binary of an earlier release, to compare with.
+EARLIER = os.environ.get("SEGTOOLS_EARLIER")
 
 
 def peers() -> None:
-    """Against cc3d in memory, with tensorstore for I/O. It also draws the chart, if $CHART names a file."""
+    """Against cc3d in memory, with tensorstore for I/O. It draws the chart too, if $CHART names a file."""
     bars = {}
     for name in NAMES:
-        theirs, ours = side_by_side(peer("label", image(name)), segtools("label", image(name), OUT, *rule(name)))
+        label = segtools("label", image(name), OUT, *rule(name))
+        earlier = [[path, *label[1:]] for path in [EARLIER] if path]
+        theirs, *of_earlier, ours = side_by_side(peer("label", image(name)), *earlier, label)
         assert np.array_equal(zarr.open_array(OUT / "0")[:], zarr.open_array(labels(name))[:])
-        check(f"label {name}, times as fast", theirs.seconds / ours.seconds, 3, detail=f"{ours} against {theirs}")
+        check(f"label {name}, times as fast", theirs.seconds / ours.seconds, 5, detail=f"{ours} against {theirs}")
         check(f"label {name}, share of the memory", ours.mebibytes / theirs.mebibytes, most=0.25)
+        for cost in of_earlier:
+            check(f"label {name}, times as fast as the earlier", cost.seconds / ours.seconds, 1.25, detail=cost)
+        floor = decoding_seconds(image(name))
+        check(f"label {name}, time against decoding alone", ours.seconds / floor, detail=f"{floor:.3f} s")
         bars[f"label {name}"] = ours.seconds, theirs.seconds
     for name in NAMES:
         measure = segtools("measure", labels(name), TABLE)
         theirs, ours, usual = side_by_side(peer("measure", labels(name)), [*measure, *BASIC], measure)
-        check(f"measure {name}, times as fast", theirs.seconds / ours.seconds, 4, detail=f"{ours} against {theirs}")
+        check(f"measure {name}, times as fast", theirs.seconds / ours.seconds, 6, detail=f"{ours} against {theirs}")
         check(
             f"measure {name}, default properties", usual.seconds / ours.seconds, most=np.inf if name == "speckle" else 2
         )
+        floor = decoding_seconds(labels(name))
+        check(f"measure {name}, time against decoding alone", ours.seconds / floor, detail=f"{floor:.3f} s")
         bars[f"measure {name}"] = ours.seconds, theirs.seconds
     if chart := os.environ.get("CHART"):
         draw(bars, chart)
@@ -78,13 +92,19 @@ def draw(bars: dict[str, tuple[float, float]], path: str) -> None:
     figure.savefig(path, dpi=110)
 
 
-def floor() -> None:
-    """What zarrs alone takes to decode the input and encode the labels, with no file written. Needs cargo."""
-    for name in NAMES:
-        command = ["cargo", "bench", "--quiet", "--bench", "kernels", "--", "floor", image(name), labels(name)]
-        seconds = float(subprocess.check_output(list(map(str, command)), cwd=ROOT).split()[-2]) / 1000
-        (ours,) = side_by_side(segtools("label", image(name), OUT, *rule(name)))
-        check(f"label {name}, share of zarrs' time", ours.seconds / seconds, detail=f"{ours} against {seconds:.3f} s")
+def decoding_seconds(source: Path) -> float:
+    """What libzstd takes on all cores only to read and decode a volume's chunks, into buffers that it reuses."""
+    files = sorted(source.glob("c/*/*/*"))
+    cores = len(os.sched_getaffinity(0))
+    array = zarr.open_array(source, mode="r")
+    buffers = [np.ones(array.chunks, array.dtype) for _ in range(cores)]
+
+    def decode(core: int) -> None:
+        for file in files[core::cores]:
+            numcodecs.Zstd().decode(file.read_bytes(), buffers[core])
+
+    with ThreadPoolExecutor(cores) as pool:
+        return statistics.median(timeit.repeat(lambda: list(pool.map(decode, range(cores))), number=1))
 
 
 def scale() -> None:
@@ -255,8 +275,8 @@ def cleanup() -> None:
             )
 
 
-SECTIONS = [peers, floor, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup]
-SECTIONS += operations.SECTIONS
+SECTIONS = [peers, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup]
+SECTIONS += operations.SECTIONS + remote.SECTIONS + scaling.SECTIONS
 
 if __name__ == "__main__":
     known = {section.__name__: section for section in SECTIONS}

@@ -28,6 +28,7 @@ class Cost:
     seconds: float
     mebibytes: float
     report: Any
+    processor_seconds: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:.3f} s, {self.mebibytes:.0f} MiB"
@@ -41,16 +42,27 @@ def peer(job: str, source: Path, *arguments: object) -> Command:
     return [sys.executable, ROOT / "benches/peers.py", job, source, OUT, *arguments]
 
 
-def timed(command: Command) -> Cost:
+def level_linked(level: Path, command: Command) -> Command:
+    """The command, with a fresh image at OUT whose first level is a link."""
+    axes = [{"name": name, "type": "space"} for name in "zyx"]
+    dataset = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 1]}]}
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [dataset]}]}
+    group = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}})
+    script = f'mkdir {OUT} && ln -s {level} {OUT}/0 && echo "$0" >{OUT}/zarr.json && exec "$@"'
+    return ["sh", "-c", script, group, *command]
+
+
+def timed(command: Command, environment: dict[str, str] | None = None) -> Cost:
     """One run that starts with an empty scratch folder and nothing waiting to be written. Needs GNU time."""
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir()
     os.sync()
     start = time.perf_counter()
-    words = ["/usr/bin/time", "-f%M", "-o", str(SCRATCH / "peak"), *map(str, command)]
-    output = subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout
+    words = ["/usr/bin/time", "-f%M %U %S", "-o", str(SCRATCH / "peak"), *map(str, command)]
+    output = subprocess.run(words, stdout=subprocess.PIPE, check=True, env=environment).stdout
     seconds = time.perf_counter() - start
-    return Cost(seconds, int((SCRATCH / "peak").read_text()) / 1024, json.loads(output) if output else None)
+    kibibytes, user, system = map(float, (SCRATCH / "peak").read_text().split())
+    return Cost(seconds, kibibytes / 1024, json.loads(output) if output else None, user + system)
 
 
 def side_by_side(*commands: Command, runs: int = RUNS) -> list[Cost]:

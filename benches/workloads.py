@@ -78,6 +78,12 @@ def id_map(name: str) -> Path:
     return path
 
 
+def field() -> Path:
+    """A coarse field for `apply-field`."""
+    values = 1 + np.random.default_rng(0).random((16,) * 3, np.float32)
+    return cached("field", lambda path: create(path, data=values, chunks=(16,) * 3))
+
+
 def tiled(source: Path, repeats: tuple[int, int, int]) -> Path:
     """A volume repeated along each axis. Its chunks are links to the same files."""
 

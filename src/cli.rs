@@ -56,8 +56,10 @@ enum Service {
     PythonStubs,
 }
 
-fn parser() -> clap::Command {
-    let commands = COMMANDS.iter().map(|entry| arguments::parser(entry, WithoutOutput::Refuse));
+/// With the name of a command, it leaves the others out, since each takes a while to build.
+fn parser(first_word: Option<&str>) -> clap::Command {
+    let entries = first_word.and_then(Entry::named).map_or(COMMANDS, std::slice::from_ref);
+    let commands = entries.iter().map(|entry| arguments::parser(entry, WithoutOutput::Refuse));
     let program = clap::Command::new("segtools").bin_name("segtools").subcommands(commands);
     Printing::augment_args(Service::augment_subcommands(program))
         .version(env!("CARGO_PKG_VERSION"))
@@ -70,7 +72,8 @@ fn parser() -> clap::Command {
 
 /// Runs the command, and returns its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let words = match parser().try_get_matches_from(words) {
+    let words = Vec::from_iter(words);
+    let words = match parser(words.get(1).and_then(|word| word.to_str())).try_get_matches_from(words) {
         Ok(words) => words,
         Err(usage) => {
             let _ = usage.print();
@@ -103,7 +106,7 @@ fn execute(words: &ArgMatches) -> Result<()> {
     match Service::from_arg_matches(words).map_err(misused)? {
         Service::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut parser(), "segtools", &mut script);
+            clap_complete::generate(shell, &mut parser(None), "segtools", &mut script);
             print(io::stdout(), &String::from_utf8_lossy(&script))
         }
         Service::Worker { attempt, number } => worker::work(&attempt, number, terminal),
@@ -150,6 +153,6 @@ fn print(mut stream: impl Write, text: &str) -> Result<()> {
 mod tests {
     #[test]
     fn the_arguments_are_consistent() {
-        super::parser().debug_assert();
+        super::parser(None).debug_assert();
     }
 }

@@ -110,8 +110,11 @@ impl<'a> Inputs<'a> {
 
     /// Whether they are no longer what they were when they had a stamp.
     pub fn have_changed_since(&self, stamp: u64) -> bool {
-        self.volumes.iter().any(WatchedVolume::has_other_metadata)
-            || self.stamp_with(Volume::whole_stamp_now) != Some(stamp)
+        let (has_other_metadata, stamp_now) = rayon::join(
+            || self.volumes.iter().any(WatchedVolume::has_other_metadata),
+            || self.stamp_with(Volume::whole_stamp_now),
+        );
+        has_other_metadata || stamp_now != Some(stamp)
     }
 
     fn stamp_with(&self, of_chunks: impl Fn(&Volume<'a>) -> Result<Option<u64>>) -> Option<u64> {

@@ -8,8 +8,9 @@ use segtools_blockwise::{Monitor, Needs, Resources};
 use segtools_grid::{DataType, Grid, Region, Space, Voxels};
 use segtools_volume::image::Image;
 use segtools_volume::store::{Access, Node};
-use segtools_volume::{ReadBuffers, Selection, Volume};
-use std::path::Path;
+use segtools_volume::{Host, ReadBuffers, Selection, Volume};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
 
 /// The most memory that shared chunks take, however much there is.
 const MOST_SHARED_BYTES: u64 = 2 << 30;
@@ -23,12 +24,34 @@ pub(crate) fn share_memory(volume: &mut Volume, resources: Resources, part: u64)
 
 /// Lets a volume be rechunked in a folder where that spares decoding it again and again.
 pub(crate) fn allow_rechunking(volume: &Volume, folder: &Path, monitor: &Monitor) {
-    let monitor = monitor.clone();
-    let note = format!(
-        "rechunking {} through a temporary file, since its chunks lie across the blocks and do not fit in --memory",
-        volume.name()
-    );
-    volume.rechunk_in(folder.to_owned(), move || monitor.note(&note));
+    let host =
+        VolumeHost { name: volume.name(), folder: folder.to_owned(), monitor: monitor.clone(), noted: Once::new() };
+    volume.allow_rechunking(host);
+}
+
+struct VolumeHost {
+    name: String,
+    folder: PathBuf,
+    monitor: Monitor,
+    noted: Once,
+}
+
+impl Host for VolumeHost {
+    fn scratch_folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn rechunking(&self) {
+        let name = &self.name;
+        let note = format!(
+            "rechunking {name} through a temporary file, since the chunks that blocks share do not fit in memory"
+        );
+        self.noted.call_once(|| self.monitor.note(&note));
+    }
+
+    fn keep_for_stage(&self, shared: Arc<dyn Send + Sync>) {
+        self.monitor.keep_for_stage(shared);
+    }
 }
 
 /// An opened input, and what another process needs to open the same.

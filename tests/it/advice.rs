@@ -87,6 +87,20 @@ fn the_memory_that_is_asked_for_is_enough() {
 }
 
 #[test]
+fn the_memory_that_one_block_asks_for_is_enough_for_a_denser_one() {
+    let mut voxels = crate::bounded::shuffled(&[1024, 512]);
+    voxels.slice_mut(ndarray::s![..512;2, ..]).fill(0);
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[512, 512]).dtype("<u4"));
+    for command in
+        ["label in.zarr a.zarr --multilabel", "measure in.zarr b.csv --properties voxels", "fill-holes in.zarr c.zarr"]
+    {
+        let command = format!("{command} --block-shape 512,512 --threads 1 --memory");
+        let amount = advice(&sandbox, &format!("{command} 32M"), "pass --memory ", ",");
+        sandbox.ok(&format!("{command} {amount}"));
+    }
+}
+
+#[test]
 fn an_output_can_be_named_as_is_suggested() {
     let sandbox = sandbox();
     for (wrong, right) in [

@@ -1,6 +1,7 @@
 //! Tables, lists of ids and the reduction stay within `--memory`, however many objects and blocks there are.
 
 use crate::support::*;
+use parquet::file::reader::SerializedFileReader;
 use std::fmt::Write;
 use std::fs;
 
@@ -53,4 +54,46 @@ fn a_plate_with_a_million_objects() {
     }
     let report = sandbox.ok_within("measure plate out.parquet --labels-name cells --properties voxels,bbox", 96);
     assert_eq!(report["objects"], 1 << 20);
+}
+
+#[test]
+fn workers_reduce_a_large_table() {
+    let voxels = shuffled(&[256, 512]);
+    // Each object has a piece in two blocks.
+    let sandbox = Sandbox::with(&voxels.mapv(|id| id / 2), &Stored::v3(&[128, 128]).dtype("<u4"));
+    let measure = "measure in.zarr --intensity in.zarr --properties all --where label>9 --block-shape 16,16";
+    let workers = "--submit {} --workers 2 --cluster-startup 0 --memory 32M";
+    sandbox.ok(&format!("{measure} here.csv"));
+    let report = sandbox.ok(&format!("{measure} there.csv {workers}"));
+    assert!(report["seconds"]["sort1"].is_number() && report["seconds"]["join"].is_number(), "{report}");
+    assert!(fs::read(sandbox.path("there.csv")).unwrap() == fs::read(sandbox.path("here.csv")).unwrap());
+
+    let rows = |name: &str| {
+        let file = SerializedFileReader::new(fs::File::open(sandbox.path(name)).unwrap()).unwrap();
+        Vec::from_iter(file.into_iter().map(|row| row.unwrap()))
+    };
+    let measure = "measure in.zarr --properties voxels,bbox";
+    sandbox.ok(&format!("{measure} here.parquet"));
+    let report = sandbox.ok(&format!("{measure} there.parquet {workers}"));
+    assert!(report["seconds"]["join"].is_number() && report["objects"] == 256 * 256, "{report}");
+    assert!(rows("there.parquet") == rows("here.parquet"));
+}
+
+#[test]
+fn later_stages_take_smaller_blocks_too() {
+    let voxels = shuffled(&[4, 256, 256]);
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 256, 256]).dtype("<u4"));
+    let label = "label in.zarr out.zarr --multilabel --fill-holes --table out.csv --properties voxels --threads 64";
+    assert_eq!(sandbox.ok_within(label, 64)["objects"], voxels.len());
+    assert!(sandbox.load("out.zarr/0").into_iter().eq(1..=voxels.len() as u64));
+    assert_eq!(fs::read_to_string(sandbox.path("out.csv")).unwrap().lines().count(), 1 + voxels.len());
+}
+
+#[test]
+fn a_chunk_with_too_many_runs_is_written_in_parts() {
+    let voxels = shuffled(&[16, 256, 256]);
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 64, 64]).dtype("<u4"));
+    sandbox.write("pairs.txt", "1 2\n");
+    sandbox.ok_within("relabel in.zarr out.zarr --merge pairs.txt --chunks 16,256,256 --threads 64", 64);
+    assert_eq!(sandbox.load("out.zarr/0"), voxels.mapv(|id| if id == 2 { 1 } else { id }));
 }

@@ -179,7 +179,9 @@ class Bucket:
         prefix = query.get("prefix", "")
         start = query.get("start-after", "") if self.knows_start_after else ""
         keys = [key for key in self.objects if key.startswith(prefix) and key > start]
-        names = sorted({prefix + "".join(key.removeprefix(prefix).partition("/")[:2]) for key in keys})
+        if "delimiter" in query:
+            keys = {prefix + "".join(key.removeprefix(prefix).partition("/")[:2]) for key in keys}
+        names = sorted(keys)
         names = [name for name in names if name > query.get("continuation-token", "")]
         page, is_truncated = names[: self.page_limit], len(names) > self.page_limit
         parts = [f"<IsTruncated>{str(is_truncated and self.admits_truncation).lower()}</IsTruncated>"]

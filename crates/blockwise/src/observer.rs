@@ -54,12 +54,14 @@ impl Observer for WithoutStages {
 pub struct Monitor {
     observer: Arc<dyn Observer>,
     seconds: Arc<Mutex<Vec<(String, f64)>>>,
+    /// What is dropped when the current stage ends.
+    kept: Arc<Mutex<Vec<Arc<dyn Send + Sync>>>>,
 }
 
 impl Monitor {
     /// A monitor that reports to `observer`, if there is one.
     pub fn new(observer: Option<Arc<dyn Observer>>) -> Self {
-        Self { observer: observer.unwrap_or_else(|| Arc::new(Silent)), seconds: Arc::default() }
+        Self { observer: observer.unwrap_or_else(|| Arc::new(Silent)), seconds: Arc::default(), kept: Arc::default() }
     }
 
     /// Starts a stage, which ends when the result is dropped.
@@ -71,6 +73,11 @@ impl Monitor {
     /// Passes on a warning.
     pub fn warn(&self, message: impl AsRef<str>) {
         self.observer.warning(message.as_ref());
+    }
+
+    /// Keeps something that tasks share until the current stage ends, also while no task has it.
+    pub fn keep_for_stage(&self, shared: Arc<dyn Send + Sync>) {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner).push(shared);
     }
 
     /// Passes on a note.
@@ -125,6 +132,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
+        self.monitor.kept.lock().unwrap_or_else(PoisonError::into_inner).clear();
         self.monitor.observer.stage_ended();
         let elapsed = self.started.elapsed().as_secs_f64();
         let mut seconds = self.monitor.seconds.lock().unwrap_or_else(PoisonError::into_inner);

@@ -90,16 +90,21 @@ impl<'a> Record<'a> {
             return Err(damaged());
         }
         into.resize((range.end - range.start) as usize, 0);
-        self.contents.read(self.entry.offset + range.start, into)
+        self.read_into(range.start, into)
+    }
+
+    /// Fills `into` with the bytes from `start` on. Fails if the record is shorter.
+    pub fn read_into(&self, start: u64, into: &mut [u8]) -> Result<()> {
+        if start.saturating_add(into.len() as u64) > self.size() {
+            return Err(damaged());
+        }
+        self.contents.read(self.entry.offset + start, into)
     }
 
     /// The `N` fixed-size numbers that the record begins with.
     pub fn header<const N: usize>(&self) -> Result<[u64; N]> {
         let mut numbers = [0; N];
-        if 8 * N as u64 > self.size() {
-            return Err(damaged());
-        }
-        self.contents.read(self.entry.offset, bytemuck::cast_slice_mut(&mut numbers))?;
+        self.read_into(0, bytemuck::cast_slice_mut(&mut numbers))?;
         Ok(numbers)
     }
 }

@@ -8,7 +8,9 @@ use std::fs;
 use std::path::Path;
 
 /// What the program, its libraries and its small allocations take.
-const BASE_BYTES: u64 = 18 << 20;
+const BASE_BYTES: u64 = 14 << 20;
+/// Those may take this much more. A lone task leaves that unused, but several seldom do.
+const SLACK_BYTES: u64 = 5 << 20;
 /// What a thread's stack and allocator arena take.
 const THREAD_BYTES: u64 = 256 << 10;
 /// With less, what the allocator keeps for each thread could pass the limit.
@@ -121,13 +123,15 @@ impl Resources {
             let least = needs.shared.saturating_add(needs.per_task);
             return Err(self.too_little(&what, bytes.max(least).saturating_add(least / 4), remedy));
         }
-        let available = self.usable() - needs.shared;
+        let for_one = self.usable() - needs.shared;
+        let available = for_one.saturating_sub(SLACK_BYTES);
         let count = self
             .tasks_at_once(needs.is_slow)
             .min((available / (needs.per_task + THREAD_BYTES)) as usize)
             .min(tasks)
             .max(1);
-        Ok((count, available / count as u64 - THREAD_BYTES))
+        let each = if count == 1 { for_one } else { available / count as u64 };
+        Ok((count, each - THREAD_BYTES))
     }
 
     /// How many tasks are worth running at once, if there is memory for them.

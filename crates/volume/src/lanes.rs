@@ -4,6 +4,7 @@
 //! starts a thread on each. Starting one takes far less time than a request does.
 
 use segtools_base::Result;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -72,6 +73,19 @@ impl<B: Default> Borrowed<'_, B> {
     fn buffers(&mut self) -> &mut B {
         &mut self.buffers
     }
+}
+
+/// Something of each of a few things on slow storage, all fetched at once.
+pub(crate) fn fetch_all<T: Sync, R: Send>(things: &[T], fetch: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let fetched = Mutex::new(BTreeMap::new());
+    let fetch_one = |place: usize, _: &mut ()| {
+        let result = fetch(&things[place]);
+        fetched.lock().unwrap_or_else(PoisonError::into_inner).insert(place, result);
+        Ok(())
+    };
+    // No visit fails.
+    let _ = Lanes::new(things.len()).for_each(things.len(), &mut (), fetch_one);
+    fetched.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
 }
 
 #[cfg(test)]

@@ -30,5 +30,6 @@ pub use cache::ChunkCache;
 pub use channel::Channel;
 pub use chunk_walk::ChunkWalk;
 pub use read::ReadBuffers;
+pub use rechunk::Host;
 pub use selection::Selection;
 pub use volume::Volume;

@@ -4,10 +4,9 @@ use crate::Volume;
 use crate::cache::{BOOKKEEPING_BYTES, ChunkCache};
 use crate::lanes::Lanes;
 use crate::read::{Kept, KeptKey, PieceBuffers};
-use crate::rechunk::{BYTES_PER_REMEMBERED, Rechunker, ScratchPlace};
+use crate::rechunk::{BYTES_PER_REMEMBERED, Host, Rechunker};
 use segtools_grid::Index;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 /// With its own buffers and these, one thread has 16 requests under way.
 const MOST_LANES: u64 = 15;
@@ -24,11 +23,11 @@ pub(crate) struct Sharing {
     pub lanes: u64,
     /// The chunks whose decodes are counted.
     remembered: u64,
-    pub scratch: OnceLock<ScratchPlace>,
+    pub host: OnceLock<Box<dyn Host>>,
     current: Mutex<Weak<Shared>>,
 }
 
-/// It lasts as long as any thread's buffers, which is one stage. The next may not plan for it.
+/// It lasts for one stage, since the next may not plan for it.
 pub(crate) struct Shared {
     pub cache: ChunkCache<Kept, KeptKey>,
     pub lanes: Lanes<PieceBuffers>,
@@ -46,6 +45,7 @@ impl Sharing {
                 rechunker: Rechunker::new(self.remembered as usize),
             });
             *current = Arc::downgrade(&shared);
+            self.host.get().iter().for_each(|host| host.keep_for_stage(shared.clone()));
             shared
         })
     }
@@ -67,10 +67,9 @@ impl Volume<'_> {
         self.sharing.cache_bytes = kept_chunks * self.kept_chunk_bytes();
     }
 
-    /// Lets chunks that would be decoded again and again be rechunked in a folder. `announce` is called if any is.
-    pub fn rechunk_in(&self, folder: PathBuf, announce: impl Fn() + Send + Sync + 'static) {
-        let place = ScratchPlace { folder, announce: Box::new(announce), announced: Once::new() };
-        let _ = self.sharing.scratch.set(place);
+    /// Lets chunks be rechunked that would otherwise be decoded again and again. Only the first host counts.
+    pub fn allow_rechunking(&self, host: impl Host + 'static) {
+        let _ = self.sharing.host.set(Box::new(host));
     }
 
     /// The memory that the threads share to read any boxes.

@@ -170,9 +170,15 @@ impl<'a> Numbering<'a> {
 
     /// Reads a block's objects, and marks those that lead an object of the result.
     fn read(&self, place: usize, objects: &mut RecordedObjects, is_leader: &mut Vec<bool>) -> Result<()> {
-        self.blocks.record(place)?.read_objects(objects)?;
+        let record = self.blocks.record(place)?;
         is_leader.clear();
-        is_leader.extend(objects.sizes.iter().map(|&size| self.sizes.contains(size.into())));
+        if self.sizes == SizeRange::ALL {
+            record.read_firsts(objects)?;
+            is_leader.resize(record.objects, true);
+        } else {
+            record.read_objects(objects)?;
+            is_leader.extend(objects.sizes.iter().map(|&size| self.sizes.contains(size.into())));
+        }
         for (linked, &LinkedObject { object, .. }) in (self.blocks.linked[place]..).zip(&objects.linked) {
             is_leader[object] = u64::from(self.leaders[linked as usize]) == linked;
         }
@@ -186,9 +192,13 @@ impl<'a> Numbering<'a> {
         for &place in strip {
             self.read(place, &mut objects, &mut is_leader)?;
             let placer = Placer::new(self.blocks, place);
-            for (first, &is_leader) in objects.firsts.iter().zip(&is_leader) {
-                *counts.get_mut((first / (placer.width * placer.height)) as usize).ok_or_else(damaged)? +=
-                    u32::from(is_leader);
+            // Objects are in the order of their first voxels, so each plane's follow one another.
+            let mut start = 0;
+            for (count, planes) in counts.iter_mut().zip(1..) {
+                let plane_end = planes * u64::from(placer.width) * u64::from(placer.height);
+                let end = start + objects.firsts[start..].partition_point(|&first| u64::from(first) < plane_end);
+                *count += is_leader[start..end].iter().map(|&is_leader| u32::from(is_leader)).sum::<u32>();
+                start = end;
             }
         }
         let placer = Placer::new(self.blocks, strip[0]);

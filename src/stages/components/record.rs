@@ -148,13 +148,20 @@ impl<'a> BlockRecord<'a> {
     }
 
     pub fn read_objects(&self, into: &mut RecordedObjects) -> Result<()> {
-        self.section(OBJECTS, &mut into.bytes)?;
-        let (sizes, firsts) = into.bytes.as_chunks::<4>().0.split_at(self.objects);
-        for (list, bytes) in [(&mut into.sizes, sizes), (&mut into.firsts, firsts)] {
-            list.clear();
-            list.extend(bytes.iter().map(|&number| u32::from_le_bytes(number)));
-        }
+        self.read_numbers(0, &mut into.sizes)?;
+        self.read_firsts(into)
+    }
+
+    /// The same without the sizes.
+    pub fn read_firsts(&self, into: &mut RecordedObjects) -> Result<()> {
+        self.read_numbers(self.objects, &mut into.firsts)?;
         self.read_linked(into)
+    }
+
+    /// Reads a number for each object, from the `first` of those after the header on.
+    fn read_numbers(&self, first: usize, into: &mut Vec<u32>) -> Result<()> {
+        into.resize(self.objects, 0);
+        self.record.read_into((8 * HEADER_FIELDS + 4 * first) as u64, bytemuck::cast_slice_mut(into))
     }
 
     pub fn read_face(

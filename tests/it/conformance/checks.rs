@@ -2,6 +2,7 @@
 
 use super::inputs::{self, SHAPE, sample};
 use super::trial::{Made, Product, Trial, call, read_csv};
+use crate::server::Server;
 use crate::support::*;
 use segtools::{ErrorKind, Observer};
 use serde_json::Value;
@@ -251,5 +252,50 @@ pub fn peak_memory_is_within_the_limit(trial: &Trial) {
         );
     }
     let command = trial.prepare(&sandbox, "");
-    sandbox.ok_within(&format!("{command} --threads 8"), 48);
+    sandbox.ok_within(&format!("{command} --threads 64"), 48);
+}
+
+/// Runs a trial on volumes that a server has. `blocks` are flags for whichever reads them.
+fn run_served(trial: &Trial, sandbox: &Sandbox, server: &Server, blocks: &str, flags: &str) {
+    let served = |command: &str| {
+        let at_server =
+            |command: String, name| command.replace(&format!("./{name}"), &format!("{}/{name}", server.url));
+        ["in.zarr", "second.zarr"].into_iter().fold(command.to_owned(), at_server)
+    };
+    let command = trial.prepare_with(blocks, |before| drop(sandbox.ok(&served(before))));
+    sandbox.ok(&format!("{} {flags}", served(&command)));
+}
+
+pub fn chunks_across_the_blocks_are_decoded_few_times(trial: &Trial) {
+    if trial.product == Product::InPlace {
+        // It writes where it reads, which a web server does not allow. `convert --num-levels` has the same stage.
+        return chunks_across_the_blocks_are_decoded_few_times(&Trial::image("convert", "--num-levels 2"));
+    }
+    let sandbox = inputs::planes(trial.operation == "apply-field");
+    let server = Server::start(&sandbox, 1);
+    let has_own_chunks = trial.reading("").contains("--chunks");
+    let chunks = if trial.product == Product::Image && !has_own_chunks { "--chunks 40,32,32" } else { "" };
+    // Each plane lies across 64 blocks.
+    run_served(trial, &sandbox, &server, "--block-shape 40,32,32 --memory 48M", chunks);
+    // Floods read their input in every round.
+    let most = if ["watershed", "split"].contains(&trial.operation) { 16 } else { 3 };
+    assert!(server.fetches().contains_key("in.zarr"));
+    for (volume, fetches) in server.fetches() {
+        let count = fetches.counts.values().max().unwrap();
+        assert!(*count <= most, "a chunk of {volume} was fetched {count} times");
+    }
+}
+
+pub fn slow_storage_gets_many_requests_at_once(trial: &Trial) {
+    const AT_ONCE: usize = 16;
+    if trial.product == Product::InPlace {
+        return slow_storage_gets_many_requests_at_once(&Trial::image("convert", "--num-levels 2"));
+    }
+    let sandbox = inputs::dense();
+    let server = Server::start(&sandbox, AT_ONCE);
+    run_served(trial, &sandbox, &server, "--threads 1 --memory 1G", "");
+    assert!(server.fetches().contains_key("in.zarr"));
+    for (volume, fetches) in server.fetches() {
+        assert!(fetches.together >= AT_ONCE, "{volume} got {} requests at once", fetches.together);
+    }
 }

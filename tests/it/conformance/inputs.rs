@@ -58,6 +58,31 @@ pub fn plate(fields: u64) -> Sandbox {
     sandbox
 }
 
+/// As [`sample`], but all of each volume's 64 chunks are stored.
+pub fn dense() -> Sandbox {
+    let sandbox = with_pairs();
+    for (seed, name) in (0..).zip(["in.zarr", "second.zarr"]) {
+        let voxels = voxels(seed, [8, 32, 32]).mapv(|value| value.max(1));
+        sandbox.save_image(name, &voxels, &Stored::v3(&[2, 8, 8]), "zyx", &VOXEL_SIZE, &[0.0; 3]);
+    }
+    sandbox
+}
+
+/// As [`sample`], but each volume takes 10 MiB in planes. With `has_field`, the second is coarse instead.
+pub fn planes(has_field: bool) -> Sandbox {
+    let sandbox = with_pairs();
+    let mut voxels = zeros(&[40, 256, 256]);
+    voxels.slice_mut(ndarray::s![.., 8..;32, 8..;32]).fill(150);
+    voxels.slice_mut(ndarray::s![.., 9..;32, 8..;32]).fill(201);
+    let stored = Stored::v3(&[1, 256, 256]).dtype("<u4");
+    sandbox.save_image("in.zarr", &voxels, &stored, "zyx", &VOXEL_SIZE, &[0.0; 3]);
+    match has_field {
+        true => save(&sandbox, "second.zarr", 100),
+        false => sandbox.save_image("second.zarr", &voxels, &stored, "zyx", &VOXEL_SIZE, &[0.0; 3]),
+    }
+    sandbox
+}
+
 /// As [`sample`], but each volume takes 96 MiB. All chunks are links to one.
 pub fn large() -> Sandbox {
     const CHUNK: [usize; 3] = [32, 64, 64];

@@ -24,6 +24,8 @@ macro_rules! trials {
                 a_killed_run_resumes_to_the_same,
                 a_changed_input_is_never_reused,
                 peak_memory_is_within_the_limit,
+                chunks_across_the_blocks_are_decoded_few_times,
+                slow_storage_gets_many_requests_at_once,
             );
         })+
     };
@@ -77,6 +79,8 @@ mod contact_sites {
         a_killed_run_resumes_to_the_same,
         a_changed_input_is_never_reused,
         peak_memory_is_within_the_limit,
+        chunks_across_the_blocks_are_decoded_few_times,
+        slow_storage_gets_many_requests_at_once,
     );
 }
 

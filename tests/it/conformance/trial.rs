@@ -91,6 +91,11 @@ impl Trial {
 
     /// Does what must come before, and returns the command. `blocks` are flags for whichever reads the input.
     pub fn prepare(&self, sandbox: &Sandbox, blocks: &str) -> String {
+        self.prepare_with(blocks, |before| drop(sandbox.ok(before)))
+    }
+
+    /// The same, where `run` runs what must come before.
+    pub fn prepare_with(&self, blocks: &str, run: impl FnOnce(&str)) -> String {
         let output = match self.product {
             Product::Image => "./out.zarr",
             Product::Table => "./out.csv",
@@ -99,7 +104,7 @@ impl Trial {
         };
         let command = format!("{} {} {output}", self.reading("./in.zarr"), self.before_result);
         let Some(Before { operation, flags }) = self.before else { return format!("{command} {blocks}") };
-        sandbox.ok(&format!("{operation} ./in.zarr --work ./blocks {flags} {blocks}"));
+        run(&format!("{operation} ./in.zarr --work ./blocks {flags} {blocks}"));
         command
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Array, ChunkKeys, Format, n5, zarr};
 use crate::json;
+use crate::lanes::fetch_all;
 use crate::store::Node;
 use segtools_base::{Error, Result, error};
 use serde_json::Value;
@@ -45,10 +46,13 @@ impl Document {
     /// # Errors
     /// If a metadata file cannot be read or parsed.
     pub fn read(node: &Node) -> Result<Option<Self>> {
-        let mut files = MetadataFiles { node, denial: None };
+        let mut files = MetadataFiles { node, denial: None, fetched: Vec::new() };
         let found = match files.read("zarr.json")? {
             Some(metadata) => Some(Self::from_zarr3(metadata)),
-            None => Self::read_zarr2(&mut files)?,
+            None => {
+                files.fetch_the_others();
+                Self::read_zarr2(&mut files)?
+            }
         };
         let found = if found.is_some() { found } else { Self::read_n5(&mut files)? };
         let is_telling = |document: &Self| document.array.is_some() || !document.attributes.is_null();
@@ -152,11 +156,21 @@ impl Document {
 struct MetadataFiles<'a> {
     node: &'a Node,
     denial: Option<Error>,
+    /// Those that have been read ahead, with their names.
+    fetched: Vec<(&'static str, Result<Option<Value>>)>,
 }
 
 impl MetadataFiles<'_> {
+    /// Where each would take a request, reads all but `zarr.json` at once. Only those that are asked for can fail.
+    fn fetch_the_others(&mut self) {
+        if self.node.is_remote() {
+            self.fetched = fetch_all(&Document::FILES[1..], |&name| (name, json::read(&self.node.child(name))));
+        }
+    }
+
     fn read(&mut self, name: &str) -> Result<Option<Value>> {
-        match json::read(&self.node.child(name)) {
+        let place = self.fetched.iter().position(|(fetched, _)| *fetched == name);
+        match place.map_or_else(|| json::read(&self.node.child(name)), |place| self.fetched.remove(place).1) {
             Err(cause) if cause.is_denied() && self.may_deny_absent_files()? => {
                 self.denial.get_or_insert(cause);
                 Ok(None)

@@ -1,8 +1,10 @@
 //! The groups above an array, which may hold a part of its metadata.
 
 use crate::array::Document;
+use crate::lanes::fetch_all;
 use crate::store::Node;
 use segtools_base::{ErrorKind, Result};
+use std::sync::OnceLock;
 
 /// No convention puts an array's metadata further up than this.
 const MOST_GROUPS: usize = 3;
@@ -12,6 +14,8 @@ pub(super) struct Ancestors {
     nodes: Vec<Node>,
     /// Whether the node is named as the top of a hierarchy is, so that what lies above is hardly part of it.
     is_container: bool,
+    /// Their metadata, if that is on a server. It is all fetched at once.
+    fetched: OnceLock<Vec<Result<Option<Document>>>>,
 }
 
 /// One of them that has metadata.
@@ -27,7 +31,7 @@ impl Ancestors {
         if let Some(top) = nodes.iter().position(is_container) {
             nodes.truncate(top + 1);
         }
-        Self { nodes, is_container: is_container(node) }
+        Self { nodes, is_container: is_container(node), fetched: OnceLock::new() }
     }
 
     pub fn nodes(&self) -> &[Node] {
@@ -37,13 +41,20 @@ impl Ancestors {
     /// Reads them one by one.
     pub fn groups<'a>(&'a self, warnings: &'a mut Vec<String>) -> impl Iterator<Item = Result<Option<Group>>> + 'a {
         self.nodes.iter().enumerate().map(|(number, node)| {
-            let document = match read_if_allowed(node, warnings) {
+            let document = match if_allowed(self.document(number), node, warnings) {
                 // A server may fail in any way when it is asked about what lies above the data that it serves.
                 Err(cause) if self.is_container && cause.kind() == ErrorKind::Io && !is_container(node) => None,
                 other => other?,
             };
             Ok(document.map(|document| Group { node: node.clone(), document, is_parent: number == 0 }))
         })
+    }
+
+    fn document(&self, number: usize) -> Result<Option<Document>> {
+        match self.nodes[number].is_remote() {
+            true => self.fetched.get_or_init(|| fetch_all(&self.nodes, Document::read))[number].clone(),
+            false => Document::read(&self.nodes[number]),
+        }
     }
 
     /// Reads the nearest `count` of them.
@@ -59,7 +70,11 @@ fn is_container(node: &Node) -> bool {
 /// Reads metadata that need not be there. What is forbidden or malformed is passed over with a warning. Any other
 /// failure is an error, since the metadata may well be there, and say something else than the defaults.
 pub(super) fn read_if_allowed(node: &Node, warnings: &mut Vec<String>) -> Result<Option<Document>> {
-    Document::read(node).or_else(|cause| {
+    if_allowed(Document::read(node), node, warnings)
+}
+
+fn if_allowed(read: Result<Option<Document>>, node: &Node, warnings: &mut Vec<String>) -> Result<Option<Document>> {
+    read.or_else(|cause| {
         if !cause.is_denied() && cause.kind() != ErrorKind::Input {
             return Err(cause);
         }

@@ -9,6 +9,7 @@ use crate::Selection;
 use crate::array::{Array, Document, Format};
 use crate::geometry::Geometry;
 use crate::store::Node;
+use ancestors::Ancestors;
 use conventions::Described;
 use ome::{Level, Multiscale};
 use segtools_base::{Error, Result, ensure, error};
@@ -63,8 +64,9 @@ impl Image {
         if document.array.is_some() {
             ensure!(level == 0, Usage, "{node} is a single array, so it has no level {level}; name its image instead");
             let mut warnings = Vec::new();
-            let level = Multiscale::holding(node, &mut warnings)?;
-            return Self::describe(node.clone(), &document, level, system, warnings);
+            let ancestors = Ancestors::of(node);
+            let level = Multiscale::holding_among(node, &ancestors, &mut warnings)?;
+            return Self::describe(node.clone(), &ancestors, &document, level, system, warnings);
         }
         if let Some(multiscale) = Multiscale::parse(node, &document)? {
             let count = multiscale.levels.len();
@@ -73,13 +75,9 @@ impl Image {
             let missing =
                 || error!(Input, "{node} lists the level {array}, but there is no array; try another --level");
             let document = Document::read(&array)?.ok_or_else(missing)?;
-            return Self::describe(
-                array,
-                &document,
-                Some(Level { image: multiscale, number: level }),
-                system,
-                Vec::new(),
-            );
+            let ancestors = Ancestors::of(&array);
+            let level = Some(Level { image: multiscale, number: level });
+            return Self::describe(array, &ancestors, &document, level, system, Vec::new());
         }
         if let Some(level) = n5_level(node, level) {
             return Self::open(&level, 0);
@@ -108,6 +106,7 @@ impl Image {
 
     fn describe(
         node: Node,
+        ancestors: &Ancestors,
         document: &Document,
         level: Option<Level>,
         system: Option<&str>,
@@ -118,7 +117,8 @@ impl Image {
         if let Some(Level { image, .. }) = &level {
             image.document.check_understood(&image.node)?;
         }
-        let described = Described { node: &node, document, shape: &array.layout().shape, level: level.as_ref() };
+        let described =
+            Described { node: &node, document, ancestors, shape: &array.layout().shape, level: level.as_ref() };
         let geometry = described.read(system, &mut warnings)?;
         let multiscale = level.map(|level| level.image);
         let channels = multiscale.as_ref().map(Multiscale::channels).unwrap_or_default();

@@ -76,7 +76,14 @@ impl Multiscale {
     /// # Errors
     /// If storage fails otherwise.
     pub fn holding(array: &Node, warnings: &mut Vec<String>) -> Result<Option<Level>> {
-        let ancestors = Ancestors::of(array);
+        Self::holding_among(array, &Ancestors::of(array), warnings)
+    }
+
+    pub(super) fn holding_among(
+        array: &Node,
+        ancestors: &Ancestors,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Level>> {
         let mut groups = ancestors.groups(warnings).filter_map(Result::transpose);
         let found =
             groups.find(|group| group.as_ref().map_or(true, |group| group.document.ome().get("multiscales").is_some()));

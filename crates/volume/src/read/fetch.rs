@@ -103,12 +103,12 @@ impl<'a> Reader<'a> {
         }
         let rechunker = &self.shared.rechunker;
         let number = self.chunk_number(piece);
-        let Some(place) = volume.sharing.scratch.get() else { return Ok(Fetched::Whole) };
+        let Some(host) = volume.sharing.host.get() else { return Ok(Fetched::Whole) };
         if rechunker.count_decode(number) < self.most_decodes() {
             return Ok(Fetched::Whole);
         }
         rechunker.tiling.get_or_init(|| Tiling::new(volume, self.boxes, volume.sharing.cache_bytes));
-        rechunker.keep(number, &buffers.decoded, place, &mut buffers.chunks.encoded).map(Fetched::Tiled)
+        rechunker.keep(number, &buffers.decoded, &**host, &mut buffers.chunks.encoded).map(Fetched::Tiled)
     }
 
     /// How often a chunk is decoded before it is rechunked, which costs about as much as decoding it twice.

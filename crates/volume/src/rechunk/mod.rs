@@ -12,9 +12,9 @@ use segtools_base::encoding::damaged;
 use segtools_base::{IoContext, Result};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub(crate) use tiling::Tiling;
 
@@ -25,12 +25,16 @@ const LEAST_COMPRESSION: usize = 3;
 /// After such a tile, this many are stored as they are.
 const TILES_LEFT_PLAIN: usize = 15;
 
-/// Where a volume may keep scratch files.
-pub(crate) struct ScratchPlace {
-    pub folder: PathBuf,
-    /// Tells the user, when the first is made.
-    pub announce: Box<dyn Fn() + Send + Sync>,
-    pub announced: Once,
+/// The run that a volume is read for.
+pub trait Host: Send + Sync {
+    /// Where scratch files go.
+    fn scratch_folder(&self) -> &Path;
+
+    /// Is told whenever a scratch file is made.
+    fn rechunking(&self);
+
+    /// Is to keep what the readers share until their stage ends. Otherwise it goes with the last of their buffers.
+    fn keep_for_stage(&self, shared: Arc<dyn Send + Sync>);
 }
 
 struct ScratchFile {
@@ -40,10 +44,11 @@ struct ScratchFile {
 }
 
 impl ScratchFile {
-    fn create(place: &ScratchPlace) -> Result<Self> {
-        place.announced.call_once(&place.announce);
-        let file = tempfile::tempfile_in(&place.folder).cannot("write a temporary file in", &place.folder)?;
-        Ok(Self { file, folder: place.folder.clone(), len: AtomicU64::new(0) })
+    fn create(host: &dyn Host) -> Result<Self> {
+        host.rechunking();
+        let folder = host.scratch_folder();
+        let file = tempfile::tempfile_in(folder).cannot("write a temporary file in", folder)?;
+        Ok(Self { file, folder: folder.to_owned(), len: AtomicU64::new(0) })
     }
 
     /// Returns where the bytes start.
@@ -151,10 +156,10 @@ impl Rechunker {
     }
 
     /// Cuts a decoded chunk into tiles, and keeps those. `stored` is a buffer.
-    pub fn keep(&self, chunk: u64, voxels: &[u8], place: &ScratchPlace, stored: &mut Vec<u8>) -> Result<TiledChunk> {
+    pub fn keep(&self, chunk: u64, voxels: &[u8], host: &dyn Host, stored: &mut Vec<u8>) -> Result<TiledChunk> {
         let tiling = self.tiling.get().ok_or_else(damaged)?;
         encode(tiling, voxels, stored);
-        let file = self.current_file(place)?;
+        let file = self.current_file(host)?;
         let kept = TiledChunk { start: file.append(stored)?, file };
         let mut tiled = self.tiled();
         if tiled.chunks.insert(chunk, kept.clone(), tiling.chunks_in_use.min(self.most_remembered)) {
@@ -163,11 +168,11 @@ impl Rechunker {
         Ok(kept)
     }
 
-    fn current_file(&self, place: &ScratchPlace) -> Result<Arc<ScratchFile>> {
+    fn current_file(&self, host: &dyn Host) -> Result<Arc<ScratchFile>> {
         let mut tiled = self.tiled();
         if let Some(file) = &tiled.file {
             return Ok(file.clone());
         }
-        Ok(tiled.file.insert(Arc::new(ScratchFile::create(place)?)).clone())
+        Ok(tiled.file.insert(Arc::new(ScratchFile::create(host)?)).clone())
     }
 }

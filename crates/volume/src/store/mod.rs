@@ -282,6 +282,11 @@ impl Node {
         Ok(matches!(self.store.list(&self.key, &mut visit)?, Listed::Whole))
     }
 
+    /// Whether every look at it is a request to a server.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.store.as_remote().is_some()
+    }
+
     /// Whether it lies in a bucket of an object store.
     pub(crate) fn is_in_bucket(&self) -> bool {
         self.store.as_remote().is_some_and(remote::Remote::is_bucket)

@@ -20,6 +20,7 @@ use segtools_base::Result;
 pub(super) struct Described<'a> {
     pub node: &'a Node,
     pub document: &'a Document,
+    pub ancestors: &'a Ancestors,
     pub shape: &'a [u64],
     /// The level of an OME-Zarr image that the array is.
     pub level: Option<&'a Level>,
@@ -33,9 +34,8 @@ impl Described<'_> {
         if let Some(level) = self.level {
             ome::read(level, system, &mut geometry, warnings)?;
         }
-        let ancestors = Ancestors::of(self.node);
         if geometry.convention.is_none() {
-            levelled::read(self.node, self.document, &ancestors, &mut geometry, warnings)?;
+            levelled::read(self.node, self.document, self.ancestors, &mut geometry, warnings)?;
         }
         fiji::read(&self.document.attributes, &mut geometry);
         ilastik::read(&self.document.attributes, &mut geometry);
