@@ -75,10 +75,11 @@ fn smooth(passes: Passes, emit: &mut Emit) -> Result<()> {
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
 fn append_runs(voxels: Voxels, rule: Rule, runs: &mut Runs, max_runs: usize) -> bool {
-    append_runs_with(voxels, rule, runs, max_runs, |flags: &Flags| {
+    let pack = |flags: &Flags| {
         let [low, high]: [__m256i; 2] = bytemuck::cast(*flags);
         u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
-    })
+    };
+    append_runs_with(voxels, rule, runs, max_runs, pack, |address| _mm_prefetch::<_MM_HINT_T1>(address.cast()))
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

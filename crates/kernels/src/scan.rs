@@ -29,7 +29,7 @@ pub fn append_runs(voxels: Voxels, rule: Rule, runs: &mut Runs, max_runs: usize,
         return avx2.append_runs(voxels, rule, runs, max_runs);
     }
     let _ = instructions;
-    append_runs_with(voxels, rule, runs, max_runs, pack)
+    append_runs_with(voxels, rule, runs, max_runs, pack, |_| {})
 }
 
 /// One byte for each of 64 voxels: all ones or all zeros.
@@ -46,7 +46,7 @@ fn pack(flags: &Flags) -> u64 {
     bits
 }
 
-/// [`append_runs`] with a given way to pack flags.
+/// [`append_runs`] with a given way to pack flags, and to have the CPU fetch an address that will soon be read.
 #[inline(always)]
 pub(crate) fn append_runs_with(
     voxels: Voxels,
@@ -54,13 +54,14 @@ pub(crate) fn append_runs_with(
     runs: &mut Runs,
     max_runs: usize,
     pack: impl Fn(&Flags) -> u64 + Copy,
+    prefetch: impl Fn(*const u8) + Copy,
 ) -> bool {
     macro_rules! scan {
         ($word:ty, $signed:ty) => {{
             const N: usize = size_of::<$word>();
             let read = <$word>::from_le_bytes;
             match rule {
-                Rule::Values => value_runs::<N>(voxels, runs, max_runs, pack, |voxel| read(voxel) as u64),
+                Rule::Values => value_runs::<N>(voxels, runs, max_runs, pack, prefetch, |voxel| read(voxel) as u64),
                 Rule::Binary(Foreground { dtype, low, span, outside, infinity }) => {
                     let low = low as $word;
                     let span = span as $word;
@@ -68,14 +69,14 @@ pub(crate) fn append_runs_with(
                     if dtype.is_float() {
                         let infinity = infinity as $word;
                         let sign = <$signed>::MIN as $word;
-                        binary_runs::<N>(voxels, runs, max_runs, pack, |voxel| {
+                        binary_runs::<N>(voxels, runs, max_runs, pack, prefetch, |voxel| {
                             let bits = read(voxel);
                             let key = bits ^ ((bits as $signed >> (<$word>::BITS - 1)) as $word | sign);
                             ((key.wrapping_sub(low) <= span) != outside) & (bits & !sign <= infinity)
                         })
                     } else {
                         let test = |voxel| (read(voxel).wrapping_sub(low) <= span) != outside;
-                        binary_runs::<N>(voxels, runs, max_runs, pack, test)
+                        binary_runs::<N>(voxels, runs, max_runs, pack, prefetch, test)
                     }
                 }
             }
@@ -161,6 +162,7 @@ fn scan_rows<const N: usize>(
     voxels: Voxels,
     runs: &mut Runs,
     max_runs: usize,
+    prefetch: impl Fn(*const u8),
     mut word_at: impl FnMut(usize) -> Word,
     value_of: Option<impl Fn([u8; N]) -> u64>,
 ) -> bool {
@@ -198,6 +200,9 @@ fn scan_rows<const N: usize>(
                 let row = &all[row_start(y)..][..width];
                 let mut ended = started;
                 for (x, edges) in (0_u32..).step_by(64).zip(&edges[(y - first_y) * stride..][..stride]) {
+                    // The next rows come from memory meanwhile.
+                    let next = voxels.bytes.as_ptr().wrapping_add((row_start(y + rows_at_once) + x as usize) * N);
+                    (0..N).for_each(|line| prefetch(next.wrapping_add(64 * line)));
                     for_each_bit(edges.starts, &mut started, |at, places| {
                         let xs = places.map(|place| x + place);
                         starts[at..at + SPARE_RUNS].copy_from_slice(&xs);
@@ -230,6 +235,7 @@ fn binary_runs<const N: usize>(
     runs: &mut Runs,
     max_runs: usize,
     pack: impl Fn(&Flags) -> u64,
+    prefetch: impl Fn(*const u8),
     test: impl Fn([u8; N]) -> bool,
 ) -> bool {
     let all = voxels.bytes.as_chunks::<N>().0;
@@ -238,6 +244,7 @@ fn binary_runs<const N: usize>(
         voxels,
         runs,
         max_runs,
+        prefetch,
         #[inline(always)]
         |first| {
             let voxels = window(all, first as isize, &mut spare);
@@ -254,6 +261,7 @@ fn value_runs<const N: usize>(
     runs: &mut Runs,
     max_runs: usize,
     pack: impl Fn(&Flags) -> u64,
+    prefetch: impl Fn(*const u8),
     read: impl Fn([u8; N]) -> u64 + Copy,
 ) -> bool {
     let all = voxels.bytes.as_chunks::<N>().0;
@@ -263,6 +271,7 @@ fn value_runs<const N: usize>(
         voxels,
         runs,
         max_runs,
+        prefetch,
         #[inline(always)]
         |first| {
             let voxels = window(all, first as isize, &mut spare);

@@ -79,8 +79,13 @@ impl Scratch {
 
     /// What is left beside so many records, and some tables that are looked up.
     pub fn beside(records: usize, tables: &[&ObjectNumbers], engine: &Engine) -> Self {
-        let of_tables: u64 = tables.iter().map(|table| table.bytes(engine.resources.threads)).sum();
-        let resources = engine.resources.without(records as u64 * Records::BYTES_PER_TASK / 2 + of_tables);
+        let of_tables = |threads| tables.iter().map(|table| table.bytes(threads)).sum::<u64>();
+        let mut resources = engine.resources.without(records as u64 * Records::BYTES_PER_TASK / 2);
+        // Each thread has lookups of its own.
+        while resources.threads > 1 && of_tables(resources.threads) - of_tables(0) > resources.usable() / 4 {
+            resources.threads /= 2;
+        }
+        let resources = resources.without(of_tables(resources.threads));
         Self { resources, ..Self::of(engine) }
     }
 
