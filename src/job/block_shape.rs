@@ -80,6 +80,7 @@ impl Job<'_> {
     ) -> Result<InBlocks<T>> {
         let mut block = self.block_shape(source.space(), |engine| blocks::for_runs(source, output_chunks, engine))?;
         let is_resumed = self.has_done_blocks()?;
+        let first_block = block;
         let is_ours_to_choose = self.settings.work.block_shape.is_empty() && !is_resumed;
         let mut first_shortfall = None;
         loop {
@@ -87,12 +88,14 @@ impl Job<'_> {
                 Err(cause) if cause.kind() == ErrorKind::Memory => first_shortfall.take().unwrap_or(cause),
                 finished => return Ok(InBlocks { block, result: finished? }),
             };
-            let Some(smaller) = smaller_than(block, source).filter(|_| is_ours_to_choose) else {
-                return Err(shortfall);
-            };
-            if self.tasks_done()? > MOST_BLOCKS_REDONE {
+            if !is_ours_to_choose || self.tasks_done()? > MOST_BLOCKS_REDONE {
                 return Err(shortfall);
             }
+            let Some(smaller) = smaller_than(block, source) else {
+                // A rerun with the memory that is asked for is not to be left with the smallest blocks.
+                self.note_block_shape(first_block, block != first_block)?;
+                return Err(shortfall);
+            };
             first_shortfall = Some(shortfall);
             block = smaller;
             self.note_block_shape(block, true)?;

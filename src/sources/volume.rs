@@ -14,12 +14,16 @@ use std::sync::{Arc, Once};
 
 /// The most memory that shared chunks take, however much there is.
 const MOST_SHARED_BYTES: u64 = 2 << 30;
+/// Up to this much of the memory is not shared out between volumes.
+const FOR_TASKS_FIRST: u64 = 48 << 20;
 /// A stage's first volume may share one part in this many of the memory between threads.
 const MEMORY_PART: u64 = 4;
 
 /// Lets threads share the chunks that several blocks need, in one part in so many of the memory.
 pub(crate) fn share_memory(volume: &mut Volume, resources: Resources, part: u64) {
-    volume.share_memory((resources.usable() / part).min(MOST_SHARED_BYTES));
+    // Where memory is short, tasks need it more: what does not stay in memory can be rechunked.
+    let spare = resources.usable() - (resources.usable() / 2).min(FOR_TASKS_FIRST);
+    volume.share_memory((spare / part).min(MOST_SHARED_BYTES));
 }
 
 /// Lets a volume be rechunked in a folder where that spares decoding it again and again.

@@ -19,6 +19,8 @@ const TIGHT_BYTES_PER_THREAD: u64 = 512 << 20;
 const MODEST_BYTES_PER_THREAD: u64 = 1 << 30;
 /// The least that a message asks for. With less, the next stage would often stop the run again.
 const LEAST_ADVISED_BYTES: u64 = 64 << 20;
+/// For the same reason it asks for three times what is needed, but for no more than this beyond it.
+const MOST_ADVISED_MARGIN: u64 = 512 << 20;
 /// Caches take a quarter of the memory each for the first volume, for the others, and for runs around blocks.
 const MOST_SHARED_PART: f64 = 0.75;
 /// How many tasks run for each thread, where they mostly wait for storage.
@@ -96,7 +98,9 @@ impl Resources {
     /// The error for `what`, which needs `bytes` of planned buffers. `remedy` is an alternative to more memory.
     pub fn too_little(&self, what: &str, bytes: u64, remedy: &str) -> Error {
         let needed = (bytes / 9 + 1).saturating_mul(10).saturating_add(BASE_BYTES + self.taken + THREAD_BYTES * 2);
-        let [needed, advised] = [needed, needed.max(LEAST_ADVISED_BYTES)].map(text::size);
+        let margin = needed.saturating_mul(2).min(MOST_ADVISED_MARGIN);
+        let advised = text::size(needed.saturating_add(margin).max(LEAST_ADVISED_BYTES));
+        let needed = text::size(needed);
         let or = if remedy.is_empty() { "" } else { ", or " };
         let limit = text::size(self.memory);
         error!(
@@ -121,7 +125,7 @@ impl Resources {
         if self.require(&what, needs.shared.saturating_add(needs.per_task), remedy).is_err() {
             let bytes = self.with_shared_part(needs.per_task.saturating_add(THREAD_BYTES), needs);
             let least = needs.shared.saturating_add(needs.per_task);
-            return Err(self.too_little(&what, bytes.max(least).saturating_add(least / 4), remedy));
+            return Err(self.too_little(&what, bytes.max(least), remedy));
         }
         let for_one = self.usable() - needs.shared;
         let available = for_one.saturating_sub(SLACK_BYTES);
