@@ -31,9 +31,8 @@ pub(crate) struct Surroundings<'a> {
     tiles: ChunkCache<Arc<Runs>>,
 }
 
-/// Tiles of many sizes come and go, and leave gaps in the heap of about a third of them.
 fn bytes_of(runs: &Arc<Runs>) -> usize {
-    (runs.len() * Runs::BYTES_PER_RUN as usize + 4 * runs.rows.len()) / 3 * 4 + 256
+    runs.len() * Runs::BYTES_PER_RUN as usize + 4 * runs.rows.len() + 256
 }
 
 impl<'a> Surroundings<'a> {

@@ -56,6 +56,7 @@ pub(crate) fn run(
     let too_large = runner.run(tasks, concurrency, memory)?;
     if !too_large.is_empty() {
         let (_, memory_alone) = resources.share(name, needs, 1)?;
+        resources.tidy();
         runner.run(&too_large, 1, memory_alone)?;
     }
     Ok(())

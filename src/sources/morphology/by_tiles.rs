@@ -44,6 +44,8 @@ impl<'a> TileReader<'a> {
 
     pub fn new(labels: &'a Surroundings<'a>, morphing: &'a Morphing, limit: RunLimit) -> Self {
         let grid = labels.source.space().grid(tile_shape(labels, morphing));
+        // A tile that is being made, its copy, and one that the cache has dropped while it is in use.
+        let limit = limit.with_more_per_run(3 * Runs::BYTES_PER_RUN);
         Self { labels, morphing, grid, limit, read_labels: labels.source.reader(grid.cell, limit) }
     }
 
