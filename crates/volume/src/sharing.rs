@@ -21,6 +21,8 @@ pub(crate) struct Sharing {
     /// For decoded chunks and tiles.
     pub cache_bytes: u64,
     pub lanes: u64,
+    /// What [`Volume::is_slow`] has said, which takes a system call.
+    pub is_slow: bool,
     /// The chunks whose decodes are counted.
     remembered: u64,
     pub host: OnceLock<Box<dyn Host>>,
@@ -59,7 +61,8 @@ impl Volume<'_> {
         }
         let lens = self.uncropped.lens();
         let all_chunks = lens.iter().zip(&self.layout.chunks).map(|(len, chunk)| len.div_ceil(*chunk)).product::<u64>();
-        let lanes = if self.is_slow() { (bytes / 2 / self.lane_bytes()).min(MOST_LANES) } else { 0 };
+        self.sharing.is_slow = self.is_slow();
+        let lanes = if self.sharing.is_slow { (bytes / 2 / self.lane_bytes()).min(MOST_LANES) } else { 0 };
         self.sharing.lanes = lanes.min(all_chunks.saturating_sub(1));
         self.sharing.remembered = (bytes / 5 / BYTES_PER_REMEMBERED).min(MOST_REMEMBERED).min(all_chunks);
         let for_chunks = bytes.saturating_sub(self.memory_for_lanes() + self.memory_for_counting());

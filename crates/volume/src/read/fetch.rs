@@ -11,6 +11,8 @@ use std::sync::Arc;
 
 /// A chunk that lies across so many boxes is rechunked sooner than others.
 const MANY_BOXES: u64 = 4;
+/// Reading all of a chunk's tiles is no quicker than decoding it from a local disk, so that is put off the longest.
+const MOST_WHOLE_DECODES: u8 = 6;
 
 /// Where the voxels of a chunk are, once fetched.
 pub(super) enum Fetched<'a> {
@@ -104,7 +106,7 @@ impl<'a> Reader<'a> {
         let rechunker = &self.shared.rechunker;
         let number = self.chunk_number(piece);
         let Some(host) = volume.sharing.host.get() else { return Ok(Fetched::Whole) };
-        if rechunker.count_decode(number) < self.most_decodes() {
+        if rechunker.count_decode(number) < self.most_decodes(piece) {
             return Ok(Fetched::Whole);
         }
         rechunker.tiling.get_or_init(|| Tiling::new(volume, self.boxes, volume.sharing.cache_bytes));
@@ -112,10 +114,15 @@ impl<'a> Reader<'a> {
     }
 
     /// How often a chunk is decoded before it is rechunked, which costs about as much as decoding it twice.
-    fn most_decodes(&self) -> u8 {
+    fn most_decodes(&self, piece: Piece) -> u8 {
         let volume = self.volume;
         let along = |axis: usize| (volume.chunk[axis + 2].min(volume.space.shape()[axis]) / self.boxes[axis]).max(1);
         let boxes_in_chunk: u64 = (0..3).map(along).chain(volume.frames_in_chunk()).product();
+        let is_read_whole =
+            boxes_in_chunk == 1 && piece.region.voxels() == volume.wanted_from(piece.chunk, self.visits);
+        if is_read_whole && !volume.sharing.is_slow {
+            return MOST_WHOLE_DECODES;
+        }
         let is_sure_to_be_dropped = volume.chunks_in(self.boxes) > volume.shared_chunks();
         match (boxes_in_chunk >= MANY_BOXES, is_sure_to_be_dropped) {
             (true, true) => 1,
