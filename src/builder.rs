@@ -4,7 +4,7 @@ use crate::input::{Arrays, Element, Input, dtype_of};
 use crate::job::command::{Call, Command, Destination, Finished};
 use crate::job::settings::Settings;
 use ndarray::ArrayD;
-use segtools_base::{Result, error};
+use segtools_base::{Error, Result, error};
 use segtools_table::Table;
 use std::path::Path;
 
@@ -84,6 +84,20 @@ pub(crate) fn collect_rows(run: impl FnOnce(Destination) -> Result<()>) -> Resul
     }))?;
     let empty = batches.first().cloned().ok_or_else(|| error!(Usage, "these options give no table"))?;
     Table::concat(&empty, batches.split_off(1))
+}
+
+/// Has `run` call a visitor whose errors are of the caller's own type. The first one ends the run, and is returned.
+pub(crate) fn visiting<T, E: From<Error>>(
+    mut visit: impl FnMut(T) -> Result<(), E>,
+    run: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()>,
+) -> Result<(), E> {
+    let mut visited = Ok(());
+    let ran = run(&mut |item| {
+        visited = visit(item);
+        if visited.is_ok() { Ok(()) } else { Err(Error::interrupted()) }
+    });
+    visited?;
+    Ok(ran?)
 }
 
 /// Gives the builder of an operation that makes an image its methods. The names are those of its inputs.
@@ -179,15 +193,11 @@ macro_rules! table_methods {
                 $($other: impl Into<crate::input::Input<'i>>,)*
                 mut visit: impl FnMut(segtools_table::Row) -> Result<(), E>,
             ) -> Result<(), E> {
-                let mut visited = Ok(());
-                let mut visit_batch = |batch: segtools_table::Table| {
-                    visited = batch.rows().try_for_each(&mut visit);
-                    if visited.is_ok() { Ok(()) } else { Err(segtools_base::Error::interrupted()) }
-                };
-                let rows = crate::job::command::Destination::Rows(&mut visit_batch);
-                let ran = crate::builder::report(self, crate::builder::Operands::new([$first.into() $(, $other.into())*], rows));
-                visited?;
-                Ok(ran.map(drop)?)
+                crate::builder::visiting(|batch: segtools_table::Table| batch.rows().try_for_each(&mut visit), |visit| {
+                    let rows = crate::job::command::Destination::Rows(visit);
+                    let operands = crate::builder::Operands::new([$first.into() $(, $other.into())*], rows);
+                    crate::builder::report(self, operands).map(drop)
+                })
             }
 
             /// Writes one table, with `well` and `field` columns, for `labels/LABELS_NAME` of every field of an HCS

@@ -91,7 +91,7 @@ impl Input<'_> {
     }
 
     /// The same input, with a copy of any array that it borrows.
-    fn into_owned(self) -> Input<'static> {
+    pub(crate) fn into_owned(self) -> Input<'static> {
         Input(match self.0 {
             Place::Memory { bytes, dtype, geometry } => {
                 Place::Memory { bytes: bytes.into_owned().into(), dtype, geometry }
@@ -146,6 +146,11 @@ impl<'a> Arrays<'a> {
 
     pub fn number(path: &Path) -> Option<usize> {
         path.to_str()?.strip_prefix(Self::PREFIX)?.parse().ok()
+    }
+
+    /// A copy of the arrays.
+    pub fn owned(&self) -> Arrays<'static> {
+        Arrays(self.0.iter().map(|input| input.borrowed().into_owned()).collect())
     }
 
     /// The same arrays, without a copy of those that these own.

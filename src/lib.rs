@@ -30,6 +30,10 @@ mod components;
 
 mod input;
 
+mod object;
+
+mod measurements;
+
 mod options;
 
 mod sources;
@@ -62,8 +66,12 @@ pub use builder::Builder;
 pub use components::{Components, connected_ids};
 pub use input::{Element, Input};
 pub use job::report::{ImageReport, Seconds};
+pub use measurements::run::Run;
+pub use measurements::{Column, Context, Measurement, Results};
 pub use ndarray;
-pub use operations::custom_measurement::{Measurement, ObjectId, Run};
+pub use object::Object;
+pub use operations::custom_measurement::ObjectId;
+pub use operations::objects::{ObjectIter, Objects, ObjectsOptions};
 pub use options::Setting;
 pub use options::choices::{Align, Arithmetic, Codec, Dtype, Method, Neighbours, Properties, Property, Roi, Strategy};
 pub use registry::*;

@@ -3,6 +3,7 @@
 use super::report::Report;
 use super::settings::Settings;
 use crate::input::Arrays;
+use crate::object::Object;
 use crate::options::Options;
 use crate::stages::paint::Painted;
 use segtools_base::{Result, ensure, error};
@@ -88,6 +89,7 @@ pub(crate) enum Destination<'a> {
     /// An array in memory, of this type if the caller needs one.
     Array(Option<DataType>),
     Rows(RowVisitor<'a>),
+    Objects(&'a mut dyn FnMut(Object) -> Result<()>),
 }
 
 impl<'a> Destination<'a> {
@@ -101,6 +103,7 @@ impl<'a> Destination<'a> {
             Self::Path(path) => Destination::Path(path),
             Self::Array(dtype) => Destination::Array(dtype),
             Self::Rows(visit) => Destination::Rows(visit),
+            Self::Objects(visit) => Destination::Objects(visit),
         }
     }
 
@@ -137,7 +140,7 @@ impl<'a> Call<'a> {
         let destination = match &self.destination {
             Destination::Unnamed => Destination::Unnamed,
             Destination::Path(path) => Destination::Path(path.clone()),
-            Destination::Array(_) | Destination::Rows(_) => return None,
+            Destination::Array(_) | Destination::Rows(_) | Destination::Objects(_) => return None,
         };
         let mut settings = self.settings.clone();
         settings.work.restart = false;

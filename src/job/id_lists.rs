@@ -2,11 +2,13 @@
 
 use super::fingerprint::ReadFile;
 use super::{OpenedInput, Setup};
-use crate::options::IdFile;
+use crate::options::{GivenIds, IdFile};
 use crate::sources::id_map::ANY;
 use crate::sources::sorted_rows::{Finder, SortedRows};
 use crate::stages::reduce::{Scratch, Sorter};
 use segtools_base::Result;
+use segtools_base::text::count;
+use segtools_blockwise::Monitor;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::{bits_of, key};
 use segtools_table::objects::ObjectKey;
@@ -56,6 +58,19 @@ pub(super) fn name_of(field: &Field) -> FieldName<'_> {
 }
 
 impl<'a> Setup<'a> {
+    /// The ids that two options give together, unless both are left out.
+    pub fn read_any_ids(
+        &mut self,
+        file: Option<&IdFile>,
+        given: Option<&GivenIds>,
+        labels: &OpenedInput,
+    ) -> Result<Option<IdList>> {
+        if file.is_none() && given.is_none() {
+            return Ok(None);
+        }
+        self.read_ids(file, given.map_or(&[], |given| &given.0), labels).map(Some)
+    }
+
     /// Reads the ids of `labels` that are in a file or among `more`. On a plate, a table gives this field's.
     pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &OpenedInput) -> Result<IdList> {
         let dtype = labels.dtype();
@@ -70,8 +85,9 @@ impl<'a> Setup<'a> {
             }
             Ok(())
         };
-        more.iter().try_for_each(|&id| add(ListedId { id, t: None, c: None }))?;
-        if let Some(IdFile(path)) = file
+        let inline = file.and_then(IdFile::inline);
+        more.iter().chain(inline.iter().flatten()).try_for_each(|&id| add(ListedId { id, t: None, c: None }))?;
+        if let Some(IdFile(path)) = file.filter(|_| inline.is_none())
             && let Some(IdTable { field, .. }) = self.open_id_table(path, false)?
         {
             self.warn_of_id_table(for_each_id(path, field.as_ref().map(name_of), &mut add)?);
@@ -139,6 +155,16 @@ impl IdList {
     /// One thread's way to look objects up.
     pub fn lookup(&self) -> Lookup<'_> {
         Lookup { list: self, finder: self.rows.finder(PAGES) }
+    }
+
+    /// Warns of the ids that were never found. `which` follows "the ids".
+    pub fn warn_of_absent(&self, which: &str, monitor: &Monitor) -> Result<()> {
+        let absent = self.absent()?;
+        if let Some(example) = absent.smallest {
+            monitor
+                .warn(format!("{} of the ids {which} are not in the volume, such as {example}", count(absent.count)));
+        }
+        Ok(())
     }
 
     /// The ids that were never found by a lookup.

@@ -1,22 +1,23 @@
 //! The options for measuring objects, checked against a volume, and the measuring that follows from them.
 
 use super::image::Template;
+use super::object_table::ObjectTable;
+use super::properties::{Labels, Offered, Properties};
 use super::relatives::Relatives;
-use super::table::Batches;
 use super::{Job, Setup, intensity};
+use crate::measurements::Context;
+use crate::measurements::groups::Group;
+use crate::object::ExtraProperties;
 use crate::options::{RelativeOptions, TableOptions};
 use crate::sources::aligned::{Alignment, Intensity};
 use crate::sources::resampled::Resampled;
 use crate::sources::runs::{RunSource, SharedRuns};
-use crate::stages::measure::{ColumnsSpec, Measured, Objects, Subject};
-use crate::stages::relatives::Relation;
-use segtools_base::Result;
-use segtools_blockwise::{Engine, Records};
+use crate::stages::crops::Cropper;
+use crate::stages::measure::{ColumnsSpec, Measured, Subject};
+use segtools_base::{Result, ensure};
+use segtools_blockwise::Engine;
 use segtools_grid::{DataType, Index, Space};
-use segtools_kernels::measure::Totals;
-use segtools_table::Table;
-use segtools_table::objects::{ObjectColumns, ObjectKey, Related};
-use segtools_table::write::Format;
+use segtools_table::objects::{Extra, ObjectColumns};
 use segtools_volume::{Align, Lattice};
 use std::sync::Arc;
 
@@ -29,12 +30,40 @@ pub(crate) struct Asked<'a> {
     pub properties: Option<&'a str>,
     /// Whether the objects are measured on the intensity image's grid, if that is finer.
     pub on_finest_grid: bool,
+    /// Whether the intensity image is cut out for each object, and so is of use without a column.
+    pub crops_image: bool,
+}
+
+impl<'a> Asked<'a> {
+    pub fn for_table(table: &'a TableOptions, relatives: &'a RelativeOptions, properties: Option<&'a str>) -> Self {
+        Self { table, relatives, properties, on_finest_grid: false, crops_image: false }
+    }
+
+    /// Where columns are only tested.
+    pub fn for_condition(table: &'a TableOptions, relatives: &'a RelativeOptions) -> Result<Self> {
+        let has_condition = table.condition.is_some();
+        ensure!(
+            has_condition || relatives.count() == 0,
+            Usage,
+            "--parent and --children give columns to test; pass --where"
+        );
+        ensure!(
+            has_condition || table.percentiles.is_empty(),
+            Usage,
+            "--percentiles gives columns to test; pass --where"
+        );
+        Ok(Self::for_table(table, relatives, Some("voxels")))
+    }
 }
 
 pub(crate) struct Measuring<'a> {
     pub intensity: Option<Intensity<'a>>,
-    pub columns: ObjectColumns,
+    pub columns: Arc<ObjectColumns>,
     columns_spec: ColumnsSpec,
+    extras: Vec<Extra>,
+    properties: Properties,
+    /// The caller's functions of each object.
+    functions: Vec<Arc<dyn ExtraProperties>>,
     /// The grid that the objects are measured on.
     pub space: Space,
     /// How that lies, if it is not their own.
@@ -44,6 +73,8 @@ pub(crate) struct Measuring<'a> {
     align: Option<Align>,
     /// The type of the ids.
     dtype: DataType,
+    /// The chunks of any temporary arrays.
+    chunks: Index,
 }
 
 impl<'a> Measuring<'a> {
@@ -73,8 +104,20 @@ impl<'a> Measuring<'a> {
             condition: asked.table.condition.clone(),
             channels: intensity.as_ref().map(intensity::describe),
         };
-        let columns = columns_spec.columns(&relatives.describe())?;
-        if intensity.take_if(|_| columns.wanted().channels == 0).is_some() && lattice.is_none() {
+        let suffixes = columns_spec.channels.as_ref().map_or(&[][..], |channels| &channels.suffixes);
+        let own = setup.settings.own.clone();
+        let offered =
+            Offered { groups: Group::all(&space, suffixes, &asked.table.percentiles)?, own: own.measurements };
+        let extras = offered.describe(&space);
+        let columns = Arc::new(columns_spec.columns(&relatives.describe(), &extras)?);
+        let properties = offered.choose(&columns);
+        let functions = own.functions;
+        if !properties.is_empty() || !functions.is_empty() {
+            setup.needs_work_folder();
+        }
+        let is_cropped = asked.crops_image || !functions.is_empty();
+        let is_used = is_cropped || columns.wanted().channels > 0 || properties.uses(Context::Intensity);
+        if intensity.take_if(|_| !is_used).is_some() && lattice.is_none() {
             setup.warn("--intensity is not used, since no intensity property is asked for");
         }
         if let Some(image) = &intensity {
@@ -88,7 +131,41 @@ impl<'a> Measuring<'a> {
             }
         }
         let align = (intensity.is_some() || asked.relatives.count() > 0).then_some(alignment.align);
-        Ok(Self { intensity, columns, columns_spec, space, lattice, relatives, align, dtype })
+        let chunks = labels.chunks;
+        let measuring = Self {
+            intensity,
+            columns,
+            columns_spec,
+            extras,
+            properties,
+            functions,
+            space,
+            lattice,
+            relatives,
+            align,
+            dtype,
+            chunks,
+        };
+        // A name that is taken is refused before the work.
+        measuring.columns_with_functions()?;
+        Ok(measuring)
+    }
+
+    fn columns_with_functions(&self) -> Result<Arc<ObjectColumns>> {
+        if self.functions.is_empty() {
+            return Ok(self.columns.clone());
+        }
+        let mut extras = self.extras.clone();
+        for function in &self.functions {
+            extras.push(Extra::own(function.columns()?));
+        }
+        self.columns_spec.columns(&self.relatives.describe(), &extras).map(Arc::new)
+    }
+
+    /// The same columns for ids of another type, and for every object.
+    pub fn columns_for_ids(&self, ids: DataType) -> Result<ObjectColumns> {
+        let spec = ColumnsSpec { ids, condition: None, ..self.columns_spec.clone() };
+        spec.columns(&self.relatives.describe(), &self.extras)
     }
 
     /// Says that measuring is the job's work on the blocks.
@@ -113,22 +190,43 @@ impl<'a> Measuring<'a> {
         self.lattice.as_ref().and(self.intensity.as_ref()).map(|image| image.overlay.volume().read_unit())
     }
 
+    /// The same, and also if the image lies on the labels voxel for voxel.
+    pub fn chunks_of_image(&self) -> Option<Index> {
+        let alike = self.intensity.as_ref().filter(|image| image.overlay.aligned.is_same_grid());
+        self.chunks_of_grid().or(alike.map(|image| image.overlay.volume().read_unit()))
+    }
+
     /// Runs the measuring stage, over labels on that grid.
     pub fn measure(&self, labels: &dyn RunSource, block_shape: Index, engine: &Engine) -> Result<Measured> {
         let subject = Subject {
             labels,
             dtype: self.dtype,
             wanted: self.columns.wanted(),
-            intensity: self.intensity.as_ref(),
+            intensity: self.intensity.as_ref().filter(|_| self.columns.wanted().channels > 0),
             companions: &self.relatives.companions(),
         };
         Measured::compute("", subject, block_shape, engine)
     }
 
-    /// Finds the measured objects' parents and children. `labels` are on their own grid.
-    pub fn relate(&self, measured: Measured, labels: &SharedRuns<'a>, job: &mut Job) -> Result<ObjectTable<'_>> {
+    /// Finds the rest of the measured objects' columns. `labels` are on their own grid.
+    pub fn complete(&self, measured: Measured, labels: &SharedRuns<'a>, job: &mut Job) -> Result<ObjectTable<'_>> {
         let relations = self.relatives.relate(labels, &measured, job)?;
-        Ok(ObjectTable { columns: &self.columns, columns_spec: &self.columns_spec, measured, relations })
+        let runs = self.on_grid(labels.clone(), &job.engine);
+        let on_grid = Labels { runs: runs.clone(), dtype: self.dtype, chunks: self.chunks };
+        let values = self.properties.take(on_grid, self.intensity.as_ref(), job)?;
+        let columns = self.columns.clone();
+        let mut table = ObjectTable { columns, columns_spec: &self.columns_spec, measured, relations, values };
+        if !self.functions.is_empty() {
+            let cropper = self.cropper(&*runs, &table, [0; 3]);
+            table.apply(&self.functions, cropper, &job.engine)?;
+            table.columns = self.columns_with_functions()?;
+        }
+        Ok(table)
+    }
+
+    /// What cuts out a table's objects, from labels on the grid that they were measured on.
+    pub fn cropper<'b>(&'b self, labels: &'b dyn RunSource, table: &ObjectTable, margin: Index) -> Cropper<'b> {
+        Cropper { labels, dtype: self.dtype, intensity: self.intensity.as_ref(), margin, grid: table.measured.grid() }
     }
 }
 
@@ -136,87 +234,4 @@ impl<'a> Measuring<'a> {
 fn finer_lattice(image: &Intensity, labels: &Template) -> Option<Lattice> {
     let lattice = image.overlay.aligned.own_lattice(&labels.space, labels.placement.is_cropped());
     lattice.is_finer(labels.space.shape()).then_some(lattice)
-}
-
-/// Measured objects, as rows.
-pub(crate) struct ObjectTable<'a> {
-    columns: &'a ObjectColumns,
-    columns_spec: &'a ColumnsSpec,
-    pub measured: Measured,
-    relations: Vec<Relation>,
-}
-
-/// Some objects that follow one another.
-pub(crate) struct RelatedObjects<'a> {
-    objects: Objects<'a>,
-    relations: &'a [Relation],
-}
-
-impl RelatedObjects<'_> {
-    /// Visits each, with what it has of each relative.
-    #[inline]
-    pub fn for_each(self, mut visit: impl FnMut(ObjectKey, &Totals, &[Related]) -> Result<()>) -> Result<()> {
-        let mut lookups = Vec::from_iter(self.relations.iter().map(Relation::lookup));
-        let mut related = vec![Related::default(); lookups.len()];
-        self.objects.for_each(|key, totals| {
-            for (related, lookup) in related.iter_mut().zip(&mut lookups) {
-                *related = lookup.get(key)?;
-            }
-            visit(key, totals, &related)
-        })
-    }
-}
-
-impl ObjectTable<'_> {
-    /// As [`Measured::reduce`].
-    pub fn reduce<T: Send>(
-        &self,
-        engine: &Engine,
-        bytes_per_object: u64,
-        map: impl Fn(RelatedObjects) -> Result<T> + Sync,
-        consume: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        let relations = &self.relations;
-        let tables = Vec::from_iter(relations.iter().flat_map(|relation| [&relation.kin, &relation.sizes]));
-        self.measured.reduce(
-            engine,
-            &tables,
-            bytes_per_object,
-            |objects| map(RelatedObjects { objects, relations }),
-            consume,
-        )
-    }
-}
-
-impl Batches for ObjectTable<'_> {
-    fn empty(&self) -> Table {
-        self.columns.empty()
-    }
-
-    fn for_each<T: Send>(
-        &self,
-        engine: &Engine,
-        prepare: impl Fn(Table) -> Result<T> + Sync,
-        consume: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        let to_rows = |batch: RelatedObjects| {
-            let mut rows = self.columns.rows();
-            rows.reserve(batch.objects.most());
-            batch.for_each(|key, totals, related| {
-                rows.add(key, totals, related);
-                Ok(())
-            })?;
-            prepare(rows.finish())
-        };
-        self.reduce(engine, self.empty().bytes_per_row(), to_rows, consume)
-    }
-
-    fn encode_on_workers(&self, format: Format, engine: &Engine) -> Result<Option<Records>> {
-        // What objects have of their relatives is in files that only this process can read.
-        if self.relations.is_empty() {
-            self.measured.rows_by_workers(self.columns_spec, format, engine)
-        } else {
-            Ok(None)
-        }
-    }
 }

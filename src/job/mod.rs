@@ -8,6 +8,7 @@ mod added_levels;
 mod block_shape;
 mod claim;
 pub(crate) mod command;
+pub(crate) mod distance_passes;
 mod fingerprint;
 mod format_1;
 pub(crate) mod guards;
@@ -19,9 +20,11 @@ pub(crate) mod intensity;
 pub(crate) mod levels;
 mod masks;
 pub(crate) mod measuring;
+pub(crate) mod object_table;
 pub(crate) mod output;
 mod pairing;
 mod plate;
+mod properties;
 mod publishing;
 mod registering;
 mod relatives;
@@ -98,7 +101,9 @@ fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
 fn attempt<O: Operation>(operation: &O, call: Call) -> Result<Option<Finished<O::Report>>> {
     let mut setup = Setup::new(<O as Operation>::SIGNATURE.name, call.shortened())?;
     let stages = operation.plan(&mut setup)?;
-    let mut job = setup.begin(checksum_of(operation))?;
+    // Nothing tells whether the caller's own code is the same as in an earlier run.
+    let request = if setup.settings.own.is_empty() { checksum_of(operation) } else { fastrand::u64(..) };
+    let mut job = setup.begin(request)?;
     let inputs_stamp = job.stamp_inputs()?;
     if let Some(finished) = job.finish_published(inputs_stamp)? {
         return Ok(Some(finished));

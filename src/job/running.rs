@@ -209,16 +209,18 @@ impl<'a> Job<'a> {
         self.open_recorded(Recorded { known_as: VoxelSpec::Input(spec), ..recorded })
     }
 
-    /// Stores voxels in the work folder, and returns them as a source for a later stage.
+    /// Stores voxels or runs in the work folder, and returns them as a source for a later stage.
     pub fn write_temporary(
         &mut self,
         name: &str,
-        source: &dyn VoxelSource,
+        content: Content,
         block: Index,
         mut array: ArraySpec,
     ) -> Result<SharedVoxels<'static>> {
-        array.fill = source.fill();
-        let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
+        if let Content::Voxels(source) = content {
+            array.fill = source.fill();
+        }
+        let writing = Writing::new(content, block, array.clone(), &self.engine)?;
         let work = self.folder()?.path().to_owned();
         let root = keyed_folder(&work, name, &format!("{}.zarr", writing.key(&Value::Null)), &self.engine)?;
         metadata::write_array(&root, &array, false)?;

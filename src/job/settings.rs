@@ -3,8 +3,8 @@
 use super::guesses::Guesses;
 use super::plate::FieldRun;
 use crate::options::{
-    ClusterOptions, Options, OutputOptions, OverwriteOptions, PlateInputOptions, PlateOutputOptions, RunOptions,
-    SelectOptions, Setting, WorkOptions,
+    ClusterOptions, Options, OutputOptions, OverwriteOptions, OwnColumns, PlateInputOptions, PlateOutputOptions,
+    RunOptions, SelectOptions, Setting, WorkOptions,
 };
 use segtools_base::{Result, bail, ensure, error, text};
 use segtools_blockwise::cluster::{Launcher, Slurm, Submit};
@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub work: WorkOptions,
     pub run: RunOptions,
     pub cluster: ClusterOptions,
+    pub own: OwnColumns,
     /// Starts workers through another language's executor.
     pub launcher: Option<Arc<dyn Launcher>>,
     /// The run adds to these, and the caller reads them afterwards.
@@ -59,6 +60,7 @@ impl Settings {
             work: options.group(),
             run: options.group(),
             cluster: options.group(),
+            own: options.group(),
             launcher: None,
             guesses: Guesses::default(),
             field: None,

@@ -1,10 +1,13 @@
 //! An output table: a file, stdout, or batches of rows for the caller.
 
 use super::command::Destination;
+use super::id_lists::IdList;
+use super::object_table::ObjectTable;
 use super::output::Output;
 use super::publishing::Staged;
 use super::{Job, Setup};
-use segtools_base::{Result, ensure};
+use crate::stages::crops::Cropper;
+use segtools_base::{Result, bail, ensure};
 use segtools_blockwise::{Engine, Records};
 use segtools_system::files;
 use segtools_table::Table;
@@ -93,6 +96,12 @@ impl Job<'_> {
         }
         self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));
         Ok(rows)
+    }
+
+    /// Hands a table's objects to the caller, as [`ObjectTable::crop`] does.
+    pub fn pass_objects(&mut self, table: &ObjectTable, cropper: Cropper, ids: Option<&IdList>) -> Result<u64> {
+        let Destination::Objects(visit) = &mut self.destination else { bail!(Usage, "this needs a caller") };
+        table.crop(cropper, ids, &self.engine, &mut |_, object| visit(object))
     }
 
     fn pass_rows(&mut self, batches: &impl Batches) -> Result<u64> {

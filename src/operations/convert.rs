@@ -77,7 +77,7 @@ fn rechunk(mut source: SharedVoxels, chunks: Index, target: &ImageTarget, job: &
     let mut block = job.block_shape(space, |engine| Ok(first_block(&*source, chunks, engine)))?;
     if job.given_block_shape(space)?.is_none() && (0..3).any(|axis| block[axis] < cut[axis]) {
         let between = ArraySpec::temporary(space, source.dtype(), from_fn(|axis| block[axis].min(cut[axis])));
-        source = job.write_temporary("rechunk", &*source, block, between)?;
+        source = job.write_temporary("rechunk", Content::Voxels(&*source), block, between)?;
         block = blocks::for_voxels(&*source, chunks, &job.engine);
     }
     Ok(job.write_image(Content::Voxels(&*source), block, target)?.report)

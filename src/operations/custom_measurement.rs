@@ -5,41 +5,36 @@ use crate::builder::{self, Builder, Operands};
 use crate::input::Input;
 use crate::job::Setup;
 use crate::job::command::{Call, Destination};
-use crate::sources::aligned::Intensity;
-use crate::sources::runs::{RunLimit, RunSource};
+use crate::measurements::{Column, Context, Measurement};
+use crate::object::{ExtraProperties, Object};
+use crate::sources::runs::RunLimit;
 use crate::stages::blocks;
+use crate::stages::properties::{Scene, SceneReader};
 use rustc_hash::FxHashMap;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Needs, Stage, Worker};
-use segtools_grid::{DataType, Region, Voxels};
-use segtools_grid::{Grid, Runs, Scalar, with_scalar};
-use segtools_volume::SampleBuffers;
+use segtools_grid::{DataType, Grid};
+use segtools_table::condition::Heading;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// A property of objects that is gathered block by block. See `custom` of [`Measure`](crate::Measure).
-pub trait Measurement: Sync {
-    /// What is known of an object from some of its voxels. The default stands for none.
-    type State: Default + Send;
-
-    /// Adds a run of an object's voxels. Within a block, runs come in C order.
-    fn accumulate(&self, state: &mut Self::State, run: &Run);
-
-    /// Adds what a later block knows of the same object. Blocks come in C order, whatever the threads.
-    fn combine(&self, state: &mut Self::State, later: Self::State);
+/// A Rust caller's function of each object.
+struct Function<F> {
+    column: Column,
+    function: F,
 }
 
-/// Neighbouring voxels of one object, along the last spatial axis.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Run<'a> {
-    /// The first voxel's index along each spatial axis.
-    pub start: &'a [u64],
-    /// The number of voxels.
-    pub len: u64,
-    /// The intensity image's value at each voxel: NaN outside it, and empty without one.
-    pub intensity: &'a [f64],
+impl<F: Fn(&Object) -> f64 + Send + Sync> ExtraProperties for Function<F> {
+    fn values(&self, object: &Object) -> Result<Vec<f64>> {
+        Ok(vec![(self.function)(object)])
+    }
+
+    fn columns(&self) -> Result<Vec<Heading>> {
+        Ok(vec![self.column.0.clone()])
+    }
 }
 
 /// Which object a result belongs to.
@@ -63,18 +58,46 @@ struct Gathered<S> {
 
 struct CustomStage<'a, M: Measurement> {
     measurement: &'a M,
-    labels: &'a dyn RunSource,
+    scene: &'a Scene<'a>,
     /// The type of the ids.
     dtype: DataType,
-    /// It has one channel.
-    intensity: Option<&'a Intensity<'a>>,
     grid: Grid,
     tasks: &'a [u64],
     gathered: Mutex<Gathered<M::State>>,
 }
 
 impl Builder<'_, MeasureOptions> {
-    /// Takes a measurement of the caller's own over every object, on this machine's threads.
+    /// Adds the columns of a [`Measurement`], which the `condition` may test. It is taken on this machine's threads,
+    /// and anew when a run is resumed.
+    #[must_use]
+    pub fn measurement<M>(mut self, measurement: M) -> Self
+    where
+        M: Measurement<State: Serialize + DeserializeOwned> + Send + 'static,
+    {
+        self.options.own.measurements.push(Arc::new(measurement));
+        self
+    }
+
+    /// Adds a column with a function's value for each object that meets the `condition`, as one of scikit-image's
+    /// `extra_properties` does. The function gets what [`Objects`](crate::Objects) gives, so each box must fit in `memory`.
+    ///
+    /// ```
+    /// use segtools::{Column, Measure};
+    ///
+    /// let labels = ndarray::array![[1_u8, 1], [1, 2]];
+    /// let gaps = |object: &segtools::Object| object.image.iter().filter(|&&is_inside| !is_inside).count() as f64;
+    /// let table = Measure::new().extra_property(Column::integer("gaps"), gaps).to_table(&labels)?;
+    /// assert_eq!(Vec::from_iter(table.rows().map(|row| row.integer("gaps"))), [Some(1), Some(0)]);
+    /// # Ok::<(), segtools::Error>(())
+    /// ```
+    #[must_use]
+    pub fn extra_property(mut self, column: Column, function: impl Fn(&Object) -> f64 + Send + Sync + 'static) -> Self {
+        self.options.own.functions.push(Arc::new(Function { column, function }));
+        self
+    }
+
+    /// Returns every object's state of a measurement, after one pass on this machine's threads. The states do not count
+    /// towards `memory`.
     ///
     /// ```
     /// use segtools::{Measure, Measurement, Run};
@@ -102,7 +125,7 @@ impl Builder<'_, MeasureOptions> {
     ///
     /// # Errors
     /// As [`Self::run`], and if there is a `condition`, a `labels_name`, a `parent` or `children`, or an intensity
-    /// image with several channels chosen.
+    /// image with several channels chosen; and if the measurement uses the distance.
     pub fn custom<'a, M: Measurement>(
         &self,
         labels: impl Into<Input<'a>>,
@@ -130,6 +153,8 @@ fn measure<M: Measurement>(
         Usage,
         "a custom measurement takes no plate; pass each field's labels"
     );
+    let uses = |context| measurement.uses().contains(&context);
+    ensure!(!uses(Context::Distance), Usage, "the distance needs a work folder; add the measurement to a table");
     let mut setup = Setup::new("measure", call)?;
     if setup.engine.cluster.take().is_some() || setup.settings.work.work.is_some() {
         setup.warn("a custom measurement runs on this machine's threads, without a cluster or a work folder");
@@ -146,11 +171,12 @@ fn measure<M: Measurement>(
     let block = given.map_or_else(|| blocks::for_runs(&*labels, measuring.chunks_of_grid(), engine), Ok)?;
     let grid = labels.space().grid(block);
     let tasks = blocks::tasks(&*labels, &grid, engine)?;
+    let mut scene = Scene::new(labels, uses(Context::Neighbours), engine.resources);
+    scene.intensity = intensity.clone().filter(|_| uses(Context::Intensity));
     let stage = CustomStage {
         measurement,
-        labels: &*labels,
+        scene: &scene,
         dtype: input.dtype(),
-        intensity: intensity.as_ref(),
         grid,
         tasks: &tasks,
         gathered: Mutex::new(Gathered { objects: BTreeMap::new(), waiting: BTreeMap::new(), next: 0 }),
@@ -159,54 +185,7 @@ fn measure<M: Measurement>(
     Ok(stage.gathered.into_inner().unwrap_or_else(PoisonError::into_inner).objects)
 }
 
-/// The intensity image over the part of a block that it covers.
-struct Covered<'a> {
-    region: Region,
-    voxels: Voxels<'a>,
-}
-
-impl Covered<'_> {
-    /// Writes what it has of a row of the block over `values`.
-    fn fill_row(&self, [z, y]: [u64; 2], block: &Region, values: &mut [f64]) {
-        let Region { start, end, .. } = self.region;
-        if (start[0]..end[0]).contains(&z) && (start[1]..end[1]).contains(&y) {
-            let row = self.voxels.row((z - start[0]) as usize, (y - start[1]) as usize);
-            let values = values[self.region.offset_in(block)[2]..].iter_mut();
-            with_scalar!(self.voxels.dtype, T => values.zip(T::all(row)).for_each(|(value, voxel)| *value = Scalar::to_f64(voxel)));
-        }
-    }
-}
-
 impl<M: Measurement> CustomStage<'_, M> {
-    fn read_intensity<'b>(&'b self, block: &Region, samples: &'b mut SampleBuffers) -> Result<Option<Covered<'b>>> {
-        let Some(Intensity { overlay, channels }) = self.intensity else { return Ok(None) };
-        let region = overlay.aligned.covered(block);
-        if region.voxels() == 0 {
-            return Ok(None);
-        }
-        Ok(Some(Covered { region, voxels: overlay.aligned.read(&region, Some(channels[0]), samples)? }))
-    }
-
-    /// The state of each object of a block.
-    fn accumulate(&self, block: &Region, runs: &Runs, image: Option<Covered>) -> FxHashMap<u64, M::State> {
-        let skipped_axes = 3 - self.labels.space().ndim();
-        let mut values = vec![f64::NAN; if self.intensity.is_some() { runs.dims[2] } else { 0 }];
-        let mut states = FxHashMap::default();
-        for [z, y, _] in block.with(2, 0, 1).positions() {
-            values.fill(f64::NAN);
-            if let Some(image) = &image {
-                image.fill_row([z, y], block, &mut values);
-            }
-            for (start, end, id) in runs.slice(runs.row((z - block.start[0]) as usize, (y - block.start[1]) as usize)) {
-                let first = [z, y, block.start[2] + u64::from(start)];
-                let intensity = values.get(start as usize..end as usize).unwrap_or_default();
-                let run = Run { start: &first[skipped_axes..], len: (end - start).into(), intensity };
-                self.measurement.accumulate(states.entry(id).or_default(), &run);
-            }
-        }
-        states
-    }
-
     fn gather(&self, block: u64, states: FxHashMap<u64, M::State>) {
         let Gathered { objects, waiting, next } = &mut *self.gathered.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.insert(block, states);
@@ -225,20 +204,25 @@ impl<M: Measurement> CustomStage<'_, M> {
 
 impl<M: Measurement> Stage for CustomStage<'_, M> {
     fn needs(&self) -> Needs {
-        let cell = self.grid.cell;
-        self.labels.needs(cell) + self.intensity.map(|intensity| intensity.overlay.needs(cell)).unwrap_or_default()
+        self.scene.needs(self.grid.cell)
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {
-        let limit = RunLimit::new(memory, self.needs().per_task, Runs::BYTES_PER_RUN);
-        let mut read = self.labels.reader(self.grid.cell, limit);
-        let mut runs = Runs::default();
-        let mut samples = SampleBuffers::default();
+        let limit = RunLimit::new(memory, self.needs().per_task, SceneReader::BYTES_PER_RUN);
+        let mut reader = self.scene.reader(self.grid.cell, limit);
+        let mut runs = Vec::new();
         Ok(Box::new(move |block, _| {
             let region = self.grid.region(block);
-            read(&region, &mut runs)?;
-            let image = if runs.is_empty() { None } else { self.read_intensity(&region, &mut samples)? };
-            self.gather(block, self.accumulate(&region, &runs, image));
+            reader.list_runs(&region, &mut runs)?;
+            let mut states = FxHashMap::default();
+            if !runs.is_empty() {
+                let mut view = reader.view(&region)?;
+                for &run in &runs {
+                    self.measurement.accumulate(states.entry(run.id).or_default(), &view.show(run));
+                }
+            }
+            states.values_mut().for_each(|state| self.measurement.end_block(state));
+            self.gather(block, states);
             Ok(())
         }))
     }

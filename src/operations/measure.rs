@@ -5,7 +5,7 @@ use crate::job::command::{Operand, Product, Signature};
 use crate::job::measuring::{Asked, Measuring};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
 use crate::job::{Job, OpenedInput, Operation, Setup, Stages};
-use crate::options::{JobOptions, OverwriteOptions, RelativeOptions, SelectOptions, TableOptions};
+use crate::options::{JobOptions, OverwriteOptions, OwnColumns, RelativeOptions, SelectOptions, TableOptions};
 use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
 use segtools_base::text::plural;
@@ -14,7 +14,7 @@ use segtools_macros::options;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-/// Measures every object of a label volume in one pass, as `skimage.measure.regionprops` would.
+/// Measures every object of a label volume as `skimage.measure.regionprops` would.
 ///
 /// ```
 /// use ndarray::array;
@@ -27,8 +27,8 @@ use std::sync::Arc;
 /// ```
 #[options(Measure)]
 pub struct MeasureOptions {
-    /// The columns: any of voxels, volume, bbox, centroid, shape, surface and intensity, separated by commas, or all.
-    /// Default: all but surface.
+    /// The groups of columns, separated by commas: voxels, volume, bbox, centroid, shape, surface and intensity, or all
+    /// for those seven; and quantiles, correlation, topology, hull, ellipse and thickness. Default: all but surface.
     #[arg(long, value_name = "LIST")]
     properties: Option<String>,
     /// The grid to measure on: that of the `labels` (the default), or the `finest` of theirs and the intensity image's.
@@ -45,6 +45,9 @@ pub struct MeasureOptions {
     overwrite: OverwriteOptions,
     #[command(flatten)]
     job: JobOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub(super) own: OwnColumns,
 }
 
 table_methods!(MeasureOptions => MeasureReport, labels);
@@ -89,6 +92,7 @@ impl Operation for MeasureOptions {
         examples: &[
             "mito.zarr mito.parquet",
             "nuclei.zarr nuclei.csv --intensity cells.zarr --properties all",
+            "nuclei.zarr nuclei.csv --intensity cells.zarr --properties volume,hull --percentiles 5,95",
             "mito.zarr - --properties volume --where 'volume >= 0.05um3 and not touches_border'",
             "cells.zarr cells.csv --children mito=mito.zarr --parent region=atlas.zarr",
             "plate.zarr nuclei.parquet --labels-name nuclei --intensity plate.zarr",
@@ -110,10 +114,10 @@ impl Operation for MeasureOptions {
             let measure = |block, job: &mut Job| measuring.measure(&*on_grid, block, &job.engine);
             let measured = job.in_blocks(&*on_grid, measuring.chunks_of_grid(), measure)?.result;
             drop(on_grid);
-            let table = measuring.relate(measured, &labels, job)?;
+            let table = measuring.complete(measured, &labels, job)?;
             Ok(MeasureReport {
                 objects: job.write_table(&table, &target)?,
-                columns: measuring.columns.empty().names(),
+                columns: table.columns.empty().names(),
                 blocks: table.measured.blocks(),
                 voxel_size: measuring.space.stated_voxel_size(),
                 unit: unit_of(&measuring.space),
@@ -130,8 +134,8 @@ impl MeasureOptions {
             Some("finest") => true,
             Some(other) => bail!(Usage, "--grid is labels or finest, not {other}"),
         };
-        let properties = self.properties.as_deref();
-        let asked = Asked { table: &self.measuring, relatives: &self.relatives, properties, on_finest_grid };
+        let asked =
+            Asked { on_finest_grid, ..Asked::for_table(&self.measuring, &self.relatives, self.properties.as_deref()) };
         Measuring::plan(setup, asked, &input.template, input.dtype())
     }
 

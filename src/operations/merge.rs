@@ -203,13 +203,17 @@ impl<'a> Finishing<'a> {
             let is_unused =
                 table.properties.is_none() && measuring.intensity.is_none() && measuring.intensity_channel.is_empty();
             ensure!(is_unused, Usage, "--properties and --intensity describe a table; pass --table FILE");
+            ensure!(
+                measuring.percentiles.is_empty(),
+                Usage,
+                "--percentiles adds columns to a table; pass --table FILE"
+            );
             let has_none = relatives.count() == 0 && relatives.parent_by.is_none();
             ensure!(has_none, Usage, "--parent and --children add columns to a table; pass --table FILE");
             return Ok(finishing);
         };
         let target = setup.plan_extra_table(path)?;
-        let asked =
-            Asked { table: measuring, relatives, properties: table.properties.as_deref(), on_finest_grid: false };
+        let asked = Asked::for_table(measuring, relatives, table.properties.as_deref());
         // Ids from 1 sort and print alike in every type.
         let measuring = Measuring::plan(setup, asked, template, DataType::Int64)?;
         finishing.table = Some(ExtraTable { measuring, target });
@@ -234,7 +238,7 @@ impl<'a> Finishing<'a> {
         if let Some(ExtraTable { measuring, target }) = &self.table {
             let measure = |block, job: &Job| measuring.measure(&labels, block, &job.engine);
             let measured = job.in_blocks_of_labels("table", &labels, measure)?;
-            let table = measuring.relate(measured, &(Arc::new(labels) as SharedRuns), job)?;
+            let table = measuring.complete(measured, &(Arc::new(labels) as SharedRuns), job)?;
             job.write_table(&table, target)?;
         }
         Ok(LabelReport { objects: Some(objects), ..report })

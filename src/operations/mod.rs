@@ -12,6 +12,7 @@ pub(crate) mod label;
 pub(crate) mod measure;
 pub(crate) mod merge;
 pub(crate) mod morphology;
+pub(crate) mod objects;
 pub(crate) mod overlap;
 pub(crate) mod pyramid;
 pub(crate) mod relabel;

@@ -1,16 +1,13 @@
 //! `split`: cutting objects apart at their necks.
 
-use super::distance::passes::Passes;
 use crate::builder::image_methods;
 use crate::job::command::{Operand, Product, Signature};
 use crate::job::image::Contents;
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
-use crate::job::{Job, OpenedInput, Operation, Setup, Stages};
+use crate::job::{Operation, Setup, Stages};
 use crate::options::{ImageOptions, Setting, SizeOptions, length_in_unit};
-use crate::sources::distance::Distance;
 use crate::sources::id_map::Mapped;
 use crate::sources::runs::SharedRuns;
-use crate::sources::voxels::SharedVoxels;
 use crate::stages::blocks::BlockCounts;
 use crate::stages::flood::{Basins, Effort, Flood, Land, Terrain, find_minima};
 use crate::stages::pieces::Pieces;
@@ -98,7 +95,8 @@ impl Operation for SplitOptions {
 
         Ok(Box::new(move |job| {
             let objects: SharedRuns = Arc::new(input.labels());
-            let terrain = Terrain { heights: store_depths(&input, job)?, land: Land::Objects(objects.clone()) };
+            let heights = job.store_depths(input.voxels(), input.template.chunks)?;
+            let terrain = Terrain { heights, land: Land::Objects(objects.clone()) };
             let block = job.block_shape(&space, |engine| Ok(terrain.choose_block(None, engine)))?;
             let rule = FloodRule { goal: Goal::Basins, connectivity: Connectivity::FULL, from_peaks: true };
             let unseeded = Flood { terrain, seeds: None, rule, block };
@@ -130,16 +128,4 @@ impl Operation for SplitOptions {
             Ok(report)
         }))
     }
-}
-
-/// Stores each voxel's distance to another value, which every round of the floods reads.
-fn store_depths<'a>(input: &OpenedInput<'a>, job: &mut Job) -> Result<SharedVoxels<'a>> {
-    let given = job.given_block_shape(input.space())?;
-    let distance = Distance { is_multilabel: true, ..Distance::default() };
-    let mut passes = Passes::plan(input.voxels(), distance, input.template.chunks, given, &job.engine)?;
-    if let Some(earlier) = job.lasting_choice("distance", Some((passes.cell, passes.storage)))? {
-        (passes.cell, passes.storage) = earlier;
-    }
-    let last = passes.run_all_but_last(job)?;
-    passes.store("depths", last, job)
 }

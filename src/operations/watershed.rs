@@ -233,7 +233,7 @@ fn in_chunks_that_suit<'a>(heights: SharedVoxels<'a>, block: Index, job: &mut Jo
     let piece = blocks::for_voxels(&*heights, chunks, &job.engine);
     let shards = Some(from_fn(|axis| piece[axis].next_multiple_of(chunks[axis])));
     let array = ArraySpec { shards, ..ArraySpec::temporary(space, heights.dtype(), chunks) };
-    job.write_temporary("rechunk", &*heights, piece, array)
+    job.write_temporary("rechunk", Content::Voxels(&*heights), piece, array)
 }
 
 /// Gives a flood its seeds, runs it, and writes the result.

@@ -95,6 +95,12 @@ choice! {
         Surface = "surface",
         Intensity = "intensity",
         All = "all",
+        Quantiles = "quantiles",
+        Correlation = "correlation",
+        Topology = "topology",
+        Hull = "hull",
+        Ellipse = "ellipse",
+        Thickness = "thickness",
     }
 }
 

@@ -2,8 +2,12 @@
 
 use super::Setting;
 use segtools_base::{Result, ensure, error};
-use segtools_grid::{Axis, Quantity, Space, units};
+use segtools_grid::{Axis, Index, Quantity, Space, units};
 use segtools_macros::options;
+use std::array::from_fn;
+
+/// Converting a length rounds it.
+const TOLERANCE: f64 = 1e-9;
 
 #[options]
 pub(crate) struct RadiusOptions {
@@ -24,6 +28,12 @@ pub(crate) fn voxels_along_axes(flag: &str, text: &str, space: &Space) -> Result
         voxels[place] = in_voxels(lengths[place], axis).map_err(|cause| cause.about(format!("{flag} {text}")))?;
     }
     Ok(voxels)
+}
+
+/// The same as the most whole voxels that lie within the length.
+pub(crate) fn whole_voxels_within(flag: &str, text: &str, space: &Space) -> Result<Index> {
+    let voxels = voxels_along_axes(flag, text, space)?;
+    Ok(from_fn(|axis| ((voxels[axis] * (1.0 + TOLERANCE)) as u64).min(space.shape()[axis])))
 }
 
 /// Reads one length in the space's unit. A bare number counts the finest voxels.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 #[options]
 #[command(next_help_heading = "Measuring")]
 pub(crate) struct TableOptions {
-    /// Keep only the objects that match, such as `volume >= 50um3 and not touches_border`.
+    /// Keep only the objects that match, such as `volume >= 50um3 and surface_area / volume < 2`.
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     pub condition: Option<String>,
     /// The image whose values are measured over each object. It may have another resolution.
@@ -17,6 +17,10 @@ pub(crate) struct TableOptions {
     /// Measure only this channel of the image, by index or name. Repeatable.
     #[arg(long, value_name = "INDEX|NAME", action = ArgAction::Append)]
     pub intensity_channel: Vec<Setting>,
+    /// Add these percentiles of the image's values, beside their median: `5,95` gives `intensity_p5` and `intensity_p95`.
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set, allow_hyphen_values = true)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub percentiles: Vec<f64>,
     /// How a second volume is laid over the input: `physical` (the default) or `extent`, which stretches it.
     #[arg(long, value_name = "HOW")]
     pub align: Option<String>,
@@ -29,7 +33,7 @@ pub(crate) struct ExtraTableOptions {
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "crate::options::absolute_if_given")]
     pub table: Option<PathBuf>,
-    /// The table's columns: any of voxels, volume, bbox, centroid, shape, surface and intensity, or all.
+    /// The table's groups of columns, as `measure` takes them.
     #[arg(long, value_name = "LIST")]
     pub properties: Option<String>,
 }

@@ -34,9 +34,34 @@ impl<T: Into<Setting>, const N: usize> From<[T; N]> for Setting {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct VolumePath(#[serde(serialize_with = "absolute")] pub PathBuf);
 
-/// A list of ids, or a table with a `label` column.
+/// A list of ids, or a table with a `label` column. Where there is no such file, the name itself may list ids.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct IdFile(pub PathBuf);
+
+impl IdFile {
+    /// The ids in a name such as `3,7`.
+    pub fn inline(&self) -> Option<Vec<i128>> {
+        let ids = self.0.to_str()?.split(',').map(|id| id.trim().parse().ok()).collect::<Option<_>>()?;
+        // A folder of that name, such as an image's level, holds no ids.
+        (!self.0.exists() || self.0.is_dir()).then_some(ids)
+    }
+}
+
+impl Serialize for IdFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.inline().is_some() { self.0.serialize(serializer) } else { absolute(&self.0, serializer) }
+    }
+}
+
+/// Ids from a Rust caller.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct IdFile(#[serde(serialize_with = "absolute")] pub PathBuf);
+pub(crate) struct GivenIds(#[serde(with = "ids_as_text")] pub Vec<i128>);
+
+impl GivenIds {
+    pub fn of(ids: impl IntoIterator<Item = impl Into<i128>>) -> Self {
+        Self(ids.into_iter().map(Into::into).collect())
+    }
+}
 
 /// A table: a file, or the stand-in for one among the [`Arrays`].
 #[derive(Clone, Debug, Serialize, Deserialize)]

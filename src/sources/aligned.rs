@@ -2,13 +2,14 @@
 
 use super::Locality;
 use super::rebuild::Rebuilder;
+use super::shapes::voxels;
 use super::volume::{InputVolume, share_memory};
 use super::voxels::InputSpec;
 use segtools_base::encoding::mix;
 use segtools_base::{Result, error};
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::{Index, Region};
-use segtools_volume::{Align, Aligned, Lattice, Placement, Volume};
+use segtools_grid::{DataType, Index, Region, Voxels};
+use segtools_volume::{Align, Aligned, Lattice, Placement, SampleBuffers, Volume};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -129,9 +130,74 @@ impl Intensity<'_> {
         Ok(Self { overlay: Overlay::rebuild(&spec.image, rebuilder)?, channels: spec.channels.clone() })
     }
 
+    /// The bytes of a voxel in all the channels.
+    pub fn bytes_per_voxel(&self) -> u64 {
+        (self.channels.len() * self.overlay.volume().dtype().size()) as u64
+    }
+
+    /// What [`Self::read_all`] takes for blocks of this shape.
+    pub fn needs_of_all(&self, block: Index) -> Needs {
+        self.overlay.needs(block) + Needs { per_task: voxels(block) * self.bytes_per_voxel(), ..Needs::default() }
+    }
+
+    /// Replaces `boxes` by every channel over the part of a block that the image covers.
+    pub fn read_all(&self, block: &Region, samples: &mut SampleBuffers, boxes: &mut ChannelBoxes) -> Result<()> {
+        let region = self.overlay.aligned.covered(block);
+        let dtype = self.overlay.volume().dtype();
+        boxes.covered = Some(CoveredBox { region, dtype }).filter(|_| region.voxels() > 0);
+        boxes.channels.resize(self.channels.len(), Vec::new());
+        for (bytes, &channel) in boxes.channels.iter_mut().zip(&self.channels).filter(|_| region.voxels() > 0) {
+            bytes.resize(region.voxels() as usize * dtype.size(), 0);
+            self.overlay.aligned.read(&region, Some(channel), samples)?.copy_into(bytes, region.dims(), [0; 3]);
+        }
+        Ok(())
+    }
+
     /// Adds to a stamp what changes when the channels' data behind a box does.
     pub fn stamp(&self, region: &Region, stamp: u64) -> Result<u64> {
         let add = |stamp, &channel| Ok(mix([stamp, self.overlay.aligned.stamp(region, Some(channel))?]));
         self.channels.iter().try_fold(stamp, add)
+    }
+}
+
+/// An intensity image's channels over one block.
+#[derive(Default)]
+pub(crate) struct ChannelBoxes {
+    covered: Option<CoveredBox>,
+    channels: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Copy)]
+struct CoveredBox {
+    region: Region,
+    dtype: DataType,
+}
+
+/// The part of a box that an image covers.
+pub(crate) struct CoveredPart {
+    pub region: Region,
+    /// Where that starts in each channel's voxels.
+    pub offset: [usize; 3],
+}
+
+impl ChannelBoxes {
+    pub fn count(&self) -> usize {
+        self.channels.len()
+    }
+
+    #[inline]
+    pub fn part_of(&self, region: &Region) -> Option<CoveredPart> {
+        let covered = self.covered?.region;
+        let region = region.intersect(&covered);
+        (region.voxels() > 0).then(|| CoveredPart { region, offset: region.offset_in(&covered) })
+    }
+
+    /// The voxels of the channel at a place among the chosen ones.
+    #[inline]
+    pub fn channel(&self, place: usize) -> Voxels<'_> {
+        let Some(CoveredBox { region, dtype }) = self.covered else {
+            return Voxels::packed(&[], DataType::Uint8, [0; 3]);
+        };
+        Voxels::packed(&self.channels[place], dtype, region.dims())
     }
 }

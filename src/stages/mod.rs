@@ -3,12 +3,14 @@
 pub(crate) mod blocks;
 pub(crate) mod components;
 pub(crate) mod contacts;
+pub(crate) mod crops;
 pub(crate) mod flood;
 pub(crate) mod histogram;
 pub(crate) mod measure;
 pub(crate) mod overlap;
 pub(crate) mod paint;
 pub(crate) mod pieces;
+pub(crate) mod properties;
 pub(crate) mod reduce;
 pub(crate) mod relatives;
 pub(crate) mod write;
@@ -24,7 +26,7 @@ use crate::sources::threshold::Thresholded;
 /// The stages and sources that any operation may use.
 pub(crate) fn parts() -> Vec<Part> {
     let mut parts = vec![Thresholded::part(), Mapped::part(), Downsample::part(), Cast::part(), SecondLabels::part()];
-    parts.extend([Resampled::part(), write::part(), histogram::part(), pieces::part()]);
+    parts.extend([Resampled::part(), write::part(), histogram::part(), pieces::part(), properties::part()]);
     parts.extend(measure::parts());
     parts.extend(overlap::parts());
     parts.extend(flood::parts());

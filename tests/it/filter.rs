@@ -38,6 +38,35 @@ fn a_measured_table_names_objects_in_their_frames() {
 }
 
 #[test]
+fn the_largest_of_each_frame_are_kept_and_listed_under_their_new_ids() {
+    let voxels = [[9, 9, 9, 4, 4, 7, 7, 2], [2, 2, 2, 9, 0, 7, 7, 4]];
+    let sandbox = Sandbox::with(&array(&[2, 1, 8], voxels.as_flattened()), &Stored::v3(&[1, 1, 3]));
+    let filter = "filter in.zarr out.zarr --overwrite --axes tyx --largest 2";
+    assert_eq!(sandbox.ok(filter)["dropped"], 4);
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[2, 1, 8], &[9, 9, 9, 4, 4, 0, 0, 0, 2, 2, 2, 0, 0, 7, 7, 0]));
+
+    let properties = "--properties all,hull --intensity in.zarr";
+    let report = sandbox.ok(&format!("{filter} --drop-ids 9 --renumber --table kept.csv {properties}"));
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[2, 1, 8], &[0, 0, 0, 2, 2, 3, 3, 0, 1, 1, 1, 0, 0, 3, 3, 0]));
+    sandbox.ok(&format!("measure out.zarr measured.csv --axes tyx {properties}"));
+    let read = |path| std::fs::read_to_string(path).unwrap();
+    assert_eq!(read(report["table"].as_str().unwrap().into()), read(sandbox.path("measured.csv")));
+    sandbox.refuses("filter in.zarr new.zarr --properties hull", 2, "pass --table");
+    sandbox.refuses("filter in.zarr new.zarr --largest 0", 2, "1 or more");
+}
+
+#[test]
+fn ids_may_stand_in_place_of_a_file_unless_one_has_that_name() {
+    let sandbox = Sandbox::with(&array(&[1, 4], &[3, 5, 7, 8]), &Stored::v3(&[1, 3]));
+    sandbox.ok("filter in.zarr out.zarr --keep-ids '3, 7,8' --drop-ids 8");
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 4], &[3, 0, 7, 0]));
+    sandbox.write("3,7", "5\n");
+    sandbox.ok("filter in.zarr out.zarr --keep-ids 3,7 --overwrite");
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 4], &[0, 5, 0, 0]));
+    sandbox.refuses("filter in.zarr new.zarr --keep-ids 3,7.5", 1, "3,7.5");
+}
+
+#[test]
 fn an_object_exactly_at_a_limit_passes() {
     let sandbox = Sandbox::with(&(zeros(&[10, 10, 10]) + 1), &Stored::v3(&[10, 10, 10]));
     let command =

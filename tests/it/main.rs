@@ -23,6 +23,7 @@ mod measure;
 mod meddling;
 mod merge;
 mod morphology;
+mod objects;
 mod offered;
 mod one_writer;
 mod oracle;

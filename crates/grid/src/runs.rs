@@ -85,7 +85,7 @@ impl Runs {
 
     /// The runs of a row that reach into `span`, cut to it and counted from its start.
     #[inline]
-    fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
+    pub fn clipped(&self, z: usize, y: usize, span: Range<u32>) -> impl Iterator<Item = (u32, u32, u64)> {
         let mut row = self.row(z, y);
         if span.start > 0 {
             // Counting a few runs has no branch to mispredict, as searching them has.

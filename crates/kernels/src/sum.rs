@@ -3,11 +3,12 @@
 use segtools_base::Result;
 use segtools_base::encoding::{Put, Take};
 use segtools_grid::Scalar;
+use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Mul, Sub};
 
 /// The sum of two `f64`s, the second far smaller. Sums of integers are exact up to about 2^100, and those of floats
 /// are so nearly exact that the order of the terms does not show once they are rounded to `f64`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sum(pub f64, pub f64);
 
 impl Sum {

@@ -32,8 +32,8 @@ use std::path::{Path, PathBuf};
 pub(super) use stage::{FieldRun, part};
 
 /// The options that describe a table beside an image. A resumed run may have others.
-const TABLE_OPTIONS: [&str; 7] =
-    ["table", "properties", "intensity", "intensity_channel", "parent", "children", "parent_by"];
+const TABLE_OPTIONS: [&str; 8] =
+    ["table", "properties", "intensity", "intensity_channel", "percentiles", "parent", "children", "parent_by"];
 
 /// Whether a call is for a plate's fields. An operation that works in place needs no name for that.
 pub(super) fn is_asked_for<O: Operation>(call: &Call) -> bool {
@@ -105,6 +105,7 @@ fn describe<O: Operation>(call: &Call) -> Result<PlateSpec> {
         );
     }
     ensure!(call.arrays.0.is_empty(), Usage, "a plate and its second volumes must be stored, not in memory");
+    ensure!(call.settings.own.is_empty(), Usage, "properties of your own take no plate; measure each field's labels");
     let access = call.settings.access();
     let plate = Node::at(&call.inputs[0], &access)?.to_string();
     let others = call.inputs[1..].iter().cloned().map(VolumePath).collect();

@@ -149,6 +149,10 @@ impl Measured {
         Ok(Self { grid: spec.grid(), summing: Summing { wanted: spec.wanted }, folder, blocks, seams })
     }
 
+    pub fn grid(&self) -> Grid {
+        self.grid
+    }
+
     pub fn blocks(&self) -> BlockCounts {
         BlockCounts::of(&self.blocks)
     }

@@ -7,7 +7,7 @@ use segtools_base::Result;
 use segtools_base::encoding::mix;
 use segtools_blockwise::{Engine, Patience, Records, Stage};
 use segtools_grid::{DataType, Space};
-use segtools_table::objects::{Channels, ObjectColumns, Relative, Request};
+use segtools_table::objects::{Attached, Channels, Extra, ObjectColumns, Relative, Request};
 use segtools_table::write::{Format, TableEncoder};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ const NAME: &str = "rows";
 /// About how many bytes of the blocks' records one thread turns into rows in a second.
 const BYTES_PER_SECOND: f64 = 40e6;
 
-/// What decides a table's columns, but for any relatives. It is a [`Request`] that owns its parts.
+/// What decides a table's columns, but for any relatives and extras. It is a [`Request`] that owns its parts.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ColumnsSpec {
     pub space: Space,
@@ -26,7 +26,7 @@ pub(crate) struct ColumnsSpec {
 }
 
 impl ColumnsSpec {
-    pub fn columns(&self, relatives: &[Relative]) -> Result<ObjectColumns> {
+    pub fn columns(&self, relatives: &[Relative], extras: &[Extra]) -> Result<ObjectColumns> {
         ObjectColumns::new(Request {
             space: &self.space,
             ids: self.ids,
@@ -34,6 +34,7 @@ impl ColumnsSpec {
             condition: self.condition.as_deref(),
             channels: self.channels.as_ref(),
             relatives,
+            extras,
         })
     }
 }
@@ -63,7 +64,7 @@ impl RowsSpec {
         patience: Patience,
         run: impl FnOnce(&dyn Stage) -> Result<T>,
     ) -> Result<T> {
-        let columns = self.columns.columns(&[])?;
+        let columns = self.columns.columns(&[], &[])?;
         let encoder = self.format.map(|format| TableEncoder::new(format, &columns.empty())).transpose()?;
         let make_record = |batch: Batch<Summing, 1>, record: &mut Vec<u8>| {
             let Some(encoder) = &encoder else { return sort_batch(batch, record) };
@@ -71,7 +72,7 @@ impl RowsSpec {
             let mut rows = columns.rows();
             rows.reserve(objects.most());
             objects.for_each(|key, totals| {
-                rows.add(key, totals, &[]);
+                rows.add(key, totals, &Attached::default());
                 Ok(())
             })?;
             let encoded = encoder.encode(&rows.finish())?;
@@ -91,7 +92,7 @@ impl Measured {
             return Ok(None);
         };
         let scratch = Scratch { resources: engine.task_resources(), ..Scratch::of(engine) };
-        let bytes_per_key = columns.columns(&[])?.empty().bytes_per_row();
+        let bytes_per_key = columns.columns(&[], &[])?.empty().bytes_per_row();
         let reducer = Reducer::<_, 1> { reduction: &self.summing, scratch: &scratch, name: "table", bytes_per_key };
         let mut digest = mix([self.blocks.digest(), self.seams.digest()]);
         let run = |step, batches: &SharedBatches| {

@@ -9,8 +9,6 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-/// A batch of this many pieces is large enough for a Parquet row group.
-const USUAL_PIECES: u64 = 1 << 16;
 /// Keeping track of a page takes as much memory as this many pieces.
 const PAGE_WEIGHT: u64 = 2;
 /// What a cutter takes for each list.
@@ -29,8 +27,9 @@ pub(super) struct ListedPage<'a, const N: usize> {
 }
 
 impl<const N: usize> ListedPage<'_, N> {
-    fn weight(&self) -> u64 {
-        u64::from(self.page.pieces) + PAGE_WEIGHT
+    fn weight(&self, reduction: &impl Reduction) -> u64 {
+        let Page { pieces, bytes, .. } = &self.page;
+        u64::from(*pieces).max((bytes.end - bytes.start) / reduction.encoded_bytes()) + PAGE_WEIGHT
     }
 }
 
@@ -46,7 +45,7 @@ pub(super) struct Cutter<'a, R, const N: usize> {
     room: u64,
 }
 
-impl<'a, R, const N: usize> Cutter<'a, R, N> {
+impl<'a, R: Reduction, const N: usize> Cutter<'a, R, N> {
     pub fn new(reduction: &'a R, lists: &'a dyn Lists, members: Range<usize>, room: u64) -> Result<Self> {
         let mut cutter = Self {
             reduction,
@@ -74,13 +73,14 @@ impl<'a, R, const N: usize> Cutter<'a, R, N> {
     fn cut(&mut self, start: Key<N>) -> Result<Batch<'a, R, N>> {
         let mut pages = std::mem::take(&mut self.open);
         // Open pages are read again, so where they are many, batches grow.
-        let mut room = USUAL_PIECES.max(pages.iter().map(ListedPage::weight).sum()).min(self.room);
+        let of_open = pages.iter().map(|listed| listed.weight(self.reduction)).sum();
+        let mut room = R::USUAL_PIECES.max(of_open).min(self.room);
         while (room > 0 || self.next_key() == Some(start))
             && let Some(Reverse((_, list))) = self.upcoming.pop()
             && let Some(page) = self.advance(list)?
         {
             let listed = ListedPage { list, page };
-            room = room.saturating_sub(listed.weight());
+            room = room.saturating_sub(listed.weight(self.reduction));
             pages.push(listed);
         }
         let end = self.next_key();
@@ -89,7 +89,7 @@ impl<'a, R, const N: usize> Cutter<'a, R, N> {
     }
 }
 
-impl<'a, R, const N: usize> Iterator for Cutter<'a, R, N> {
+impl<'a, R: Reduction, const N: usize> Iterator for Cutter<'a, R, N> {
     type Item = Result<Batch<'a, R, N>>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -146,14 +146,12 @@ impl<const N: usize> Pieces<N> {
     }
 }
 
-impl<R, const N: usize> Batch<'_, R, N> {
+impl<R: Reduction, const N: usize> Batch<'_, R, N> {
     /// An upper bound on its pieces, and so on its keys.
     pub fn weight(&self) -> u64 {
-        self.pages.iter().map(ListedPage::weight).sum()
+        self.pages.iter().map(|listed| listed.weight(self.reduction)).sum()
     }
-}
 
-impl<R: Reduction, const N: usize> Batch<'_, R, N> {
     /// Adds up each key's pieces, and visits the keys in order.
     pub fn for_each(mut self, mut visit: impl FnMut(Key<N>, &R::State) -> Result<()>) -> Result<()> {
         // A list's pages together form one ascending stretch, so the stable sort of the pieces has few to merge.

@@ -16,6 +16,8 @@ use std::ops::Range;
 
 /// The pieces in a page, which is the least that is read of a list.
 pub(super) const PAGE_PIECES: usize = 256;
+/// A page of large pieces ends once it has this many bytes.
+const PAGE_BYTES: usize = 1 << 16;
 
 /// The entries of a directory that are read together.
 const ENTRIES_AT_ONCE: u64 = 16;
@@ -23,6 +25,11 @@ const ENTRIES_AT_ONCE: u64 = 16;
 /// The bytes of an entry, for keys of `words` words.
 const fn entry_bytes(words: usize) -> u64 {
     16 * (words as u64 + 1)
+}
+
+#[inline]
+fn is_full(pieces: usize, bytes: usize) -> bool {
+    pieces == PAGE_PIECES || bytes >= PAGE_BYTES
 }
 
 fn put_entry<const N: usize>(into: &mut Vec<u8>, [first, last]: [[u64; N]; 2], end: u64, pieces: usize) {
@@ -45,14 +52,18 @@ pub(crate) fn write_pieces<const N: usize>(
     record: &mut Vec<u8>,
 ) -> u64 {
     let mut directory = Vec::new();
-    for page in sorted.chunks(PAGE_PIECES) {
-        let (first, _) = page[0];
+    let mut rest = sorted;
+    while let Some(&(first, _)) = rest.first() {
+        let page_start = record.len();
         let mut last = first;
-        for &(key, number) in page {
+        let mut pieces = 0;
+        while let Some(&(key, number)) = rest.get(pieces).filter(|_| !is_full(pieces, record.len() - page_start)) {
             put_piece(record, last, key, |record| encode(number as usize, record));
             last = key;
+            pieces += 1;
         }
-        put_entry(&mut directory, [first, last], record.len() as u64, page.len());
+        put_entry(&mut directory, [first, last], record.len() as u64, pieces);
+        rest = &rest[pieces..];
     }
     let start = record.len() as u64;
     record.extend(directory);
@@ -177,7 +188,7 @@ pub(super) struct ListWriter<const N: usize> {
 impl<const N: usize> ListWriter<N> {
     /// Adds a piece, whose key must be higher than the last.
     pub fn push(&mut self, file: &RandomAccess, key: Key<N>, encode: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
-        if self.pieces == PAGE_PIECES || self.keys.is_some_and(|[first, _]| first.frame != key.frame) {
+        if is_full(self.pieces, self.page.len()) || self.keys.is_some_and(|[first, _]| first.frame != key.frame) {
             self.end_page(file)?;
         }
         let [_, last] = self.keys.get_or_insert([key; 2]);

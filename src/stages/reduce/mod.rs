@@ -10,6 +10,7 @@ mod batches;
 pub(crate) mod groups;
 mod lists;
 mod numbers;
+mod object_bytes;
 mod shared;
 mod sorter;
 mod spread;
@@ -28,6 +29,7 @@ pub(crate) use appendix::{Appended, Appendix};
 pub(crate) use batches::Batch;
 pub(crate) use lists::{List, write_pieces};
 pub(crate) use numbers::{FrameNumbers, NumberLookup, NumberWriter, ObjectNumbers};
+pub(crate) use object_bytes::{BytesLookup, BytesWriter, Checksums, ObjectBytes};
 pub(crate) use shared::SharedBatches;
 pub(crate) use sorter::Sorter;
 pub(crate) use spread::{BatchStage, Step, sort_batch};
@@ -49,7 +51,10 @@ pub(crate) trait Reduction: Sync {
     /// What is known of a key from some of its pieces.
     type State: Default;
 
-    /// About the most bytes that an encoded piece or state takes.
+    /// The pieces in a batch, where there is room. The default is enough for a Parquet row group.
+    const USUAL_PIECES: u64 = 1 << 16;
+
+    /// About the most bytes that an encoded piece or state takes. A larger one counts as several.
     fn encoded_bytes(&self) -> u64;
 
     /// Makes a state stand for no pieces.

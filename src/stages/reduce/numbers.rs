@@ -41,6 +41,15 @@ pub(crate) struct ObjectNumbers {
 }
 
 impl ObjectNumbers {
+    /// Opens a file whose rows have this checksum.
+    pub fn open(file: RandomAccess, frames: Frame, checksum: u64) -> Result<Self> {
+        Ok(Self { rows: SortedRows::open(file, checksum)?, frames: FrameNumbers::new(frames) })
+    }
+
+    pub fn rows(&self) -> &SortedRows<4> {
+        &self.rows
+    }
+
     /// The memory that it takes, with a lookup on each of some threads.
     pub fn bytes(&self, threads: usize) -> u64 {
         self.rows.bytes()
@@ -89,7 +98,11 @@ impl NumberWriter {
     /// A job without a work folder has its records in memory, and these too.
     pub fn new(frames: Frame, engine: &Engine) -> Result<Self> {
         let storage = if engine.work().is_some() { Scratch::of(engine).file()? } else { RandomAccess::in_memory() };
-        Ok(Self { rows: RowWriter::new(storage), frames: FrameNumbers::new(frames) })
+        Ok(Self::in_file(frames, storage))
+    }
+
+    pub fn in_file(frames: Frame, file: RandomAccess) -> Self {
+        Self { rows: RowWriter::new(file), frames: FrameNumbers::new(frames) }
     }
 
     #[inline]

@@ -60,7 +60,7 @@ impl BatchWriter {
         self.shared.count as usize
     }
 
-    pub fn add<R, const N: usize>(&mut self, batch: &Batch<R, N>) -> Result<()> {
+    pub fn add<R: super::Reduction, const N: usize>(&mut self, batch: &Batch<R, N>) -> Result<()> {
         let mut bytes = Vec::new();
         put_key(&mut bytes, batch.start);
         bytes.varint(batch.end.is_some().into());

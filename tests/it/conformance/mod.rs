@@ -44,6 +44,8 @@ trials! {
     merge: Trial::image("merge", "--min-size 2").after("label", "--threshold 128 --no-merge"),
     measure: Trial::table("measure", "--properties all --intensity ./second.zarr"),
     filter: Trial::image("filter", "--where surface_area>9 --renumber"),
+    measure_further: Trial::table("measure", "--properties topology,hull --percentiles 5 --intensity ./second.zarr"),
+    filter_thickest: Trial::image("filter", "--where inscribed_radius*2>2 --largest 5"),
     fill_holes: Trial::image("fill-holes", ""),
     stitch: Trial::image("stitch", "--tile-shape 8,8,8"),
     dilate: Trial::image("dilate", "--radius 2nm --mask ./second.zarr"),

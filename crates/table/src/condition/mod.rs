@@ -1,14 +1,17 @@
-//! `--where`: comparisons of columns with numbers, joined by `and`, `or`, `not` and brackets.
+//! `--where`: comparisons of arithmetic on columns and numbers, joined by `and`, `or`, `not` and brackets.
 //!
 //! A condition knows columns only by their headings, so it serves any kind of table.
 
+mod operand;
 mod parse;
+mod term;
 #[cfg(test)]
 mod tests;
 
 use crate::column::{Cell, Kind};
 use segtools_base::Result;
 use std::cmp::Ordering;
+use term::Term;
 
 /// What a condition knows of a column.
 #[derive(Clone, Debug)]
@@ -60,7 +63,12 @@ enum Expression {
     Any(Vec<Expression>),
     All(Vec<Expression>),
     Not(Box<Expression>),
-    Compare { column: usize, operator: Operator, number: Number },
+    /// Floats that differ by at most `tolerance` times their size are equal.
+    Compare {
+        sides: [Term; 2],
+        operator: Operator,
+        tolerance: f64,
+    },
 }
 
 impl Expression {
@@ -68,7 +76,7 @@ impl Expression {
         match self {
             Self::Any(parts) | Self::All(parts) => parts.iter().any(|part| part.reads(place)),
             Self::Not(inner) => inner.reads(place),
-            Self::Compare { column, .. } => *column == place,
+            Self::Compare { sides, .. } => sides.iter().any(|side| side.reads(place)),
         }
     }
 
@@ -77,7 +85,9 @@ impl Expression {
             Self::Any(parts) => parts.iter().any(|part| part.holds(cell)),
             Self::All(parts) => parts.iter().all(|part| part.holds(cell)),
             Self::Not(inner) => !inner.holds(cell),
-            Self::Compare { column, operator, number } => operator.accepts(number.order_of(cell(*column))),
+            Self::Compare { sides: [left, right], operator, tolerance } => {
+                operator.accepts(left.value(cell).order(right.value(cell), *tolerance))
+            }
         }
     }
 }
@@ -93,17 +103,6 @@ enum Operator {
 }
 
 impl Operator {
-    /// The operator that means the same once its two sides have changed places.
-    fn mirrored(self) -> Self {
-        match self {
-            Self::Less => Self::Greater,
-            Self::AtMost => Self::AtLeast,
-            Self::Greater => Self::Less,
-            Self::AtLeast => Self::AtMost,
-            Self::Equal | Self::Unequal => self,
-        }
-    }
-
     /// A value without an order, such as NaN, passes only `!=`.
     fn accepts(self, ordering: Option<Ordering>) -> bool {
         match self {
@@ -113,43 +112,6 @@ impl Operator {
             Self::AtLeast => ordering.is_some_and(Ordering::is_ge),
             Self::Equal => ordering == Some(Ordering::Equal),
             Self::Unequal => ordering != Some(Ordering::Equal),
-        }
-    }
-}
-
-/// What a column is compared with.
-#[derive(Clone, Copy, Debug)]
-struct Number {
-    /// The number, if it was written as an integer. A float cannot tell large ids apart.
-    exact: Option<i128>,
-    value: f64,
-    /// A float this close counts as equal.
-    tolerance: f64,
-}
-
-impl Number {
-    const FALSE: Self = Self { exact: Some(0), value: 0.0, tolerance: 0.0 };
-
-    /// A length, area or volume. Scaling and converting round it, so it is compared a little loosely.
-    fn physical(value: f64) -> Self {
-        Self { exact: None, value, tolerance: value.abs() * 1e-9 }
-    }
-
-    /// Whether a cell is less than the number, equal or greater.
-    fn order_of(&self, cell: Cell) -> Option<Ordering> {
-        match cell {
-            Cell::Float(float) if (float - self.value).abs() <= self.tolerance => Some(Ordering::Equal),
-            Cell::Float(float) => float.partial_cmp(&self.value),
-            Cell::Integer(integer) => self.order_of_integer(integer),
-            Cell::Bool(truth) => self.order_of_integer(truth.into()),
-            Cell::Null | Cell::Text(_) => None,
-        }
-    }
-
-    fn order_of_integer(&self, integer: i128) -> Option<Ordering> {
-        match self.exact {
-            Some(exact) => Some(integer.cmp(&exact)),
-            None => (integer as f64).partial_cmp(&self.value),
         }
     }
 }

@@ -1,14 +1,22 @@
 //! The grammar of conditions.
 
-use super::{Expression, Heading, Number, Operator};
+use super::operand::{Mismatch, Operand};
+use super::term::{Arithmetic, Term, Value};
+use super::{Expression, Heading, Operator};
 use crate::column::Kind;
 use segtools_base::{Error, Result, error, text};
 use segtools_grid::{Quantity, units};
 
-/// The deepest nesting of brackets and `not`.
+/// The deepest nesting of brackets, `not`, signs and powers.
 const MAX_DEPTH: usize = 64;
 /// How many characters an error shows on each side of the mistake.
 const CONTEXT: usize = 60;
+/// Scaling and converting round a length, an area or a volume, so those are compared a little loosely.
+const PHYSICAL_TOLERANCE: f64 = 1e-9;
+/// The signs of arithmetic. A column's name may hold them too, and so may a number.
+const SIGNS: [char; 4] = ['+', '-', '*', '/'];
+/// No name or number holds more of them.
+const MOST_SIGNS_IN_WORD: usize = 16;
 
 pub(super) fn parse(text: &str, columns: &[Heading], unit: Option<&str>) -> Result<Expression> {
     let mut parser = Parser { text, at: 0, columns, unit };
@@ -83,55 +91,159 @@ impl<'a> Parser<'a> {
         Ok(Expression::All(parts))
     }
 
-    fn single(&mut self, depth: usize) -> Result<Expression> {
-        if depth > MAX_DEPTH {
-            return Err(self.error(&format!("the nesting is too deep; the limit is {MAX_DEPTH} levels")));
+    fn check_depth(&self, depth: usize) -> Result<()> {
+        match depth {
+            ..=MAX_DEPTH => Ok(()),
+            _ => Err(self.error(&format!("the nesting is too deep; the limit is {MAX_DEPTH} levels"))),
         }
+    }
+
+    fn close_bracket(&mut self) -> Result<()> {
+        if self.accept(")") { Ok(()) } else { Err(self.error("expected ')'")) }
+    }
+
+    fn single(&mut self, depth: usize) -> Result<Expression> {
+        self.check_depth(depth)?;
         if self.accept("not") {
             return Ok(Expression::Not(Box::new(self.single(depth + 1)?)));
         }
-        if self.accept("(") {
+        if self.peek() == "(" && !self.opens_arithmetic(depth) {
+            self.skip();
             let inner = self.any(depth + 1)?;
-            return if self.accept(")") { Ok(inner) } else { Err(self.error("expected ')'")) };
+            return self.close_bracket().map(|()| inner);
         }
-        let starts_with_number = self.peek().starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first));
-        if starts_with_number { self.number_first() } else { self.column_first() }
+        self.comparison(depth)
     }
 
-    fn column_first(&mut self) -> Result<Expression> {
-        let column = self.column()?;
-        if self.columns[column].kind == Kind::Bool && !self.peek().starts_with(is_operator) {
-            return Ok(Expression::Compare { column, operator: Operator::Greater, number: Number::FALSE });
+    /// Whether the next bracket holds a value, and not a condition.
+    fn opens_arithmetic(mut self, depth: usize) -> bool {
+        self.primary(depth).is_ok() && self.peek().starts_with(|first| is_operator(first) || SIGNS.contains(&first))
+    }
+
+    fn comparison(&mut self, depth: usize) -> Result<Expression> {
+        let left = self.sum(depth)?;
+        let is_truth = matches!(left.term, Term::Column(column) if self.columns[column].kind == Kind::Bool);
+        if is_truth && !self.peek().starts_with(is_operator) {
+            let sides = [left.term, Term::Number(Value::Integer(0))];
+            return Ok(Expression::Compare { sides, operator: Operator::Greater, tolerance: 0.0 });
         }
         let operator = self.operator()?;
-        Ok(Expression::Compare { column, operator, number: self.number(column)? })
+        let right = self.sum(depth)?;
+        left.check_against(&right, self.text).map_err(|mismatch| self.mismatched(mismatch))?;
+        let tolerance = if left.is_physical || right.is_physical { PHYSICAL_TOLERANCE } else { 0.0 };
+        Ok(Expression::Compare { sides: [left.term, right.term], operator, tolerance })
     }
 
-    /// A number's unit is checked against its column, so a number that comes first is read last.
-    fn number_first(&mut self) -> Result<Expression> {
-        let mut at_number = *self;
-        self.skip();
-        let operator = self.operator()?.mirrored();
-        let column = self.column()?;
-        Ok(Expression::Compare { column, operator, number: at_number.number(column)? })
+    fn mismatched(&self, Mismatch { at, problem }: Mismatch) -> Error {
+        Self { at, ..*self }.error(&problem)
     }
 
-    fn column(&mut self) -> Result<usize> {
+    /// Takes the next sign, if it is one of these.
+    fn accept_sign(&mut self, signs: &[(&str, Arithmetic)]) -> Option<Arithmetic> {
         let token = self.peek();
-        let name = token.trim_matches(['`', '"']);
-        if let Some(column) = self.columns.iter().position(|column| column.name == name) {
-            self.skip();
-            return Ok(column);
+        let &(sign, arithmetic) = signs.iter().find(|(sign, _)| token.starts_with(sign))?;
+        self.at += sign.len();
+        Some(arithmetic)
+    }
+
+    /// Reads operands with these signs between them.
+    fn chain(
+        &mut self,
+        signs: &[(&str, Arithmetic)],
+        mut operand: impl FnMut(&mut Self) -> Result<Operand>,
+    ) -> Result<Operand> {
+        let mut left = operand(self)?;
+        while let Some(arithmetic) = self.accept_sign(signs) {
+            let right = operand(self)?;
+            left = self.join(left, arithmetic, right)?;
         }
+        Ok(left)
+    }
+
+    fn join(&self, left: Operand, arithmetic: Arithmetic, right: Operand) -> Result<Operand> {
+        left.then(arithmetic, right, self.text).map_err(|mismatch| self.mismatched(mismatch))
+    }
+
+    fn sum(&mut self, depth: usize) -> Result<Operand> {
+        self.chain(&[("+", Arithmetic::Add), ("-", Arithmetic::Subtract)], |parser| parser.product(depth))
+    }
+
+    fn product(&mut self, depth: usize) -> Result<Operand> {
+        self.chain(&[("*", Arithmetic::Multiply), ("/", Arithmetic::Divide)], |parser| parser.factor(depth))
+    }
+
+    /// As in Python, `-a ** b` is `-(a ** b)`, and powers group from the right.
+    fn factor(&mut self, depth: usize) -> Result<Operand> {
+        self.check_depth(depth)?;
+        if let Some(arithmetic) = self.accept_sign(&[("+", Arithmetic::Add), ("-", Arithmetic::Subtract)]) {
+            let zero = Operand::bare(Value::Integer(0), self.at - 1..self.at);
+            let inner = self.factor(depth + 1)?;
+            return self.join(zero, arithmetic, inner);
+        }
+        let base = self.primary(depth)?;
+        let Some(raise) = self.accept_sign(&[("**", Arithmetic::Raise)]) else { return Ok(base) };
+        let exponent = self.factor(depth + 1)?;
+        self.join(base, raise, exponent)
+    }
+
+    /// Brackets, a column or a number. Of a word with signs in it, the longest start counts that is one of those two.
+    fn primary(&mut self, depth: usize) -> Result<Operand> {
+        let token = self.peek();
+        let start = self.at;
+        if self.accept("(") {
+            let inner = self.sum(depth + 1)?;
+            self.close_bracket()?;
+            return Ok(Operand { span: start..self.at, ..inner });
+        }
+        let ends = token.match_indices(SIGNS).map(|(end, _)| end).chain([token.len()]);
+        let ends = Vec::from_iter(ends.take(MOST_SIGNS_IN_WORD));
+        for &end in ends.iter().rev() {
+            if let Some(operand) = self.column_or_number(&token[..end])? {
+                self.at += end;
+                return Ok(operand);
+            }
+        }
+        Err(self.unknown(if token.starts_with(['`', '"']) { token } else { &token[..ends[0]] }))
+    }
+
+    /// Numbers are given in the table's unit.
+    fn column_or_number(&self, word: &str) -> Result<Option<Operand>> {
+        let span = self.at..self.at + word.len();
+        let exact = match word.to_lowercase().as_str() {
+            "false" => Some(0),
+            "true" => Some(1),
+            digits => digits.parse().ok(),
+        };
+        if let Some(integer) = exact {
+            return Ok(Some(Operand::bare(Value::Integer(integer), span)));
+        }
+        let name = word.strip_prefix(['`', '"']).map_or(Some(word), |quoted| quoted.strip_suffix(['`', '"']));
+        if let Some(place) = self.columns.iter().position(|column| Some(column.name.as_str()) == name) {
+            return Ok(Some(Operand::column(place, &self.columns[place], span)));
+        }
+        let Some(Quantity { number, unit }) = Quantity::parse(word) else { return Ok(None) };
+        let Some(given) = unit else { return Ok(Some(Operand::bare(Value::Float(number), span))) };
+        let converted = self.unit.and_then(|to| units::convert(number, given.name, to, given.power));
+        let no_unit = || self.error("the volume has no unit of length; pass --voxel-size and --unit");
+        Ok(Some(Operand::with_unit(converted.ok_or_else(no_unit)?, given.power, span)))
+    }
+
+    fn unknown(&self, word: &str) -> Error {
+        if word.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+            return self.error("expected a number, such as 50 or 50um3");
+        }
+        let name = word.trim_matches(['`', '"']);
         let names = text::join(self.columns.iter().map(|column| &column.name), ", ");
-        let problem = if matches!(token, "" | ")") {
-            "expected a column".to_owned()
+        let problem = if matches!(word, "" | ")") {
+            "expected a column or a number".to_owned()
         } else if name.starts_with("intensity") && !names.contains("intensity") {
             format!("there is no column '{name:.60}' without --intensity")
+        } else if name.starts_with("intensity_p") {
+            format!("there is no column '{name:.60}' without that number among the --percentiles")
         } else {
             format!("there is no column '{name:.60}'")
         };
-        Err(self.error(&format!("{problem}; the columns are {names}")))
+        self.error(&format!("{problem}; the columns are {names}"))
     }
 
     fn operator(&mut self) -> Result<Operator> {
@@ -146,37 +258,5 @@ impl<'a> Parser<'a> {
         };
         self.skip();
         Ok(operator)
-    }
-
-    /// Reads what a column is compared with, in the column's unit.
-    fn number(&mut self, column: usize) -> Result<Number> {
-        let token = self.peek();
-        let heading = &self.columns[column];
-        let quantity = match token.to_lowercase().as_str() {
-            "false" => Quantity { number: 0.0, unit: None },
-            "true" => Quantity { number: 1.0, unit: None },
-            _ => Quantity::parse(token).ok_or_else(|| self.error("expected a number, such as 50 or 50um3"))?,
-        };
-        let number = match quantity.unit {
-            None if heading.power > 0 => Number::physical(quantity.number),
-            None => Number { exact: token.parse().ok(), value: quantity.number, tolerance: 0.0 },
-            Some(given) if given.power != heading.power => return Err(self.error(&expected_unit(heading))),
-            Some(given) => {
-                match self.unit.and_then(|to| units::convert(quantity.number, given.name, to, given.power)) {
-                    Some(converted) => Number::physical(converted),
-                    None => return Err(self.error("the volume has no unit of length; pass --voxel-size and --unit")),
-                }
-            }
-        };
-        self.skip();
-        Ok(number)
-    }
-}
-
-fn expected_unit(Heading { name, power, .. }: &Heading) -> String {
-    match power {
-        0 => format!("{name} has no unit"),
-        1 => format!("{name} takes a unit such as um"),
-        _ => format!("{name} takes a unit such as um{power}"),
     }
 }

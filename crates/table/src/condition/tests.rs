@@ -156,9 +156,65 @@ fn random_conditions_mean_what_they_say() {
     }
 }
 
+/// Random arithmetic, and its value for each object by Rust's own operators.
+fn random_term(random: &mut Rng, objects: &[Object], depth: u32) -> (String, Vec<f64>) {
+    let of_each = |value: &dyn Fn(&Object) -> f64| Vec::from_iter(objects.iter().map(value));
+    match random.u8(0..if depth == 0 { 3 } else { 9 }) {
+        0 => ("offset".to_owned(), of_each(&|row| row.offset as f64)),
+        1 => ("`mean of (a)`".to_owned(), of_each(&|row| row.mean)),
+        2 => ("25e-1".to_owned(), of_each(&|_| 2.5)),
+        _ => {
+            let [(a, first), (b, second), (c, third)] = [(); 3].map(|()| random_term(random, objects, depth - 1));
+            let forms: [(&str, fn(f64, f64, f64) -> f64); 5] = [
+                ("(A-B-C)", |a, b, c| a - b - c),
+                ("(A + B*C)", |a, b, c| a + b * c),
+                ("(A/4 * B - -C)", |a, b, c| a / 4.0 * b + c),
+                ("(-A**2 + B/2**3**0*C)", |a, b, c| -(a * a) + b / 2.0 * c),
+                ("((A - B) * C)", |a, b, c| (a - b) * c),
+            ];
+            let (form, value) = random.choice(forms).unwrap();
+            let values = (0..objects.len()).map(|row| value(first[row], second[row], third[row]));
+            (form.replace('A', &a).replace('B', &b).replace('C', &c), values.collect())
+        }
+    }
+}
+
+#[test]
+fn arithmetic_means_what_it_does_in_python() {
+    let mut random = Rng::with_seed(2);
+    let objects = Vec::from_iter((0..40).map(|_| Object::random(&mut random)));
+    for _ in 0..1000 {
+        let [(left, lefts), (right, rights)] = [(); 2].map(|()| random_term(&mut random, &objects, 2));
+        let text = format!("not ({left} <= {right})");
+        let condition = Condition::parse(&text, &headings(), UNIT).unwrap();
+        for (row, object) in objects.iter().enumerate() {
+            assert_ne!(condition.holds(&|column| object.cell(column)), lefts[row] <= rights[row], "{text} {object:?}");
+        }
+    }
+}
+
+#[test]
+fn units_and_large_ids_go_through_arithmetic_and_names_may_hold_signs() {
+    let mut headings = headings();
+    headings[1].name = "GFP-A/2".to_owned();
+    let object = Object { label: TOP - 1, offset: 2, area: 4, mean: 0.0, touches_border: true };
+    let long = format!("{}area > 0", "1+".repeat(20_000));
+    for text in [
+        "area ** (1/2) == 2um",
+        "area / 2um == 2000nm",
+        "area - 1um2 == 3 * 1um * 1um",
+        "label + 1 == 18446744073709551615 and label - 1 != label",
+        "GFP-A/2-1 == touches_border",
+        "GFP-A/2 / 0 > 1e300",
+        &long,
+    ] {
+        assert!(Condition::parse(text, &headings, UNIT).unwrap().holds(&|column| object.cell(column)), "{text:.60}");
+    }
+}
+
 #[test]
 fn any_text_parses_or_is_an_error_that_points_into_it() {
-    let words = Vec::from_iter("(|)|not | and | or |area|touches_border|<|=|!|5|-|e|µm²|`|\"| |é".split('|'));
+    let words = Vec::from_iter("(|)|not | and | or |area|touches_border|<|=|!|5|-|*|e|µm²|`|\"| |é".split('|'));
     let headings = headings();
     let mut random = Rng::with_seed(1);
     let mut parsed = 0;
@@ -186,6 +242,10 @@ fn mistakes_are_named() {
         ("area > 3um3", UNIT, "at character 8: area takes a unit such as um2"),
         ("3um < offset", UNIT, "at character 1: offset has no unit"),
         ("area > 3um2", None, "pass --voxel-size and --unit"),
+        ("area * 2 + 1um > 3", UNIT, "at character 12: area * 2 takes a unit such as um2"),
+        ("offset / area > 1um", UNIT, "is no length, area or volume"),
+        ("area > 2 * size", UNIT, "at character 12: there is no column 'size'"),
+        ("(area + 1)", UNIT, "expected <, <="),
         ("area => 3", UNIT, "expected <, <="),
         ("(area > 3", UNIT, "expected ')'"),
         ("1 < area < 3", UNIT, "at character 10: expected 'and', 'or' or the end"),

@@ -1,7 +1,7 @@
 //! Every column: its name, its group, and how it follows from an object's sums. `docs/measurements.md` defines them.
 
 use super::group::Group;
-use super::{Channels, ObjectKey, Related, Request};
+use super::{Attached, Channels, ObjectKey, Request};
 use crate::column::{Cell, Kind};
 use crate::condition::Heading;
 use segtools_grid::{DataType, Space};
@@ -18,7 +18,7 @@ pub(super) struct Object {
     pub key: ObjectKey,
     pub totals: Totals,
     pub principal: Principal,
-    pub related: Vec<Related>,
+    pub attached: Attached,
 }
 
 /// Gives the bits of an object's value.
@@ -51,7 +51,7 @@ impl Definition {
 }
 
 /// Every column that a volume's table can have, in order.
-pub(super) fn all(Request { space, ids, channels, relatives, .. }: Request) -> Vec<Definition> {
+pub(super) fn all(Request { space, ids, channels, relatives, extras, .. }: Request) -> Vec<Definition> {
     let mut catalogue = Catalogue { space, group: Group::Identity, columns: Vec::new() };
     catalogue.add_identity(ids);
     catalogue.add_sizes();
@@ -67,6 +67,7 @@ pub(super) fn all(Request { space, ids, channels, relatives, .. }: Request) -> V
     for (place, relative) in relatives.iter().enumerate() {
         catalogue.add_relative(relative, place);
     }
+    catalogue.add_extras(extras);
     catalogue.columns
 }
 

@@ -1,6 +1,7 @@
 //! The groups of columns that `--properties` names.
 
-use segtools_base::{Result, bail, ensure};
+use super::Extra;
+use segtools_base::{Result, bail, ensure, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Group {
@@ -15,6 +16,8 @@ pub(super) enum Group {
     Intensity,
     /// Parents and children, which are shown whenever they are given.
     Relatives,
+    /// The extra at a place.
+    Extra(usize),
 }
 
 const NAMED: [(&str, Group); 7] = [
@@ -29,9 +32,10 @@ const NAMED: [(&str, Group); 7] = [
 
 impl Group {
     /// The groups in a list with commas, or without one the usual groups.
-    pub fn chosen(list: Option<&str>, has_intensity: bool) -> Result<Vec<Self>> {
+    pub fn chosen(list: Option<&str>, has_intensity: bool, extras: &[Extra]) -> Result<Vec<Self>> {
         let all = NAMED.map(|(_, group)| group);
         let mut groups = vec![Self::Identity, Self::Relatives];
+        groups.extend((0..extras.len()).filter(|&place| extras[place].is_always_shown).map(Self::Extra));
         let Some(list) = list else {
             groups.extend(all.into_iter().filter(|&group| group != Self::Surface));
             return Ok(groups);
@@ -41,16 +45,23 @@ impl Group {
             match name {
                 "all" => groups.extend(all),
                 "area" => groups.push(Self::Volume),
-                _ => groups.push(Self::named(name)?),
+                _ => groups.push(Self::named(name, extras)?),
             }
         }
         Ok(groups)
     }
 
-    fn named(name: &str) -> Result<Self> {
+    fn named(name: &str, extras: &[Extra]) -> Result<Self> {
+        if let Some(place) = extras.iter().position(|extra| extra.group == Some(name)) {
+            if let Some(obstacle) = extras[place].obstacle {
+                bail!(Usage, "the properties '{name}' {obstacle}");
+            }
+            return Ok(Self::Extra(place));
+        }
         let Some((_, group)) = NAMED.into_iter().find(|&(known, _)| known == name) else {
-            let names = NAMED.map(|(known, _)| known).join(", ");
-            bail!(Usage, "there is no property '{name}'; --properties takes {names} or all");
+            let usual = NAMED.map(|(known, _)| known).join(", ");
+            let further = text::join(extras.iter().filter_map(|extra| extra.group), ", ");
+            bail!(Usage, "there is no property '{name}'; --properties takes {usual} or all, and {further}");
         };
         Ok(group)
     }

@@ -1,6 +1,7 @@
 //! The table of objects: which columns it has, and how an object's sums become a row.
 
 mod catalogue;
+mod extras;
 mod group;
 mod relatives;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use segtools_kernels::measure::shape::Principal;
 use segtools_kernels::measure::{Totals, Wanted};
 use serde::{Deserialize, Serialize};
 
+pub use extras::Extra;
 pub use relatives::{Kinship, Related, Relative};
 
 /// The columns that readers take to name an object, even in a table that does without them.
@@ -59,6 +61,17 @@ pub struct Request<'a> {
     pub channels: Option<&'a Channels>,
     /// The volumes that hold the objects' parents and children.
     pub relatives: &'a [Relative],
+    /// The columns that do not follow from the objects' sums.
+    pub extras: &'a [Extra],
+}
+
+/// What an object has beside its sums.
+#[derive(Clone, Debug, Default)]
+pub struct Attached {
+    /// For each relative.
+    pub related: Vec<Related>,
+    /// For each slot of the extras, unless the table needs none of those.
+    pub extra: Vec<f64>,
 }
 
 /// Turns objects into rows.
@@ -68,6 +81,9 @@ pub struct ObjectColumns {
     shown: Vec<usize>,
     condition: Option<Condition>,
     wanted: Wanted,
+    /// The first slot of each extra that is shown or tested.
+    first_slots: Vec<Option<usize>>,
+    slots: usize,
     /// The voxel size, which is negative along a flipped axis.
     steps: [f64; 3],
     empty: Table,
@@ -79,9 +95,9 @@ impl ObjectColumns {
     /// # Errors
     /// If a property is unknown or lacks its image, a relative's name is taken, or the condition is malformed.
     pub fn new(request: Request) -> Result<Self> {
-        let groups = Group::chosen(request.properties, request.channels.is_some())?;
+        let groups = Group::chosen(request.properties, request.channels.is_some(), request.extras)?;
         let all = catalogue::all(request);
-        check_names(&all)?;
+        check_names(&all, &groups, request.extras)?;
         let shown = Vec::from_iter((0..all.len()).filter(|&place| groups.contains(&all[place].group)));
         let headings = Vec::from_iter(all.iter().map(|column| column.heading.clone()));
         let condition =
@@ -98,13 +114,30 @@ impl ObjectColumns {
             channels: channels.map_or(0, |channels| channels.suffixes.len()),
         };
 
+        let mut slots = 0;
+        let mut first_slots = Vec::new();
+        for (place, extra) in request.extras.iter().enumerate() {
+            first_slots.push(needs(Group::Extra(place)).then_some(slots));
+            slots += extra.headings.len();
+        }
+
         let empty = Table::empty(shown.iter().map(|&place| &headings[place]), request.space);
-        Ok(Self { all, shown, condition, wanted, steps: request.space.steps(), empty })
+        Ok(Self { all, shown, condition, wanted, first_slots, slots, steps: request.space.steps(), empty })
     }
 
     /// The sums that the columns and the condition need.
     pub fn wanted(&self) -> Wanted {
         self.wanted
+    }
+
+    /// Where the values of the extra at a place begin, if the columns or the condition need them.
+    pub fn first_slot_if_needed(&self, extra: usize) -> Option<usize> {
+        self.first_slots[extra]
+    }
+
+    /// The number of all extras' columns.
+    pub fn slots(&self) -> usize {
+        self.slots
     }
 
     /// The table without rows.
@@ -114,10 +147,10 @@ impl ObjectColumns {
 
     /// Whether an object meets the condition.
     #[inline]
-    pub fn admits(&self, key: ObjectKey, totals: &Totals, related: &[Related]) -> bool {
+    pub fn admits(&self, key: ObjectKey, totals: &Totals, attached: &Attached) -> bool {
         self.condition.is_none() || {
             let mut object = Object::default();
-            self.describe(&mut object, key, totals, related);
+            self.describe(&mut object, key, totals, attached);
             self.passes(&object)
         }
     }
@@ -129,14 +162,17 @@ impl ObjectColumns {
     }
 
     #[inline]
-    fn describe(&self, object: &mut Object, key: ObjectKey, totals: &Totals, related: &[Related]) {
+    fn describe(&self, object: &mut Object, key: ObjectKey, totals: &Totals, attached: &Attached) {
         object.key = key;
         object.totals.copy_from(totals, self.wanted);
         if self.wanted.moments {
             object.principal = Principal::of(totals, self.steps);
         }
-        if !related.is_empty() {
-            related.clone_into(&mut object.related);
+        if !attached.related.is_empty() {
+            object.attached.related.clone_from(&attached.related);
+        }
+        if !attached.extra.is_empty() {
+            object.attached.extra.clone_from(&attached.extra);
         }
     }
 
@@ -146,12 +182,20 @@ impl ObjectColumns {
     }
 }
 
-/// Fails if a relative's column has the name of another.
-fn check_names(all: &[Definition]) -> Result<()> {
-    for (place, column) in all.iter().enumerate().filter(|(_, column)| column.group == Group::Relatives) {
+/// Fails if a column that the user has named has the name of another.
+fn check_names(all: &[Definition], shown: &[Group], extras: &[Extra]) -> Result<()> {
+    for (place, column) in all.iter().enumerate() {
+        let remedy = match column.group {
+            Group::Relatives => "give --parent or --children another NAME",
+            Group::Extra(extra) if extras[extra].group.is_none() => "give your own property another name",
+            _ => continue,
+        };
         let name = column.heading.name.as_str();
-        if RESERVED.contains(&name) || all[..place].iter().any(|earlier| earlier.heading.name == name) {
-            bail!(Usage, "the column name '{name}' is taken; give --parent or --children another NAME");
+        // The caller's own column may stand in for one that is not shown.
+        let is_in_the_way = |other: &Definition| column.group == Group::Relatives || shown.contains(&other.group);
+        let mut others = all[..place].iter().chain(&all[place + 1..]);
+        if RESERVED.contains(&name) || others.any(|other| other.heading.name == name && is_in_the_way(other)) {
+            bail!(Usage, "the column name '{name}' is taken; {remedy}");
         }
     }
     Ok(())
@@ -177,9 +221,9 @@ impl Rows<'_> {
 
     /// Adds an object's row, if it meets the condition.
     #[inline]
-    pub fn add(&mut self, key: ObjectKey, totals: &Totals, related: &[Related]) {
+    pub fn add(&mut self, key: ObjectKey, totals: &Totals, attached: &Attached) {
         let object = &mut self.waiting[self.count];
-        self.columns.describe(object, key, totals, related);
+        self.columns.describe(object, key, totals, attached);
         self.count += usize::from(self.columns.passes(object));
         if self.count == OBJECTS_AT_ONCE {
             self.add_waiting();

@@ -38,7 +38,7 @@ impl Catalogue<'_> {
     /// `place` is the relative's among an object's.
     pub(super) fn add_relative(&mut self, Relative { name, kinship }: &Relative, place: usize) {
         self.group = Group::Relatives;
-        let related = move |object: &Object| object.related[place];
+        let related = move |object: &Object| object.attached.related[place];
         match *kinship {
             Kinship::Parents(dtype) => {
                 self.exact(name, Kind::of_integers(dtype), move |object| dtype.integer(related(object).number) as u64);

@@ -17,6 +17,7 @@ fn columns(properties: Option<&str>, condition: Option<&str>, channels: Option<&
         condition,
         channels,
         relatives: &[],
+        extras: &[],
     })
 }
 
@@ -33,8 +34,8 @@ fn rows_hold_the_objects_that_pass() {
     rows.reserve(100);
     for len in 1..=4 {
         let key = ObjectKey { frame: [1, 0], key: u64::MAX - len };
-        assert_eq!(columns.admits(key, &line(len), &[]), len > 2);
-        rows.add(key, &line(len), &[]);
+        assert_eq!(columns.admits(key, &line(len), &Attached::default()), len > 2);
+        rows.add(key, &line(len), &Attached::default());
     }
     let table = rows.finish();
     assert!(table.has_layout_of(&columns.empty()));

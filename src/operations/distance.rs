@@ -1,9 +1,8 @@
 //! `distance`: the exact Euclidean distance transform.
 
-pub(super) mod passes;
-
 use crate::builder::image_methods;
 use crate::job::command::{Operand, Product, Signature};
+use crate::job::distance_passes::{Pass, Passes, Storage};
 use crate::job::image::{Contents, ImageTarget};
 use crate::job::report::ImageReport;
 use crate::job::threshold::ChosenThreshold;
@@ -17,7 +16,6 @@ use crate::sources::shapes;
 use crate::sources::voxels::{Reading, SharedVoxels, VoxelSource};
 use crate::stages::blocks;
 use crate::stages::write::Content;
-use passes::{Pass, Passes, Storage};
 use segtools_base::{Result, error};
 use segtools_blockwise::Engine;
 use segtools_grid::{Index, Quantity, Space, units};

@@ -1,6 +1,6 @@
 //! The distance transform in passes along z, y and x. Each but the last leaves a temporary array for the next.
 
-use crate::job::Job;
+use super::Job;
 use crate::sources::confined::Confined;
 use crate::sources::distance::Distance;
 use crate::sources::halo::Stencil;
@@ -8,6 +8,7 @@ use crate::sources::shapes;
 use crate::sources::voxels::{Reading, SharedVoxels, Transformed};
 use crate::sources::window::Window;
 use crate::stages::blocks;
+use crate::stages::write::Content;
 use segtools_base::Result;
 use segtools_blockwise::Engine;
 use segtools_grid::{Grid, Index};
@@ -145,7 +146,21 @@ impl<'a> Passes<'a> {
     pub fn store(&self, name: &str, Pass { source, piece }: Pass, job: &mut Job) -> Result<SharedVoxels<'a>> {
         let shards = self.storage.is_sharded.then(|| from_fn(|axis| piece[axis].next_multiple_of(self.cell[axis])));
         let array = ArraySpec { shards, ..ArraySpec::temporary(source.space(), source.dtype(), self.cell) };
-        Ok(self.confine(job.write_temporary(name, &*source, piece, array)?))
+        Ok(self.confine(job.write_temporary(name, Content::Voxels(&*source), piece, array)?))
+    }
+}
+
+impl Job<'_> {
+    /// Stores each voxel's distance to another value, in about these `chunks`.
+    pub fn store_depths<'a>(&mut self, labels: SharedVoxels<'a>, chunks: Index) -> Result<SharedVoxels<'a>> {
+        let given = self.given_block_shape(labels.space())?;
+        let distance = Distance { is_multilabel: true, ..Distance::default() };
+        let mut passes = Passes::plan(labels, distance, chunks, given, &self.engine)?;
+        if let Some(earlier) = self.lasting_choice("distance", Some((passes.cell, passes.storage)))? {
+            (passes.cell, passes.storage) = earlier;
+        }
+        let last = passes.run_all_but_last(self)?;
+        passes.store("depths", last, self)
     }
 }
 
