@@ -121,6 +121,25 @@ def apply_field() -> None:
     holds_memory("apply-field", segtools("apply-field", tiled(image("blobs"), TENFOLD), *options))
 
 
+def properties() -> None:
+    """scikit-image takes minutes, so it runs once."""
+    workloads.note_solid("blobs")
+    options = [TABLE, "--properties", "hull,topology,quantiles", "--intensity"]
+    theirs = timed(peer("properties", labels("blobs"), image("blobs")))
+    (ours,) = side_by_side(segtools("measure", labels("blobs"), *options, image("blobs")))
+    what = "hull, topology and quantiles"
+    check(f"{what}, times as fast", theirs.seconds / ours.seconds, 10, detail=f"{ours} against {theirs}")
+    holds_memory(what, segtools("measure", tiled(labels("blobs"), TENFOLD), *options, tiled(image("blobs"), TENFOLD)))
+
+
+def objects() -> None:
+    """The wheel must be installed."""
+    theirs, ours = side_by_side(*(peer(job, labels("blobs"), image("blobs")) for job in ["crops", "our_crops"]))
+    assert ours.report == theirs.report
+    check("objects(), times as fast", theirs.seconds / ours.seconds, 1, detail=f"{ours} against {theirs}")
+    check("objects(), share of the memory", ours.mebibytes / theirs.mebibytes, most=0.1)
+
+
 def python() -> None:
     """NumPy arrays in memory. The wheel must be installed."""
     import cc3d
@@ -138,4 +157,5 @@ def python() -> None:
         check(f"NumPy {name}, times as fast", theirs / ours, 2, detail=f"{ours:.3f} s against {theirs:.3f} s")
 
 
-SECTIONS = [pyramid, convert, smooth, fill_holes, distance, morphology, watershed, relating, apply_field, python]
+SECTIONS = [pyramid, convert, smooth, fill_holes, distance, morphology, watershed, relating, apply_field]
+SECTIONS += [properties, objects, python]

@@ -57,6 +57,30 @@ def measure(source: str, out: str) -> None:
     numpy.savez(out, **cc3d.statistics(opened(source).read().result(), no_slice_conversion=True))
 
 
+def properties(source: str, out: str, image: str) -> None:
+    import numpy
+    from skimage.measure import regionprops_table
+
+    names = ["area_convex", "solidity", "feret_diameter_max", "euler_number", "intensity_median"]
+    labels = opened(source).read().result()
+    # It fails on the diameter of an object without a solid hull, so such objects are dropped, in its favour.
+    labels[~numpy.load(f"{source}.solid.npy")[labels]] = 0
+    numpy.savez(out, **regionprops_table(labels, opened(image).read().result(), ["label", *names]))
+
+
+def crops(source: str, out: str, image: str) -> None:
+    from skimage.measure import regionprops
+
+    regions = regionprops(opened(source).read().result(), opened(image).read().result(), cache=False)
+    print(sum(region.image.size + region.image_intensity.size for region in regions))
+
+
+def our_crops(source: str, out: str, image: str) -> None:
+    import segtools
+
+    print(sum(found.image.size + found.image_intensity.size for found in segtools.objects(source, image, quiet=True)))
+
+
 def pyramid(source: str, out: str, method: str) -> None:
     import tensorstore
 

@@ -67,6 +67,14 @@ def labels(name: str) -> Path:
     return cached(f"{name}-labels", make)
 
 
+def note_solid(name: str) -> None:
+    """Saves beside a workload's labels whether each object's voxels span three dimensions."""
+    path = Path(f"{labels(name)}.solid.npy")
+    if not path.exists():
+        regions = measure.regionprops(np.asarray(zarr.open_array(labels(name), mode="r")[:]))
+        np.save(path, [False] + [np.linalg.matrix_rank(region.coords - region.coords[0]) == 3 for region in regions])
+
+
 def id_map(name: str) -> Path:
     """A table that maps each of a workload's labels `to` a random one."""
     path = CACHE / f"{name}-map.parquet"

@@ -45,7 +45,9 @@ fn the_largest_of_each_frame_are_kept_and_listed_under_their_new_ids() {
     assert_eq!(sandbox.ok(filter)["dropped"], 4);
     assert_eq!(sandbox.load("out.zarr/0"), array(&[2, 1, 8], &[9, 9, 9, 4, 4, 0, 0, 0, 2, 2, 2, 0, 0, 7, 7, 0]));
 
-    let properties = "--properties all,hull --intensity in.zarr";
+    let properties = "--properties all,hull --intensity image.zarr";
+    let image = array(&[2, 1, 8], &Vec::from_iter(1..=16));
+    sandbox.save("image.zarr", &image, &Stored::v3(&[1, 1, 8]).with("dimension_names", ["t", "y", "x"].into()));
     let report = sandbox.ok(&format!("{filter} --drop-ids 9 --renumber --table kept.csv {properties}"));
     assert_eq!(sandbox.load("out.zarr/0"), array(&[2, 1, 8], &[0, 0, 0, 2, 2, 3, 3, 0, 1, 1, 1, 0, 0, 3, 3, 0]));
     sandbox.ok(&format!("measure out.zarr measured.csv --axes tyx {properties}"));

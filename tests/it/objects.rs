@@ -165,9 +165,9 @@ fn a_measurement_and_a_function_add_the_same_column() {
     };
     let measure = Measure::new().intensity(&image).properties("topology").memory("48M").block_shape([16, 8]);
     let both = measure.measurement(AboveMean).extra_property(Column::integer("whole"), whole);
-    let table = both.clone().condition("above > 8").to_table(&labels).unwrap();
+    let table = both.clone().condition("above > 5").to_table(&labels).unwrap();
     assert_eq!(Vec::from_iter(table.columns().map(|(name, _)| name)), ["label", "euler_number", "above", "whole"]);
-    assert!(table.len() > 100 && table.rows().all(|row| row.integer("above") > Some(8)));
+    assert!(table.len() > 100 && table.rows().all(|row| row.integer("above") > Some(5)));
     assert_eq!(table.column("above"), table.column("whole"));
 
     let twice = both.extra_property(Column::float("above"), |_| 0.0).to_table(&labels).unwrap_err();

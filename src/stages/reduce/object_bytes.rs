@@ -14,11 +14,14 @@ const INDEX_FILE: &str = "object-index";
 const BYTES_FILE: &str = "object-bytes";
 /// So many bytes are written at a time.
 const BUFFER_BYTES: usize = 1 << 16;
+/// At least so many are read, since objects are mostly looked up in the order in which they were written.
+const READ_AHEAD_BYTES: u64 = 4 << 10;
 
 pub(crate) struct ObjectBytes {
     /// Where each object's bytes start, and their number.
     pub index: ObjectNumbers,
     bytes: RandomAccess,
+    size: u64,
     pub checksums: Checksums,
 }
 
@@ -32,7 +35,8 @@ impl ObjectBytes {
     /// Opens what was written to a folder.
     pub fn open(folder: &Path, frames: Frame, checksums: Checksums) -> Result<Self> {
         let index = ObjectNumbers::open(RandomAccess::open(&folder.join(INDEX_FILE))?, frames, checksums.index)?;
-        Ok(Self { index, bytes: RandomAccess::open(&folder.join(BYTES_FILE))?, checksums })
+        let bytes = RandomAccess::open(&folder.join(BYTES_FILE))?;
+        Ok(Self { index, size: bytes.size()?, bytes, checksums })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -41,23 +45,32 @@ impl ObjectBytes {
 
     /// One thread's way to the bytes.
     pub fn lookup(&self) -> BytesLookup<'_> {
-        BytesLookup { index: self.index.lookup(), file: &self.bytes, found: Vec::new() }
+        BytesLookup { index: self.index.lookup(), all: self, held: Vec::new(), held_start: 0 }
     }
 }
 
 pub(crate) struct BytesLookup<'a> {
     index: NumberLookup<'a>,
-    file: &'a RandomAccess,
-    found: Vec<u8>,
+    all: &'a ObjectBytes,
+    /// The bytes that were read last, and where they start.
+    held: Vec<u8>,
+    held_start: u64,
 }
 
 impl BytesLookup<'_> {
     /// Empty for an object that has none.
     pub fn get(&mut self, object: ObjectKey) -> Result<&[u8]> {
         let [start, len] = self.index.get(object)?;
-        self.found.resize(len as usize, 0);
-        self.file.read(start, &mut self.found)?;
-        Ok(&self.found)
+        if len == 0 {
+            return Ok(&[]);
+        }
+        if start < self.held_start || start + len > self.held_start + self.held.len() as u64 {
+            let ahead = READ_AHEAD_BYTES.min(self.all.size.saturating_sub(start));
+            self.held.resize(len.max(ahead) as usize, 0);
+            self.held_start = start;
+            self.all.bytes.read(start, &mut self.held)?;
+        }
+        Ok(&self.held[(start - self.held_start) as usize..][..len as usize])
     }
 }
 
@@ -118,6 +131,6 @@ impl BytesWriter {
         }
         let of_index = index.rows().checksum();
         let checksums = Checksums { index: of_index, all: mix([of_index, self.checksum.digest()]) };
-        Ok(ObjectBytes { index, bytes: self.file, checksums })
+        Ok(ObjectBytes { index, bytes: self.file, size: self.written, checksums })
     }
 }
