@@ -116,6 +116,11 @@ def test_real_nuclei_in_3d():
     assert_agrees(source, NUCLEI_3D, labels, spacing, channels, "--level", 2, "--block-shape", "50,30,20")
 
 
+def peak_mebibytes(*arguments):
+    subprocess.run(["/usr/bin/time", "-f%M", "-o", "peak", BINARY, *map(str, arguments)], check=True)
+    return np.loadtxt("peak") / 1024
+
+
 @pytest.mark.parametrize("workers", [[], ["--submit", "{}", "--workers", 2]], ids=["threads", "workers"])
 def test_an_object_that_fills_the_volume_stays_within_the_memory(workers):
     shape = (96, 384, 384)
@@ -125,24 +130,21 @@ def test_an_object_that_fills_the_volume_stays_within_the_memory(workers):
     zarr.create_array("labels.zarr", data=labels, chunks=(32, 64, 64))
     zarr.create_array("image.zarr", data=image, chunks=(32, 64, 64), compressors=None)
     options = ["--intensity", "image.zarr", "--properties", "topology,hull", "--percentiles", 1, "--memory", "64M"]
-    command = [
-        "/usr/bin/time",
-        "-f%M",
-        "-o",
-        "peak",
-        BINARY,
-        "measure",
-        "labels.zarr",
-        "out.parquet",
-        *options,
-        *workers,
-    ]
-    subprocess.run(list(map(str, command)), check=True)
-    assert np.loadtxt("peak") <= 64 << 10
+    assert peak_mebibytes("measure", "labels.zarr", "out.parquet", *options, *workers) <= 64
     table = pd.read_parquet("out.parquet")
     assert list(table.intensity_median) == [np.median(image[labels == label]) for label in [1, 2]]
     assert list(table.intensity_p1) == [np.percentile(image[labels == label], 1) for label in [1, 2]]
     assert list(table.euler_number) == [2, 1] and list(table.convex_volume) == [labels.size, 10_000]
+
+
+def test_the_hull_of_a_large_ball_stays_within_the_memory():
+    squares = np.arange(-255, 256, dtype=np.int32) ** 2
+    ball = zarr.create_array("ball.zarr", shape=(511,) * 3, dtype="uint8", chunks=(73, 128, 128))
+    for z in range(0, 511, 73):
+        ball[z : z + 73] = squares[z : z + 73, None, None] + squares[:, None] + squares <= 255**2
+    assert peak_mebibytes("measure", "ball.zarr", "out.csv", "--properties", "hull", "--memory", "40M") <= 40
+    table = pd.read_csv("out.csv")
+    assert 0.99 < table.solidity[0] < 1 and 511 <= table.feret_diameter_max[0] <= 512
 
 
 def test_nan_spoils_only_its_object_and_what_an_image_leaves_out_does_not_count():

@@ -1,8 +1,14 @@
 //! The voxels in a hull, plane by plane, so that its box is never held.
 
-use super::polyhedron::{Polyhedron, Triangle};
+use super::polyhedron::Polyhedron;
 use super::{Point, dot};
 use std::ops::RangeInclusive;
+
+struct Triangle {
+    /// Ascending.
+    corners: [Point; 3],
+    normal: Point,
+}
 
 /// The part of a face that lies in one plane.
 struct Crossing {
@@ -15,17 +21,19 @@ struct Crossing {
 pub(super) fn for_each_row(points: &[Point], mut visit: impl FnMut(Point, i64)) {
     let Some(hull) = Polyhedron::of(points) else { return };
     // A face along x ends no row.
-    let mut waiting = Vec::from_iter(hull.triangles().filter(|triangle| triangle.normal[2] != 0));
-    drop(hull);
-    waiting.iter_mut().for_each(|triangle| triangle.corners.sort_unstable());
-    waiting.sort_unstable_by_key(|triangle| -triangle.corners[0][0]);
+    let mut waiting = Vec::from_iter(hull.faces().filter(|&face| hull.normal(face)[2] != 0));
+    let corners_of = |face: u32| hull.places(face).map(|place| points[place]);
+    let lowest = |face: u32| corners_of(face).iter().fold(i64::MAX, |lowest, corner| lowest.min(corner[0]));
+    waiting.sort_by_cached_key(|&face| -lowest(face));
 
     let mut crossings: Vec<Crossing> = Vec::new();
     let mut row_ends = Vec::new();
     let mut z = 0;
     while !(waiting.is_empty() && crossings.is_empty()) {
-        while let Some(triangle) = waiting.pop_if(|triangle| triangle.corners[0][0] <= 2 * z) {
-            crossings.push(Crossing { triangle, rows: 0..=0 });
+        while let Some(face) = waiting.pop_if(|face| lowest(*face) <= 2 * z) {
+            let mut corners = corners_of(face);
+            corners.sort_unstable();
+            crossings.push(Crossing { triangle: Triangle { corners, normal: hull.normal(face) }, rows: 0..=0 });
         }
         crossings.retain(|crossing| crossing.triangle.corners[2][0] >= 2 * z);
         crossings.iter_mut().for_each(|crossing| crossing.rows = rows_through(&crossing.triangle, z));
@@ -45,7 +53,7 @@ pub(super) fn for_each_row(points: &[Point], mut visit: impl FnMut(Point, i64)) 
     }
 }
 
-/// For a triangle whose corners ascend, and which reaches the plane.
+/// For a triangle that reaches the plane.
 #[inline]
 fn rows_through(triangle: &Triangle, z: i64) -> RangeInclusive<i64> {
     let [low, middle, high] = triangle.corners;

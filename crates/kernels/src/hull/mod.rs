@@ -9,6 +9,7 @@ mod polyhedron;
 #[cfg(test)]
 mod tests;
 
+use polyhedron::Polyhedron;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 
@@ -18,6 +19,9 @@ pub const MOST_BOX_VOXELS: u64 = 1 << 54;
 const SPARE_POINTS: usize = 2048;
 /// Fewer points than this are not worth a solid hull to thin them out.
 const FEW_POINTS: usize = 32;
+
+/// The steps from a voxel towards its faces.
+const SIDES: [Point; 6] = [[-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]];
 
 /// A position along z, y and x.
 pub type Point = [i64; 3];
@@ -68,7 +72,7 @@ impl Corners {
         self.thin_planes();
         // Points without a solid hull lie in one plane. Then each z has two of them at most, or has them all.
         if self.points.len() > FEW_POINTS
-            && let Some(hull) = polyhedron::Polyhedron::of(&self.points)
+            && let Some(hull) = Polyhedron::of(&self.points)
         {
             self.points = hull.corners();
         }
@@ -77,7 +81,7 @@ impl Corners {
 
     /// Keeps only the corners of each plane's own hull, which is far cheaper than a solid one.
     fn thin_planes(&mut self) {
-        self.points.sort();
+        self.points.sort_unstable();
         self.points.dedup();
         let mut kept = Vec::new();
         for plane in self.points.chunk_by(|a, b| a[0] == b[0]) {
@@ -93,11 +97,9 @@ impl Corners {
 
     /// Measures the convex image. `voxel_size` is 0 along the z of a 2D image. There must be voxels.
     pub fn convex_image(&self, voxel_size: [f64; 3]) -> ConvexImage {
-        let mut own = self.clone();
-        own.thin();
         let mut outline = Self::default();
         let mut voxels = 0;
-        lattice::for_each_row(&own.face_centres(), |start, len| {
+        lattice::for_each_row(&self.clone().face_centres(), |start, len| {
             voxels += len as u64;
             outline.add_run(start, len);
         });
@@ -105,19 +107,35 @@ impl Corners {
         ConvexImage { voxels, diameter: diameter::of(&mut outline.points, voxel_size) }
     }
 
-    /// In half voxels, from the corner of the box.
-    fn face_centres(&self) -> Vec<Point> {
+    /// The centres of the voxels' faces, in half voxels from the corner of the box. Those that are sure to lie inside
+    /// the hull of the others are left out.
+    fn face_centres(mut self) -> Vec<Point> {
+        self.thin_planes();
         let least: Point = from_fn(|axis| self.points.iter().map(|point| point[axis]).min().unwrap_or(0));
-        let mut centres = Vec::with_capacity(6 * self.points.len());
-        for point in &self.points {
-            for face in 0..6 {
-                let mut centre: Point = from_fn(|axis| 2 * (point[axis] - least[axis]));
-                centre[face / 2] += if face % 2 == 0 { -1 } else { 1 };
-                centres.push(centre);
+        let mut centres = Vec::new();
+        for (point, rivals) in self.points.iter().zip(rivals(&self.points)) {
+            for side in (0..6).filter(|&side| rivals[side] == 0) {
+                centres.push(from_fn(|axis| 2 * (point[axis] - least[axis]) + SIDES[side][axis]));
             }
         }
         centres
     }
+}
+
+/// For each side of each voxel, a bit for each other side that reaches at least as far, in all the directions in which
+/// the voxel is the object's outermost. Those lie between the normals of the triangles that meet there.
+fn rivals(points: &[Point]) -> Vec<[u8; 6]> {
+    let Some(hull) = Polyhedron::of(points) else { return vec![[0; 6]; points.len()] };
+    let mut rivals = vec![[u8::MAX; 6]; points.len()];
+    for face in hull.faces() {
+        let reaches = SIDES.map(|side| dot(side, hull.normal(face)));
+        let is_rival = |side: usize, other: usize| other != side && reaches[other] >= reaches[side];
+        let bits: [u8; 6] = from_fn(|side| (0..6).map(|other| u8::from(is_rival(side, other)) << other).sum());
+        for place in hull.places(face) {
+            rivals[place] = from_fn(|side| rivals[place][side] & bits[side]);
+        }
+    }
+    rivals
 }
 
 /// Appends one side of the hull of a plane's sorted points, without its last corner: Andrew's monotone chain.

@@ -5,14 +5,6 @@ use super::{Point, cross, dot, minus};
 /// Ends a list of points.
 const NONE: u32 = u32::MAX;
 
-/// A face of a hull.
-#[derive(Clone, Copy)]
-pub(super) struct Triangle {
-    pub corners: [Point; 3],
-    /// It points outwards.
-    pub normal: Point,
-}
-
 #[derive(Clone, Copy)]
 struct Face {
     /// Anticlockwise from outside.
@@ -55,7 +47,7 @@ impl<'a> Polyhedron<'a> {
         let [a, b, c, d] = tetrahedron(points)?;
         let mut hull = Self {
             points,
-            faces: Vec::with_capacity(points.len().min(256)),
+            faces: Vec::with_capacity(2 * points.len()),
             unused: Vec::new(),
             links: vec![NONE; points.len()],
             pending: Vec::new(),
@@ -80,17 +72,28 @@ impl<'a> Polyhedron<'a> {
         Some(hull)
     }
 
-    pub fn triangles(&self) -> impl Iterator<Item = Triangle> {
-        let triangle =
-            |face: &Face| Triangle { corners: face.corners.map(|place| self.point(place)), normal: face.normal };
-        self.faces.iter().filter(|face| !face.is_removed).map(triangle)
+    /// The numbers of the faces.
+    pub fn faces(&self) -> impl Iterator<Item = u32> {
+        (0..self.faces.len() as u32).filter(|&face| !self.faces[face as usize].is_removed)
+    }
+
+    /// The places of a face's corners among the points.
+    #[inline]
+    pub fn places(&self, face: u32) -> [usize; 3] {
+        self.faces[face as usize].corners.map(|place| place as usize)
+    }
+
+    /// It points outwards.
+    #[inline]
+    pub fn normal(&self, face: u32) -> Point {
+        self.faces[face as usize].normal
     }
 
     /// The faces' corners, each once.
     pub fn corners(&self) -> Vec<Point> {
         let mut is_corner = vec![false; self.points.len()];
-        for place in self.faces.iter().filter(|face| !face.is_removed).flat_map(|face| face.corners) {
-            is_corner[place as usize] = true;
+        for place in self.faces().flat_map(|face| self.places(face)) {
+            is_corner[place] = true;
         }
         self.points.iter().zip(is_corner).filter(|(_, is_corner)| *is_corner).map(|(point, _)| *point).collect()
     }
