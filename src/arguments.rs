@@ -8,7 +8,7 @@ use std::path::PathBuf;
 /// The id of the operand that names the product.
 const OUTPUT: &str = "output";
 /// The flags with which an operation that makes an image takes no output path.
-const INSTEAD_OF_OUTPUT: [&str; 3] = ["no_merge", "labels_name", "out_name"];
+pub(crate) const INSTEAD_OF_OUTPUT: [&str; 3] = ["no_merge", "labels_name", "out_name"];
 
 /// What happens to a product whose path is left out.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,11 +1,15 @@
 //! What a command reads: a path, a URL or an array in memory.
 
 use ndarray::{ArrayBase, Data, Dimension};
+use segtools_base::{Result, bail};
 use segtools_grid::DataType;
 use segtools_table::read::MemoryColumn;
+use segtools_volume::array::LentArray;
 use segtools_volume::geometry::Geometry;
+use segtools_volume::store::{Access, Node};
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 mod sealed {
     pub trait Sealed: bytemuck::NoUninit + Default + Send + Sync {
@@ -47,6 +51,13 @@ pub(crate) enum Place<'a> {
         dtype: DataType,
         geometry: Box<Geometry>,
     },
+    /// An array that another language reads for us.
+    LentArray {
+        array: Arc<LentArray>,
+        geometry: Box<Geometry>,
+    },
+    /// An array or an image in a store that another language reads for us.
+    LentNode(Node),
     /// Columns of one length. Only an option that takes a table is given this.
     Table(Vec<MemoryColumn<'a>>),
 }
@@ -101,6 +112,8 @@ impl Input<'_> {
                 Place::Table(columns.into_iter().map(owned).collect())
             }
             Place::Path(path) => Place::Path(path),
+            Place::LentArray { array, geometry } => Place::LentArray { array, geometry },
+            Place::LentNode(node) => Place::LentNode(node),
         })
     }
 
@@ -110,7 +123,7 @@ impl Input<'_> {
                 Place::Memory { bytes: Cow::Borrowed(bytes), dtype: *dtype, geometry: geometry.clone() }
             }
             Place::Table(columns) => Place::Table(columns.iter().map(MemoryColumn::borrowed).collect()),
-            Place::Path(path) => Place::Path(path.clone()),
+            Place::Path(_) | Place::LentArray { .. } | Place::LentNode(_) => self.0.clone(),
         })
     }
 }
@@ -137,6 +150,15 @@ impl<'a> Arrays<'a> {
     /// The array that a path stands for, if any.
     pub fn find(&self, path: &Path) -> Option<&Input<'a>> {
         self.0.get(Self::number(path)?)
+    }
+
+    /// The place in a store that a path names, or stands for.
+    pub fn node(&self, path: &Path, access: &Access) -> Result<Node> {
+        match self.find(path) {
+            None => Node::at(path, access),
+            Some(Input(Place::LentNode(node))) => Ok(node.clone()),
+            Some(_) => bail!(Usage, "this needs a stored array or image, not one in memory; pass its path"),
+        }
     }
 
     /// The table that a path stands for, if any.

@@ -1,7 +1,8 @@
 //! Each command as a Python function: its parameters, their types and their help. The package builds its functions
 //! from this when it is imported.
 
-use crate::arguments::{self, WithoutOutput};
+use super::examples::{self, Example};
+use crate::arguments::{self, INSTEAD_OF_OUTPUT, WithoutOutput};
 use crate::job::command::{Operand, Product};
 use crate::options::{IdFile, NamedVolume, Setting, TablePath, VolumePath};
 use crate::registry::{COMMANDS, Entry};
@@ -9,6 +10,9 @@ use clap::{Arg, ArgAction};
 use serde::Serialize;
 use std::any::TypeId;
 use std::path::PathBuf;
+
+/// The annotation of a report.
+pub(super) const REPORT: &str = "Report";
 
 /// A command.
 #[derive(Serialize)]
@@ -20,8 +24,12 @@ pub(super) struct Function {
     pub(super) output: Option<Parameter>,
     pub(super) keywords: Vec<Parameter>,
     /// The result's annotation.
-    pub(super) returns: &'static str,
+    pub(super) returns: String,
+    /// The annotation of the product, if that is returned where it has no destination.
+    #[serde(skip)]
+    pub(super) product_in_memory: Option<&'static str>,
     result_help: &'static str,
+    examples: Vec<Example>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +42,9 @@ pub(super) struct Parameter {
     kind: Kind,
     /// Whether each item of a list is a flag of its own.
     is_repeated: bool,
+    /// Whether it says where the product goes, or that there is none.
+    #[serde(skip)]
+    pub is_destination: bool,
 }
 
 /// How a value becomes a word.
@@ -69,13 +80,26 @@ impl Function {
             let help = "A `dask.distributed.Client` or `concurrent.futures.Executor` whose workers see the same files";
             keywords.push(Parameter::new("executor", Kind::Text, "Any", help));
         }
-        let help = "Show no progress. Default: only when the inputs and the result are in memory";
+        let help =
+            "Show no progress or notes on `sys.stderr`. Default: only when the inputs and the result are in memory";
         keywords.push(Parameter::new("quiet", Kind::Text, "bool", help));
+        let help = "Is called as `progress(stage, done, total)` in place of the bar. `total` is None where it is not \
+                    known. An exception in it stops the run";
+        keywords.push(Parameter::new("progress", Kind::Text, "Progress", help));
+        // A table on a plate is still returned, but an image goes to the fields.
+        for keyword in &mut keywords {
+            keyword.is_destination = signature.product == Product::Image && INSTEAD_OF_OUTPUT.contains(&&*keyword.name);
+        }
         let output = |operand: Operand| Parameter {
-            is_required: signature.product == Product::Picture,
-            ..Parameter::new(operand.name, Kind::Path, "Path", operand.help)
+            is_destination: true,
+            ..Parameter::new(operand.name, Kind::Path, "Path", &format!("{}. Default: return it", operand.help))
         };
-        let has_result_in_memory = matches!(signature.product, Product::Image | Product::Table);
+        let product_in_memory = match signature.product {
+            Product::Image => Some("NDArray[Any]"),
+            Product::Table => Some("pyarrow.Table"),
+            Product::Picture | Product::Report | Product::Nothing => None,
+        };
+        let report = if signature.product == Product::Picture { "Picture" } else { REPORT };
         Self {
             command: signature.name,
             name: signature.name.replace('-', "_"),
@@ -83,13 +107,20 @@ impl Function {
             inputs: signature.inputs.iter().map(Parameter::of_input).collect(),
             output: signature.product.operand().map(output),
             keywords,
-            returns: if has_result_in_memory { "Any" } else { "Report" },
+            returns: product_in_memory.map_or(report.to_owned(), |product| format!("{report} | {product}")),
+            product_in_memory,
             result_help: match signature.product {
                 Product::Image => "The report as a dict; or, with nowhere to write, the result as a NumPy array",
                 Product::Table => "The report as a dict; or, without `table`, a `pyarrow.Table`",
-                Product::Picture | Product::Report | Product::Nothing => "The report as a dict",
+                Product::Picture => "The report as a dict, which a notebook shows as the picture. `.png` has its bytes",
+                Product::Report | Product::Nothing => "The report as a dict",
             },
+            examples: examples::of(entry),
         }
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.inputs.iter().chain(&self.output).chain(&self.keywords)
     }
 }
 
@@ -103,6 +134,7 @@ impl Parameter {
             help: help.to_owned(),
             kind,
             is_repeated: false,
+            is_destination: false,
         }
     }
 

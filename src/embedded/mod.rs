@@ -2,6 +2,7 @@
 //!
 //! A path `memory:N` stands for the caller's Nth array or table. A product whose path is left out is returned.
 
+mod examples;
 pub mod functions;
 pub(crate) mod stubs;
 
@@ -10,7 +11,6 @@ use crate::builder::collect_rows;
 use crate::input::{Arrays, Input, Place};
 use crate::job::command::{Call, Destination, Product};
 use crate::job::settings::OWN_COMMAND;
-use crate::progress::Terminal;
 use crate::registry::{COMMANDS, Entry};
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::Observer;
@@ -18,11 +18,15 @@ use segtools_blockwise::cluster::Launcher;
 use segtools_grid::DataType;
 use segtools_table::Table;
 use segtools_table::read::MemoryColumn;
+use segtools_volume::array::{Document, LentArray};
 use segtools_volume::geometry::Geometry;
+use segtools_volume::store::Node;
 use std::sync::Arc;
 
 pub use crate::stages::paint::Painted;
 pub use crate::worker::work;
+pub use segtools_volume::array::BoxReader;
+pub use segtools_volume::store::{KeyReader, Span};
 
 /// What a command gave.
 pub enum Returned {
@@ -43,11 +47,39 @@ pub fn operations() -> Vec<&'static str> {
 /// as far as they are known its `name`, `step`, `origin` and `unit`.
 pub fn array<'a>(bytes: &'a [u8], dtype: &str, axes: &str) -> Result<Input<'a>> {
     let dtype: DataType = dtype.parse()?;
-    let axes = serde_json::from_str(axes).map_err(|cause| error!(Usage, "the array's axes are malformed: {cause}"))?;
-    let geometry = Geometry::of(axes);
+    let geometry = parse_axes(axes)?;
     let len = geometry.shape().into_iter().try_fold(dtype.size() as u64, u64::checked_mul);
     ensure!(len == Some(bytes.len() as u64), Usage, "the array's bytes do not suit its shape");
     Ok(Input(Place::Memory { bytes: bytes.into(), dtype, geometry: geometry.into() }))
+}
+
+/// An array that the caller reads, a box at a time. `chunks` is the shape that it decodes or computes as a whole, if
+/// any. The rest is as for [`array`].
+pub fn lent_array(
+    reader: Box<dyn BoxReader>,
+    dtype: &str,
+    axes: &str,
+    chunks: Option<Vec<u64>>,
+) -> Result<Input<'static>> {
+    let geometry = parse_axes(axes)?;
+    let array = LentArray::new(reader, geometry.shape(), chunks, dtype.parse()?)?;
+    Ok(Input(Place::LentArray { array: array.into(), geometry: geometry.into() }))
+}
+
+/// The array or image under a key of a store that the caller reads.
+pub fn lent_node(reader: Box<dyn KeyReader>, key: &str) -> Input<'static> {
+    Input(Place::LentNode(Node::lent(reader).child(key)))
+}
+
+/// Whether there is an array under a key of such a store, whose type and codecs are supported.
+pub fn can_decode(reader: Box<dyn KeyReader>, key: &str) -> bool {
+    let node = Node::lent(reader).child(key);
+    matches!(Document::read(&node), Ok(Some(document)) if document.open(&node).is_ok())
+}
+
+fn parse_axes(axes: &str) -> Result<Geometry> {
+    let axes = serde_json::from_str(axes).map_err(|cause| error!(Usage, "the array's axes are malformed: {cause}"))?;
+    Ok(Geometry::of(axes))
 }
 
 /// A table for an option that takes one. Each column is its name, its bytes and NumPy's name for its type.
@@ -62,11 +94,6 @@ pub fn table<'a>(columns: impl IntoIterator<Item = (&'a str, &'a [u8], &'a str)>
         "the table's columns differ in length"
     );
     Ok(Input(Place::Table(columns)))
-}
-
-/// The command's own progress display, which leaves signals to the caller.
-pub fn terminal(quiet: bool) -> Arc<dyn Observer> {
-    Terminal::start(quiet)
 }
 
 /// Says how workers run the `segtools` command, since this process's program is another.
@@ -107,5 +134,6 @@ pub fn call(
 /// The rest of the parser's message is about the shell.
 fn first_paragraph(usage: clap::Error) -> segtools_base::Error {
     let message = usage.to_string();
-    error!(Usage, "{}", message.split("\n\nUsage:").next().unwrap_or_default().replacen("error: ", "", 1).trim())
+    let paragraph = message.split("\n\n").next().unwrap_or_default();
+    error!(Usage, "{}", paragraph.trim_start_matches("error: ").trim())
 }

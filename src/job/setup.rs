@@ -217,8 +217,10 @@ impl<'a> Setup<'a> {
         let access = self.settings.access();
         let input = InputVolume::open(path, self.arrays, selection, &access)?;
         if let Some(image) = input.volume.image() {
-            // Opening the array's path anew resolves a level that is a link.
             self.protect(image.root().clone());
+        }
+        if let Some(image) = input.volume.image_at_path() {
+            // Opening the array's path anew resolves a level that is a link.
             self.protect(Node::at(image.node.to_string().as_ref(), &access)?);
         }
         Ok(input)

@@ -7,7 +7,7 @@ use segtools_base::{Result, error};
 use segtools_blockwise::{Monitor, Needs, Resources};
 use segtools_grid::{DataType, Grid, Region, Space, Voxels};
 use segtools_volume::image::Image;
-use segtools_volume::store::{Access, Node};
+use segtools_volume::store::Access;
 use segtools_volume::{Host, ReadBuffers, Selection, Volume};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
@@ -68,12 +68,16 @@ impl<'a> InputVolume<'a> {
     /// Opens a part of what a path stands for.
     pub fn open(path: &Path, arrays: &'a Arrays, selection: &Selection, access: &Access) -> Result<Self> {
         let mut location = None;
-        let volume = if let Some(Input(Place::Memory { bytes, dtype, geometry })) = arrays.find(path) {
-            Volume::in_memory(bytes, *dtype, (**geometry).clone(), selection)?
-        } else {
-            let node = Node::at(path, access)?;
-            location = Some(node.to_string());
-            Volume::new(Image::open_selected(&node, selection)?, selection)?
+        let volume = match arrays.find(path) {
+            Some(Input(Place::Memory { bytes, dtype, geometry })) => {
+                Volume::in_memory(bytes, *dtype, (**geometry).clone(), selection)?
+            }
+            Some(Input(Place::LentArray { array, geometry })) => Volume::lent(array, (**geometry).clone(), selection)?,
+            _ => {
+                let node = arrays.node(path, access)?;
+                location = (!node.is_lent()).then(|| node.to_string());
+                Volume::new(Image::open_selected(&node, selection)?, selection)?
+            }
         };
         let spec = InputSpec { path: location, selection: volume.selection().clone(), access: access.clone() };
         Ok(Self { volume, spec })

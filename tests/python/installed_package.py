@@ -94,7 +94,7 @@ def test_no_option_is_passed_over_for_a_result_in_memory():
         with pytest.raises(segtools.UsageError):
             segtools.label(EXPECTED, **options)
     for options in [{"num_levels": 2}, {"chunks": (8, 8, 8)}, {"codec": "gzip"}, {"keep_work": True}]:
-        with pytest.warns(segtools.SegtoolsWarning, match=next(iter(options)).replace("_", "-")):
+        with pytest.warns(segtools.SegtoolsWarning, match=f"^{next(iter(options))}="):
             segtools.distance(EXPECTED, **options)
     with ThreadPoolExecutor(1) as executor, pytest.warns(segtools.SegtoolsWarning, match="workers"):
         segtools.smooth(stored(), sigma=1, executor=executor)
@@ -183,7 +183,7 @@ def test_the_keywords_are_the_flags(name):
     flags = {f"{flag}_" if iskeyword(flag) else flag for flag in flags}
     parameters = inspect.signature(getattr(segtools, name)).parameters.values()
     keywords = {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY}
-    assert flags - {"help", "json"} == keywords - {"executor"}
+    assert flags - {"help", "json"} == keywords - {"executor", "progress"}
     assert ("executor" in keywords) == ("workers" in keywords)
     assert pickle.loads(pickle.dumps(getattr(segtools, name))) is getattr(segtools, name)
 

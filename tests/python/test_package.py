@@ -28,7 +28,9 @@ def installed(slurm):
         yield os.environ | data | {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
 
 
-@pytest.mark.parametrize("name", ["installed_package.py", "installed_release.py"])
+@pytest.mark.parametrize(
+    "name", ["installed_package.py", "installed_idioms.py", "installed_sources.py", "installed_release.py"]
+)
 def test_the_package_s_own_suites(installed, name):
     suite = Path(__file__).with_name(name)
     command = ["python", "-m", "pytest", "-q", "-p", "no:cacheprovider", suite]

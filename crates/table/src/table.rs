@@ -11,6 +11,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// The key of the unit of length in a table's metadata.
+pub(crate) const UNIT_NOTE: &str = "unit";
+/// The key of the voxel size, a JSON list.
+pub(crate) const VOXEL_SIZE_NOTE: &str = "voxel_size";
 /// A cell with room to grow, and its text.
 const BYTES_PER_CELL: u64 = 36;
 
@@ -31,6 +35,13 @@ impl Scale {
     pub fn from_notes(unit: &str, voxel_size: Vec<f64>) -> Self {
         let without_unit = Self { unit: None, voxel_size };
         if without_unit.unit_note() == unit { without_unit } else { Self { unit: Some(unit.into()), ..without_unit } }
+    }
+
+    /// The keys and values that a file or an Arrow table has in its metadata.
+    pub fn notes(&self) -> [(String, String); 2] {
+        let unit = self.unit_note().to_owned();
+        let voxel_size = serde_json::json!(self.voxel_size).to_string();
+        [(UNIT_NOTE.to_owned(), unit), (VOXEL_SIZE_NOTE.to_owned(), voxel_size)]
     }
 
     /// The unit as a file names it, even if there is none.
@@ -129,12 +140,12 @@ impl Table {
             && self.columns.iter().zip(&other.columns).all(|(ours, theirs)| ours.has_layout_of(theirs))
     }
 
-    /// The same memory as Arrow's own kind of table, with the unit in its metadata.
+    /// The same memory as Arrow's own kind of table, with the metadata that a Parquet file of it has.
     #[doc(hidden)]
     pub fn record_batch(&self) -> RecordBatch {
         let field =
             |column: &Column| Field::new(&column.name, column.cells.array().data_type().clone(), column.is_nullable);
-        let metadata = HashMap::from([("unit".to_owned(), self.unit().unwrap_or("voxel").to_owned())]);
+        let metadata = HashMap::from(self.scale.notes());
         let schema = Schema::new_with_metadata(Vec::from_iter(self.columns.iter().map(field)), metadata);
         let arrays = self.columns.iter().map(|column| column.cells.shared()).collect();
         RecordBatch::try_new(Arc::new(schema), arrays).expect("a table has columns, and all are of one length")

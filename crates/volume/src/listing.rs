@@ -126,7 +126,7 @@ impl Volume<'_> {
 
     /// The same, without regard to an earlier listing.
     fn list_anew(&self, visit: &StoredVisitor) -> Result<bool> {
-        let Some(image) = self.image() else { return Ok(false) };
+        let Some(image) = self.image_at_path() else { return Ok(false) };
         visit_files(&*image.array, &self.file_bounds(), &|position, stamp| {
             visit(self.space.to_slots(position, 0), stamp)
         })
@@ -177,7 +177,7 @@ impl Volume<'_> {
     }
 
     fn stamp_of_files(&self, list: fn(&Self, &StoredVisitor) -> Result<bool>) -> Result<Option<Stamp>> {
-        let Some(image) = self.image() else { return Ok(None) };
+        let Some(image) = self.image_at_path() else { return Ok(None) };
         let stamp_of = |&(position, listed): &([u64; 5], Option<Stamp>)| {
             let [t, c, z, y, x] = position;
             let stamp =
@@ -210,7 +210,7 @@ impl Volume<'_> {
     /// # Errors
     /// If the store cannot be read.
     pub fn stamp(&self, region: &Region) -> Result<Stamp> {
-        let Some(image) = self.image() else { return Ok(self.memory_stamp) };
+        let Some(image) = self.image_at_path() else { return Ok(self.memory_stamp) };
         let region = self.uncrop(region);
         let [times, channels, spatial @ ..] = self.file_shape();
         let [t, c] = [region.frame[0] / times, region.frame[1] / channels];

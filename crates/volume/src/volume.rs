@@ -1,6 +1,6 @@
 //! A selected part of an image: its axes, its chunks, and what reading it takes.
 
-use crate::array::{Format, Layout};
+use crate::array::{Array, Format, Layout, LentArray};
 use crate::channel::{Channel, find_channel};
 use crate::geometry::{Geometry, Guess, Reference, Resolved};
 use crate::image::Image;
@@ -24,13 +24,23 @@ const TILE_WITHOUT_CHUNKS: Index = [4, 256, 1024];
 pub(crate) enum Backing<'a> {
     Stored(Box<Image>),
     Memory { bytes: &'a [u8], geometry: Box<Geometry> },
+    Lent { array: &'a LentArray, geometry: Box<Geometry> },
 }
 
 impl Backing<'_> {
     pub fn geometry(&self) -> &Geometry {
         match self {
             Self::Stored(image) => &image.geometry,
-            Self::Memory { geometry, .. } => geometry,
+            Self::Memory { geometry, .. } | Self::Lent { geometry, .. } => geometry,
+        }
+    }
+
+    /// What decodes the chunks, unless the voxels lie in memory as they are needed.
+    pub fn array(&self) -> Option<&dyn Array> {
+        match self {
+            Self::Stored(image) => Some(&*image.array),
+            Self::Lent { array, .. } => Some(*array),
+            Self::Memory { .. } => None,
         }
     }
 }
@@ -59,7 +69,7 @@ pub struct Volume<'a> {
     pub(crate) chunk: [u64; 5],
     pub(crate) strides: [usize; 5],
     pub(crate) sharing: Sharing,
-    /// The stamp of an array in memory. It is random, since nothing tells whether an earlier run read the same.
+    /// The stamp of what is lent or in memory. It is random, since nothing tells whether an earlier run read the same.
     pub(crate) memory_stamp: u64,
 }
 
@@ -81,19 +91,22 @@ impl<'a> Volume<'a> {
     /// # Errors
     /// If the array is no 2D or 3D volume, or the selection does not suit it.
     pub fn in_memory(bytes: &'a [u8], dtype: DataType, geometry: Geometry, selection: &Selection) -> Result<Self> {
-        let shape = geometry.shape();
+        let layout = Layout::in_memory(geometry.shape(), dtype);
+        Self::select_unstored(Backing::Memory { bytes, geometry: Box::new(geometry) }, layout, selection)
+    }
+
+    /// Selects a part of a lent array.
+    ///
+    /// # Errors
+    /// As [`Self::in_memory`].
+    pub fn lent(array: &'a LentArray, geometry: Geometry, selection: &Selection) -> Result<Self> {
+        let backing = Backing::Lent { array, geometry: Box::new(geometry) };
+        Self::select_unstored(backing, array.layout().clone(), selection)
+    }
+
+    fn select_unstored(backing: Backing<'a>, layout: Layout, selection: &Selection) -> Result<Self> {
         ensure!(selection.level == 0, Usage, "an array in memory has no level {}", selection.level);
-        let layout = Layout {
-            format: Format::Memory,
-            shape: shape.clone(),
-            chunks: shape.iter().map(|&len| len.max(1)).collect(),
-            shards: None,
-            dtype,
-            fill: 0,
-            codecs: Vec::new(),
-            order: (0..shape.len()).collect(),
-        };
-        Self::select(Backing::Memory { bytes, geometry: Box::new(geometry) }, layout, selection)
+        Self::select(backing, layout, selection)
     }
 
     fn select(backing: Backing<'a>, layout: Layout, selection: &Selection) -> Result<Self> {
@@ -149,12 +162,22 @@ impl<'a> Volume<'a> {
         &self.selected_from.1
     }
 
-    /// The image that this is a part of, unless it is in memory.
+    /// The image that this is a part of, unless it is a bare array that is lent or in memory.
     pub fn image(&self) -> Option<&Image> {
         match &self.backing {
             Backing::Stored(image) => Some(image),
-            Backing::Memory { .. } => None,
+            Backing::Memory { .. } | Backing::Lent { .. } => None,
         }
+    }
+
+    /// The same, if a path leads to it, so that it can be listed, stamped and opened again.
+    pub fn image_at_path(&self) -> Option<&Image> {
+        self.image().filter(|image| !image.node.is_lent())
+    }
+
+    /// Whether all its voxels are in memory.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.backing, Backing::Memory { .. })
     }
 
     /// What to call the volume in a message.
@@ -235,7 +258,11 @@ impl<'a> Volume<'a> {
 
     /// Whether any box can be read without decoding more than it holds.
     pub(crate) fn is_read_in_pieces(&self) -> bool {
-        self.image().is_none_or(|image| image.array.is_plain() && self.layout.chunk_bytes() > LARGEST_WHOLE_PLAIN_CHUNK)
+        match &self.backing {
+            Backing::Stored(image) => image.array.is_plain() && self.layout.chunk_bytes() > LARGEST_WHOLE_PLAIN_CHUNK,
+            Backing::Memory { .. } => true,
+            Backing::Lent { array, .. } => !array.has_chunks(),
+        }
     }
 
     /// The smallest box worth reading: a chunk, or a stretch of a row where chunks are read in pieces.
@@ -264,10 +291,10 @@ impl<'a> Volume<'a> {
 
     /// The memory that a thread takes to decode chunks.
     pub fn decode_memory(&self) -> u64 {
-        match self.image() {
+        match self.backing.array() {
             None => 0,
-            Some(_) if self.is_read_in_pieces() => 2 * PIECE_BYTES,
-            Some(image) => image.array.decode_memory(),
+            Some(_) if self.is_read_in_pieces() => 2 * PIECE_BYTES.min(self.layout.chunk_bytes()),
+            Some(array) => array.decode_memory(),
         }
     }
 
@@ -283,7 +310,7 @@ impl<'a> Volume<'a> {
                 || chunk.is_multiple_of(block[axis]) && offset.is_multiple_of(block[axis])
         });
         let layer_depth = self.layer_depth(height, width).min(depth);
-        let is_in_one_buffer = self.image().is_none() || !self.is_read_in_pieces() && layer_depth <= self.chunk[2];
+        let is_in_one_buffer = self.is_in_memory() || !self.is_read_in_pieces() && layer_depth <= self.chunk[2];
         let is_borrowed = in_one_column && self.strides[4] as u64 == size && is_in_one_buffer;
         self.decode_memory() + if is_borrowed { 0 } else { layer_depth * height * width * size }
     }

@@ -90,7 +90,7 @@ impl Operation for CompareOptions {
         let pairing = setup.open_pairing("truth", &setup.operand(1), &input.template, alignment)?;
         setup.warn_of_extents(&pairing, "only the region that both cover is scored");
         // The blocks' pairs may be too many for memory, unless the volumes are there too.
-        if input.volume().image().or(pairing.overlay.volume().image()).is_some() {
+        if !(input.volume().is_in_memory() && pairing.overlay.volume().is_in_memory()) {
             setup.needs_work_folder();
         }
         Ok(Box::new(move |job| {

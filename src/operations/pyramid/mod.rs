@@ -84,7 +84,7 @@ impl Operation for PyramidOptions {
 }
 
 fn multiscale_of(first: &OpenedInput) -> Result<Multiscale> {
-    let stored = first.volume().image();
+    let stored = first.volume().image_at_path();
     let stored = stored.ok_or_else(|| error!(Usage, "this needs a stored image, not one in memory; pass its path"))?;
     let image = stored.multiscale.clone().ok_or_else(|| {
         error!(Input, "{} is not an OME-Zarr image; make one with `segtools convert --num-levels auto`", stored.root())

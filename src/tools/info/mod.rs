@@ -21,7 +21,6 @@ use segtools_macros::options;
 use segtools_volume::array::Array;
 use segtools_volume::geometry::Resolved;
 use segtools_volume::image::Image;
-use segtools_volume::store::Node;
 use segtools_volume::{ChunkWalk, Selection, Volume};
 use serde::Serialize;
 use serde_json::{Number, Value};
@@ -203,7 +202,7 @@ impl Command for InfoOptions {
     fn execute(&self, call: Call) -> Result<Finished<InfoReport>> {
         let engine = call.settings.engine()?;
         let selection = &call.settings.selection;
-        let node = Node::at(call.stored_input()?, &call.settings.access())?;
+        let node = call.arrays.node(&call.inputs[0], &call.settings.access())?;
         let image = Image::open_selected(&node, selection)?;
         image.warnings.iter().for_each(|warning| engine.monitor.warn(warning));
         let layout = image.array.layout();
@@ -251,7 +250,7 @@ impl Command for InfoOptions {
 
 impl InfoOptions {
     fn add_histograms(&self, call: Call, report: &mut InfoReport) -> Result<()> {
-        let path = call.stored_input()?.to_owned();
+        let path = call.inputs[0].clone();
         let arrays = call.arrays;
         let mut setup = Setup::new(Self::SIGNATURE.name, call.shortened())?;
         let selection = setup.settings.selection.clone();

@@ -1,9 +1,9 @@
 """Exact, fast post-processing of segmentations that are too large for memory.
 
 Each function is the command of the same name, and its keywords are that command's flags: see `help(segtools.label)`.
-A source is a path, a URL, a `zarr.Array` or a NumPy array. Given an output path, a function returns the command's
-report as a dict; without one, it returns the result in memory. `executor=` takes a `dask.distributed.Client` or a
-`concurrent.futures.Executor` whose workers see the same files.
+A source is a path, a URL, or an array of NumPy, Zarr, Dask, xarray or h5py. Given an output path, a function returns
+the command's report as a dict; without one, it returns the result in memory. `executor=` takes a
+`dask.distributed.Client` or a `concurrent.futures.Executor` whose workers see the same files.
 """
 
 from . import _commands, _native
@@ -19,6 +19,7 @@ from ._errors import (
     StorageError,
     UsageError,
 )
+from ._picture import Picture
 
 __version__: str = _native.__version__
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Error",
     "InputError",
     "MemoryLimitError",
+    "Picture",
     "RefusedError",
     "SegtoolsWarning",
     "StorageError",

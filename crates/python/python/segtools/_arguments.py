@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import UsageError, warn
+from ._errors import InputError, UsageError
+
+# A range along each axis.
+Box = tuple[slice, ...]
 
 
 def path(value: Any) -> str:
@@ -16,33 +19,24 @@ def path(value: Any) -> str:
     return str(os.path.expanduser(value))
 
 
-def location(source: Any) -> str | None:
-    """The path or URL of a source, unless it lives in memory."""
-    if isinstance(source, str | os.PathLike):
-        return path(source)
-    store = getattr(source, "store", None)
-    store = getattr(store, "_store", store)
-    if store is None or not hasattr(source, "path"):
-        return None
-    if hasattr(store, "fs"):
-        root = store.fs.unstrip_protocol(store.path)
-    else:
-        root = getattr(store, "root", None) or getattr(store, "path", None)
-    return None if root is None or str(root).startswith("memory://") else f"{root}/{source.path}".rstrip("/")
+def shape_of(box: Box) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in box)
 
 
-def voxels(source: Any) -> NDArray[Any]:
-    """A source that is not stored, in C order and this machine's byte order."""
-    if np.ma.is_masked(source):
+def refuse_mask(array: Any) -> None:
+    if np.ma.is_masked(array):
         raise UsageError("a masked array's mask would be ignored; pass its .filled(0)")
-    if hasattr(source, "__dask_graph__"):
-        warn("a dask array is computed whole, in memory; save a large one with to_zarr, and pass the path")
-    elif getattr(source, "attrs", None):
-        warn("the attributes of an array in memory are not read; pass voxel_size= and unit= if it has them")
-    array = np.asarray(source)
-    if array.dtype.kind not in "biuf" or array.ndim == 0:
-        raise UsageError(f"expected a path, a URL or an array of numbers, not this {type(source).__name__}")
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+
+
+def checked_block(block: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A part of a lazy array. That only claims a shape and a type, and NumPy would silently bend the part to them."""
+    refuse_mask(block)
+    voxels = np.asarray(block)
+    if voxels.shape != shape:
+        raise InputError(f"the array gave a block of shape {voxels.shape}, where {shape} was due; correct its chunks")
+    if not (np.can_cast(voxels.dtype, dtype) or np.array_equal(voxels.astype(dtype), voxels)):
+        raise InputError(f"the array says that it holds {dtype}, but gave a block of {voxels.dtype}; correct its dtype")
+    return voxels
 
 
 def id_text(argument: str, value: Any) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 TOLERANCE = 1e-6
 
 
-def stated_axes(source: Any, shape: tuple[int, ...]) -> list[dict[str, Any]]:
+def stated_axes(source: Any, shape: tuple[int, ...], axis_names: Sequence[Any]) -> list[dict[str, Any]]:
     """See `array` in the library's `embedded`."""
-    axes: list[dict[str, Any]] = [{"len": length} for length in shape]
+    axes: list[dict[str, Any]] = [{"len": int(length)} for length in shape]
     coordinates = getattr(source, "coords", {})
-    for axis, name in zip(axes, names(source), strict=False):
+    for axis, name in zip(axes, axis_names, strict=False):
         axis["name"] = None if name is None else str(name)
         if name in coordinates:
             axis |= spacing(coordinates[name])
@@ -24,6 +24,23 @@ def names(source: Any) -> Sequence[Any]:
     """Those of an xarray, or of a Zarr array that is not stored."""
     of_zarr = getattr(getattr(source, "metadata", None), "dimension_names", None)
     return next((found for found in [getattr(source, "dims", None), of_zarr] if isinstance(found, tuple)), ())
+
+
+def names_with_channels(intensity: Any, labels: Any, letters: Any) -> Sequence[Any]:
+    """The axes of an intensity image without names that has the labels' shape, and channels last or first.
+
+    `letters` name the labels' axes, if the caller gave them.
+    """
+    shape = tuple(getattr(intensity, "shape", ()))
+    labels_shape = tuple(getattr(labels, "shape", ()))
+    given = [letter for letter in "".join(letters or "").lower() if letter != ","]
+    of_labels = given or names(labels) or "czyx"[-len(labels_shape) :]
+    if names(intensity) or len(of_labels) != len(labels_shape) or "c" in of_labels:
+        return ()
+    # Where both fit, they are last, as in scikit-image.
+    if shape[:-1] == labels_shape:
+        return (*of_labels, "c")
+    return ("c", *of_labels) if shape[1:] == labels_shape else ()
 
 
 def spacing(coordinate: Any) -> dict[str, Any]:

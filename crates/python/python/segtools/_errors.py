@@ -1,15 +1,9 @@
-"""Exceptions and warnings. Their messages are the command's."""
+"""Exceptions and warnings."""
 
 import itertools
-import os
-import re
 import sys
-import tempfile
 import traceback
 import warnings
-
-# Ids are passed on in a temporary file, whose name starts so and has the argument's as its extension.
-ARGUMENT_FILE = "segtools-argument-"
 
 
 class Error(Exception):
@@ -44,12 +38,6 @@ class SegtoolsWarning(UserWarning):
     """Something is probably not what you want, but the run goes on."""
 
 
-def naming_arguments(message: str) -> str:
-    """A message with `keep_ids[0]` in place of the temporary file for that argument and the line below its header."""
-    file = re.escape(os.path.join(tempfile.gettempdir(), ARGUMENT_FILE)) + r"\w+\.(\w+)(?:[:,] line (\d+))?"
-    return re.sub(file, lambda found: f"{found[1]}[{int(found[2]) - 2}]" if found[2] else found[1], message)
-
-
 def from_kind(kind: str, message: str) -> Error:
     known = {
         "Usage": UsageError,
@@ -59,11 +47,11 @@ def from_kind(kind: str, message: str) -> Error:
         "Io": StorageError,
         "Cluster": ClusterError,
     }
-    return known.get(kind, Error)(naming_arguments(message))
+    return known.get(kind, Error)(message)
 
 
 def warn(message: str) -> None:
     """Warns at the first line outside this package."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     inside = itertools.takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
-    warnings.warn(naming_arguments(message), SegtoolsWarning, stacklevel=len(list(inside)) + 1)
+    warnings.warn(message, SegtoolsWarning, stacklevel=len(list(inside)) + 1)

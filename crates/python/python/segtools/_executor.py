@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _native
 from ._errors import UsageError
+from ._host import Host
 
 # The attempt of each task that is running in this process.
 _running: list[str] = []
@@ -13,7 +14,7 @@ _running: list[str] = []
 def work(attempt: str, number: int) -> None:
     _running.append(attempt)
     try:
-        _native.work(attempt, number)
+        _native.work(attempt, number, Host())
     finally:
         _running.remove(attempt)
 

@@ -2,13 +2,12 @@
 
 import difflib
 import inspect
-import json
-import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from . import _native
-from ._call import Command, Parameter, call
+from ._call import call
+from ._declarations import COMMANDS, Command, Parameter
+from ._docstrings import docstring
 from ._errors import UsageError
 
 
@@ -16,18 +15,6 @@ def declare(parameter: Parameter, kind: Any) -> inspect.Parameter:
     default = inspect.Parameter.empty if parameter.is_required else parameter.default
     annotation = parameter.annotation + (" | None" if default is None else "")
     return inspect.Parameter(parameter.name, kind, default=default, annotation=annotation)
-
-
-def paragraph(text: str) -> str:
-    return textwrap.fill(f"{text.rstrip('.')}.", 100, initial_indent="    ", subsequent_indent="    ")
-
-
-def docstring(command: Command) -> str:
-    """In NumPy's style."""
-    lines = [f"{command.about}.", "", "Parameters", "----------"]
-    for parameter in [*command.positional, *command.keywords.values()]:
-        lines += [f"{parameter.name} : {parameter.annotation}", paragraph(parameter.help)]
-    return "\n".join([*lines, "", "Returns", "-------", command.returns, paragraph(command.result_help)])
 
 
 def define(command: Command) -> Callable[..., Any]:
@@ -53,4 +40,4 @@ def define(command: Command) -> Callable[..., Any]:
 
 
 def define_all() -> dict[str, Callable[..., Any]]:
-    return {command.name: define(command) for command in map(Command.of, json.loads(_native.functions()))}
+    return {command.name: define(command) for command in COMMANDS}

@@ -1,6 +1,7 @@
 """The columns of what Python has in place of a map or a file of pairs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +17,15 @@ FRAME = ["t", "c"]
 FIELD = ["well", "field"]
 MAP_NAMES = ["label", "value"]
 PAIR_NAMES = ["label_a", "label_b"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """See `table` in the library's `embedded`."""
+
+    name: str
+    bytes: NDArray[np.uint8]
+    dtype: str
 
 
 def columns(argument: str, table: Any, column: str | None) -> Columns:

@@ -1,11 +1,11 @@
 """The types that the functions' annotations name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
-# A path, a URL, a zarr.Array, or anything that NumPy makes an array of.
+# A path, a URL, or an array of NumPy, Zarr, Dask, xarray, h5py or the like.
 Source: TypeAlias = Any
 # A path, some ids, or a table of pandas, polars or pyarrow with a `label` column.
 Ids: TypeAlias = Any
@@ -17,4 +17,6 @@ Named: TypeAlias = Mapping[str, Source] | str | Sequence[str]
 Setting: TypeAlias = float | str | Sequence[float | str]
 # Text as the flag takes it, or the items of a list that the flag takes with commas.
 Text: TypeAlias = str | Sequence[str | slice]
+# Is given a stage's name, the steps that are done, and their total if that is known.
+Progress: TypeAlias = Callable[[str, int, int | None], object]
 Report: TypeAlias = dict[str, Any]

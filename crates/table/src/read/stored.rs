@@ -2,8 +2,7 @@
 
 use super::{Rows, TableReader};
 use crate::Table;
-use crate::table::Scale;
-use crate::write::{UNIT_NOTE, VOXEL_SIZE_NOTE};
+use crate::table::{Scale, UNIT_NOTE, VOXEL_SIZE_NOTE};
 use segtools_base::{Result, error};
 use std::path::Path;
 

@@ -7,8 +7,6 @@ mod parquet;
 mod tests;
 mod text;
 
-pub(crate) use self::parquet::{UNIT_NOTE, VOXEL_SIZE_NOTE};
-
 use self::parquet::{EncodedColumn, ParquetEncoder, ParquetFile};
 use crate::Table;
 use segtools_base::encoding::{Put, Take};

@@ -15,11 +15,6 @@ use parquet::schema::types::{ColumnPath, SchemaDescriptor, Type};
 use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
-/// The key of the unit of length in a file's metadata.
-pub(crate) const UNIT_NOTE: &str = "unit";
-/// The key of the voxel size, a JSON list.
-pub(crate) const VOXEL_SIZE_NOTE: &str = "voxel_size";
-
 pub(super) struct ParquetEncoder {
     schema: SchemaDescriptor,
     properties: Arc<WriterProperties>,
@@ -115,10 +110,7 @@ fn field(column: &Column) -> Result<Type> {
 }
 
 fn properties(empty: &Table) -> WriterProperties {
-    let notes = vec![
-        KeyValue::new(UNIT_NOTE.to_owned(), empty.scale.unit_note().to_owned()),
-        KeyValue::new(VOXEL_SIZE_NOTE.to_owned(), serde_json::json!(empty.scale.voxel_size).to_string()),
-    ];
+    let notes = Vec::from(empty.scale.notes().map(|(key, value)| KeyValue::new(key, value)));
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)

@@ -45,6 +45,20 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// That of an array in C order, which is all one chunk.
+    pub(crate) fn in_memory(shape: Vec<u64>, dtype: DataType) -> Self {
+        Self {
+            format: Format::Memory,
+            chunks: shape.iter().map(|&len| len.max(1)).collect(),
+            shards: None,
+            dtype,
+            fill: 0,
+            codecs: Vec::new(),
+            order: (0..shape.len()).collect(),
+            shape,
+        }
+    }
+
     /// Refuses shapes that are malformed or beyond the limits, so that no later arithmetic overflows.
     pub(crate) fn check(&self) -> Result<()> {
         let rank = self.shape.len();

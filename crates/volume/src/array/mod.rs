@@ -4,6 +4,7 @@ mod document;
 mod keyed;
 mod keys;
 mod layout;
+mod lent;
 mod n5;
 mod shard;
 mod zarr;
@@ -16,6 +17,7 @@ use std::ops::Range;
 pub use document::Document;
 pub use keys::ChunkKeys;
 pub use layout::{Format, Layout, MAX_CHUNK_BYTES, MAX_CHUNKS_IN_SHARD, MAX_RANK};
+pub use lent::{BoxReader, LentArray};
 
 /// The number of a position in a grid, in C order.
 pub fn ravel(position: &[u64], counts: &[u64]) -> u64 {

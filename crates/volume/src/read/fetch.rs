@@ -1,7 +1,7 @@
 //! Getting at a chunk's voxels: by decoding it, from another thread that has, or from its tiles.
 
 use super::{Piece, PieceBuffers, Reader, Visits};
-use crate::array::{Array, ravel};
+use crate::array::{Array, LentArray, ravel};
 use crate::cache::BOOKKEEPING_BYTES;
 use crate::rechunk::{TiledChunk, Tiling};
 use crate::volume::Backing;
@@ -22,6 +22,8 @@ pub(super) enum Fetched<'a> {
     Tiled(TiledChunk),
     /// Still in its file, where it is not compressed.
     Plain(&'a dyn Array),
+    /// Still with a lender, which gives any box.
+    Lent(&'a LentArray),
 }
 
 /// What threads share of a chunk.
@@ -42,14 +44,16 @@ pub(crate) struct KeptKey {
 impl<'a> Reader<'a> {
     pub(super) fn fetch(&self, piece: Piece, buffers: &mut PieceBuffers) -> Result<Fetched<'a>> {
         let volume = self.volume;
-        let Backing::Stored(image) = &volume.backing else { return Ok(Fetched::Whole) };
-        let array = &*image.array;
+        let Some(array) = volume.backing.array() else { return Ok(Fetched::Whole) };
         buffers.kept = None;
         if volume.is_known_absent(&piece.region.frame, &piece.region.start) {
             return Ok(Fetched::Absent);
         }
         if volume.is_read_in_pieces() {
-            return Ok(Fetched::Plain(array));
+            return Ok(match volume.backing {
+                Backing::Lent { array, .. } => Fetched::Lent(array),
+                Backing::Stored(_) | Backing::Memory { .. } => Fetched::Plain(array),
+            });
         }
         let number = self.chunk_number(piece);
         if let Some(tiled) = self.shared.rechunker.find(number) {
@@ -67,7 +71,9 @@ impl<'a> Reader<'a> {
             Ok(match tiled.map_or_else(|| self.decode(array, piece, buffers), Ok)? {
                 Fetched::Absent => Kept::Absent,
                 Fetched::Tiled(tiled) => Kept::Tiled(tiled),
-                Fetched::Whole | Fetched::Plain(_) => Kept::Voxels(Arc::new(std::mem::take(&mut buffers.decoded))),
+                Fetched::Whole | Fetched::Plain(_) | Fetched::Lent(_) => {
+                    Kept::Voxels(Arc::new(std::mem::take(&mut buffers.decoded)))
+                }
             })
         };
         let weight = |kept: &Kept| match kept {

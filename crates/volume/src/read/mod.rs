@@ -3,7 +3,7 @@
 mod fetch;
 mod visits;
 
-use crate::array::{Array, ChunkBuffers};
+use crate::array::{Array, ChunkBuffers, Layout, LentArray};
 use crate::cache::BOOKKEEPING_BYTES;
 use crate::rechunk::TiledChunk;
 use crate::sharing::Shared;
@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
             }
             // No memory may be planned for a copy, but the buffer for the decoded chunk is free.
             Fetched::Absent | Fetched::Tiled(_) => |buffers| &mut buffers.decoded,
-            Fetched::Whole | Fetched::Plain(_) => |buffers| &mut buffers.assembled,
+            Fetched::Whole | Fetched::Plain(_) | Fetched::Lent(_) => |buffers| &mut buffers.assembled,
         };
         let mut bytes = std::mem::take(target(buffers));
         self.assemble(piece, fetched, buffers, &Assembly::new(piece.region, dtype.size(), &mut bytes))?;
@@ -240,6 +240,7 @@ impl<'a> Reader<'a> {
             }
             Fetched::Tiled(chunk) => self.read_tiles(&chunk, piece, buffers, assembly)?,
             Fetched::Plain(array) => self.read_by_range(array, piece, buffers, assembly)?,
+            Fetched::Lent(array) => self.read_from_lender(array, &piece.region, buffers, assembly)?,
         }
         Ok(())
     }
@@ -289,11 +290,8 @@ impl<'a> Reader<'a> {
         let len = (last_byte + size) as u64;
         // Reading across gaps beats more requests, up to a point.
         if len > PIECE_BYTES || len > (4 * piece.region.voxels() * size as u64).max(16 << 10) {
-            let axis = (0..3).filter(|&axis| dims[axis] > 1).max_by_key(|&axis| strides[axis]).unwrap_or(0);
-            let Region { start, end, .. } = piece.region;
-            let middle = start[axis].midpoint(end[axis]);
-            let halves = [piece.region.with(axis, start[axis], middle), piece.region.with(axis, middle, end[axis])];
-            return halves
+            return self
+                .halves(&piece.region)
                 .into_iter()
                 .try_for_each(|half| self.read_by_range(array, volume.piece(half), buffers, assembly));
         }
@@ -306,6 +304,39 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Copies a box of a lent array that has no chunks, halving it until reads are small.
+    fn read_from_lender(
+        &self,
+        array: &LentArray,
+        region: &Region,
+        buffers: &mut PieceBuffers,
+        assembly: &Assembly,
+    ) -> Result<()> {
+        let space = &self.volume.space;
+        let size = self.volume.dtype().size();
+        if region.voxels() * size as u64 > PIECE_BYTES {
+            let halves = self.halves(region);
+            return halves.iter().try_for_each(|half| self.read_from_lender(array, half, buffers, assembly));
+        }
+        let starts = space.to_axes(region.frame, region.start);
+        let lens = space.to_axes([1, 1], region.shape());
+        let ranges = Vec::from_iter(starts.iter().zip(&lens).map(|(&start, len)| start..start + len));
+        array.read_box(&ranges, &mut buffers.decoded)?;
+        let [_, _, strides @ ..] = space.to_slots(&Layout::in_memory(lens, self.volume.dtype()).strides(), 0);
+        self.copy(&buffers.decoded, strides, region, assembly);
+        Ok(())
+    }
+
+    /// Cuts a box across the axis along which its voxels lie furthest apart.
+    fn halves(&self, region: &Region) -> [Region; 2] {
+        let dims = region.dims();
+        let strides = self.volume.spatial_strides();
+        let axis = (0..3).filter(|&axis| dims[axis] > 1).max_by_key(|&axis| strides[axis]).unwrap_or(0);
+        let Region { start, end, .. } = *region;
+        let middle = start[axis].midpoint(end[axis]);
+        [region.with(axis, start[axis], middle), region.with(axis, middle, end[axis])]
     }
 
     fn copy(&self, source: &[u8], strides: [usize; 3], part: &Region, assembly: &Assembly) {

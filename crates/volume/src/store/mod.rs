@@ -6,6 +6,7 @@ mod container;
 #[cfg(test)]
 mod damage_tests;
 mod file_system;
+mod lent;
 mod references;
 mod remote;
 mod span;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use file_system::{absolute, is_network_folder};
+pub use lent::KeyReader;
 pub(crate) use remote::part_bytes;
 pub use span::Span;
 
@@ -94,6 +96,10 @@ pub(crate) trait Store: Send + Sync {
 
     fn as_remote(&self) -> Option<&remote::Remote> {
         None
+    }
+
+    fn is_lent(&self) -> bool {
+        false
     }
 
     fn is_writable(&self) -> bool {
@@ -352,6 +358,12 @@ impl Node {
     /// Deletes the file, if it exists.
     pub fn remove(&self) -> Result<()> {
         self.store.remove(&self.key)
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
 }
 
