@@ -54,7 +54,7 @@ pub fn array<'a>(bytes: &'a [u8], dtype: &str, axes: &str) -> Result<Input<'a>> 
 }
 
 /// An array that the caller reads, a box at a time. `chunks` is the shape that it decodes or computes as a whole, if
-/// any. The rest is as for [`array`].
+/// any. The rest is as for [`array()`].
 pub fn lent_array(
     reader: Box<dyn BoxReader>,
     dtype: &str,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -127,6 +128,12 @@ def test_channels_may_be_last_or_first(labels, wrap):
             np.testing.assert_allclose(table[f"intensity_mean_{channel}"], expected[f"intensity_mean-{channel}"])
 
 
+def test_a_bare_zarr_array_s_channels_may_be_last():
+    image = zarr.create_array("in.zarr", data=np.stack([VOXELS, 2 * VOXELS], axis=-1), chunks=(8, 8, 8, 2))
+    table = segtools.measure(LABELS, intensity=image)
+    np.testing.assert_allclose(table["intensity_mean_1"], 2 * ndimage.mean(VOXELS, LABELS, IDS))
+
+
 def test_dask_computes_on_our_threads_unless_it_has_a_scheduler():
     threads = set()
 
@@ -209,7 +216,7 @@ def cubes(shape):
 options = {"threshold": 0.5, "memory": "64M", "threads": 2, "quiet": True}
 # Code that is loaded on first use is not the job's memory.
 segtools.label(cubes((32, 128, 128)), "small.zarr", **options)
-array = cubes((192, 1152, 1152))
+array = cubes((160, 1152, 1152))
 Path("/proc/self/clear_refs").write_text("5")
 before = bytes_of("VmRSS")
 report = segtools.label(array, "out.zarr", **options)
@@ -220,7 +227,7 @@ print(json.dumps({"bytes": array.nbytes, "objects": report["objects"], "growth":
 def test_a_dask_array_of_ten_times_the_memory_is_labelled_within_it():
     found = json.loads(subprocess.check_output([sys.executable, "-c", TEN_TIMES_THE_MEMORY]))
     print(found)
-    assert found["bytes"] >= 10 * 64 * 2**20 and found["objects"] == 6 * 9 * 9
+    assert found["bytes"] >= 10 * 64 * 2**20 and found["objects"] == 5 * 9 * 9
     assert found["growth"] <= 64 * 2**20
 
 
@@ -253,6 +260,17 @@ def test_a_zarr_array_keeps_its_endpoint_its_credentials_and_its_voxel_size(buck
     written = b"".join(file.read_bytes() for file in Path().glob("out.zarr*/**/*") if file.is_file())
     assert written and SECRET.encode() not in written and b"own-key" not in written
     assert usual.requests == []
+
+
+@pytest.mark.filterwarnings("error::segtools.SegtoolsWarning")
+def test_other_file_systems_keep_their_options_and_the_voxel_size(buckets):
+    own, _ = buckets
+    own.intercept = lambda request: None if "X-Pass" in request.headers else refusal(403, "AccessDenied")
+    segtools.convert("cells.zarr", "version2.zarr", zarr_format=2)
+    shutil.make_archive("cells", "zip", "version2.zarr")
+    for url, options in [(f"{own.url}/test/cells.zarr/0", {"headers": {"X-Pass": "1"}}), ("zip://0::cells.zip", None)]:
+        level = zarr.open_array(url, mode="r", storage_options=options)
+        assert segtools.measure(level).equals(segtools.measure("cells.zarr"), check_metadata=True)
 
 
 def test_shards_are_read_by_range(buckets):

@@ -23,18 +23,21 @@ class Overlap:
 
 
 class DaskBoxes:
-    """Slicing the array would optimise its whole graph anew for each box, so that is done once here."""
+    """Slicing the array would go through its whole graph for each box, so the graph is built once here."""
 
     def __init__(self, array: Any) -> None:
         import dask
 
-        (array,) = dask.optimize(array)
+        configured = dask.base.get_scheduler()
+        # Our own threads compute blocks side by side. Callbacks, such as Dask's progress bar, would run for each.
+        self.compute = configured or functools.partial(dask.get, callbacks=[])
+        # Optimising would drop the blocks that a cluster has persisted from the graph.
+        if configured is None:
+            (array,) = dask.optimize(array)
         self.name = array.name
         self.dtype = array.dtype
         self.graph = dict(array.__dask_graph__())
         self.edges = [[0, *itertools.accumulate(lens)] for lens in array.chunks]
-        # Our own threads compute blocks side by side. Callbacks, such as Dask's progress bar, would run for each.
-        self.compute = dask.base.get_scheduler() or functools.partial(dask.get, callbacks=[])
 
     def __getitem__(self, box: Box) -> NDArray[Any]:
         parts = list(itertools.product(*map(overlaps, self.edges, box)))

@@ -46,7 +46,7 @@ class Speller:
 
     def word(self, parameter: Parameter, value: Any) -> str:
         if parameter.name == "intensity":
-            return self.volume(value, _axes.names_with_channels(value, self.sources[0], self.flags.get("axes")))
+            return self.intensity(value)
         spell_argument: Any = {"ids": self.ids, "table": self.table, "named": self.named}
         if parameter.kind in spell_argument:
             return str(spell_argument[parameter.kind](parameter.name, value))
@@ -57,11 +57,23 @@ class Speller:
         self.passed.append(passed)
         return f"memory:{len(self.passed) - 1}"
 
-    def volume(self, source: Any, axis_names: Sequence[Any] = ()) -> str:
+    def intensity(self, image: Any) -> str:
+        names = _axes.names_with_channels(image, self.sources[0], self.flags.get("axes"))
+        if not names:
+            return self.volume(image)
+        if not _stores.is_zarr(image):
+            return self.keep_volume(self.array(image, names))
+        # A store may name the axes in attributes, or in an image above the array, whose channels are never last.
+        is_bare = not image.attrs and image.shape[1:] != self.sources[0].shape
+        return self.keep_volume(pass_array(image, names)) if is_bare else self.volume(image)
+
+    def volume(self, source: Any) -> str:
         if (found := _stores.location(source, "anonymous" in self.flags)) is not None:
             self.are_volumes_in_memory = False
             return found
-        volume = self.lent_node(source) or self.array(source, axis_names)
+        return self.keep_volume(self.lent_node(source) or self.array(source, _axes.names(source)))
+
+    def keep_volume(self, volume: BorrowedArray | LentArray | LentNode) -> str:
         self.are_volumes_in_memory &= volume.is_in_memory
         return self.keep(volume)
 
@@ -88,7 +100,7 @@ class Speller:
         return "pyramid" if self.command.name == "pyramid" else None
 
     def array(self, source: Any, axis_names: Sequence[Any]) -> BorrowedArray | LentArray:
-        array = pass_array(source, axis_names or _axes.names(source))
+        array = pass_array(source, axis_names)
         if _stores.is_zarr(source):
             warn("only zarr-python can read this array, so its voxel size is not read; pass voxel_size= and unit=")
         elif getattr(source, "attrs", None):
@@ -105,7 +117,7 @@ class Speller:
     def table(self, argument: str, table: Any) -> str:
         if isinstance(table, str | os.PathLike):
             return path(table)
-        columns = _tables.columns(argument, table, self.column)
+        columns = _tables.columns(argument, table, self.flags.get("column"))
         if self.is_on_plate:
             return self.file_of(argument, columns)
         if len(set(zip(*(columns.pop(name).tolist() for name in _tables.FIELD if name in columns), strict=True))) > 1:

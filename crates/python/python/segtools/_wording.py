@@ -1,5 +1,6 @@
 """Puts the command line's messages and help in Python's terms: `--memory 64M` becomes `memory="64M"`."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,6 +11,9 @@ from ._declarations import COMMANDS, Parameter
 
 # Ids are passed on in a temporary file, whose name starts so and has the argument's as its extension.
 ARGUMENT_FILE = "segtools-argument-"
+
+# Scripts for release 0.1.0 may look for this very text, so it stays beside its translation.
+MATCHED_BY_OLD_SCRIPTS = "--cluster-arg needs --cluster slurm"
 
 # A message may name another command's flag.
 PARAMETERS = {parameter.flag: parameter for command in COMMANDS for parameter in command.keywords.values()}
@@ -51,7 +55,10 @@ class Wording:
 
     def __init__(self, words: Iterable[str] = ()) -> None:
         self.given_flags = set()
-        own_texts = {os.getcwd()} if words else set()
+        own_texts = set()
+        # Messages have absolute paths. The current folder may have been deleted.
+        with contextlib.suppress(OSError):
+            own_texts.add(os.getcwd())
         for word in words:
             flag, _, value = word.partition("=")
             if flag in PARAMETERS:
@@ -64,7 +71,8 @@ class Wording:
         self.pattern = "|".join([POINTED_AT, *own, QUOTED_CALL, QUOTED_FLAG, QUOTED_FOR_SHELL, OF_PARSER, IN_SENTENCE])
 
     def __call__(self, message: str) -> str:
-        return re.sub(self.pattern, self.reword, naming_arguments(message))
+        reworded = re.sub(self.pattern, self.reword, naming_arguments(message))
+        return f"{reworded} (in the shell: {message})" if message == MATCHED_BY_OLD_SCRIPTS else reworded
 
     def reword(self, found: re.Match[str]) -> str:
         if found["command"]:
