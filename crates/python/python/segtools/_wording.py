@@ -64,8 +64,8 @@ class Wording:
             if flag in PARAMETERS:
                 self.given_flags.add(word)
             own_texts.add(value if flag in PARAMETERS else word)
-        # A message may have a path in another form, or a template that is filled in.
-        parts = {part.strip() for text in own_texts for part in re.split(r"/|\{\}", text)}
+        # A message may have a path in another form, an item of a list, or a template that is filled in.
+        parts = {part.strip() for text in own_texts for part in re.split(r"[/,]|\{\}", text)}
         like_flags = sorted((part for part in parts if re.search(FLAG, part)), key=len, reverse=True)
         own = [rf"'?{re.escape(part)}(?![\w-])" for part in like_flags]
         self.pattern = "|".join([POINTED_AT, *own, QUOTED_CALL, QUOTED_FLAG, QUOTED_FOR_SHELL, OF_PARSER, IN_SENTENCE])
