@@ -30,9 +30,9 @@ mod components;
 
 mod input;
 
-mod object;
-
 mod measurements;
+
+mod object;
 
 mod options;
 

@@ -1,9 +1,9 @@
 //! One object in memory, and the caller's functions of it.
 
+use crate::measurements::Column;
 use ndarray::{ArrayD, Axis, IxDyn};
 use segtools_base::Result;
 use segtools_grid::{DataType, Scalar, with_scalar};
-use segtools_table::condition::Heading;
 use std::ops::Range;
 
 /// An object's box, as scikit-image's `regionprops` gives it. See [`Objects`](crate::Objects).
@@ -74,7 +74,7 @@ pub trait ExtraProperties: Send + Sync {
     ///
     /// # Errors
     /// If the caller's function fails.
-    fn columns(&self) -> Result<Vec<Heading>>;
+    fn columns(&self) -> Result<Vec<Column>>;
 }
 
 impl std::fmt::Debug for dyn ExtraProperties {

@@ -5,6 +5,7 @@ use crate::job::command::{Call, Command, Signature};
 use crate::job::report::Report;
 use crate::job::settings::Settings;
 use crate::job::{Operation, parts_of};
+use crate::operations::objects::ObjectsOptions;
 use crate::sources::rebuild::{Part, to_json};
 use crate::stages::paint::Painted;
 use segtools_base::{Result, error};
@@ -56,6 +57,9 @@ registry! {
         demo::{DemoOptions, Demo},
     }
 }
+
+/// What only the libraries have.
+pub(crate) const OBJECTS: Entry = Entry::tool::<ObjectsOptions>();
 
 /// A command, without its types.
 pub(crate) struct Entry {

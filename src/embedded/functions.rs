@@ -5,9 +5,10 @@ use super::examples::{self, Example};
 use crate::arguments::{self, INSTEAD_OF_OUTPUT, WithoutOutput};
 use crate::job::command::{Operand, Product};
 use crate::options::{IdFile, NamedVolume, Setting, TablePath, VolumePath};
-use crate::registry::{COMMANDS, Entry};
+use crate::registry::{COMMANDS, Entry, OBJECTS};
 use clap::{Arg, ArgAction};
 use serde::Serialize;
+use serde_json::Value;
 use std::any::TypeId;
 use std::path::PathBuf;
 
@@ -23,6 +24,8 @@ pub(super) struct Function {
     pub(super) inputs: Vec<Parameter>,
     pub(super) output: Option<Parameter>,
     pub(super) keywords: Vec<Parameter>,
+    /// How many of the first keywords may be given by position too.
+    pub(super) leading_keywords: usize,
     /// The result's annotation.
     pub(super) returns: String,
     /// The annotation of the product, if that is returned where it has no destination.
@@ -37,7 +40,7 @@ pub(super) struct Parameter {
     pub name: String,
     pub annotation: String,
     pub is_required: bool,
-    pub default: Option<&'static str>,
+    pub default: Option<Value>,
     help: String,
     kind: Kind,
     /// Whether each item of a list is a flag of its own.
@@ -60,9 +63,9 @@ enum Kind {
     Text,
 }
 
-/// Every command, in the registry's order.
+/// Every command in the registry's order, and `objects`.
 pub(super) fn all() -> Vec<Function> {
-    COMMANDS.iter().map(Function::of).collect()
+    COMMANDS.iter().map(Function::of).chain([Function::objects()]).collect()
 }
 
 /// Every command, as JSON.
@@ -79,6 +82,11 @@ impl Function {
         if keywords.iter().any(|keyword| keyword.name == "workers") {
             let help = "A `dask.distributed.Client` or `concurrent.futures.Executor` whose workers see the same files";
             keywords.push(Parameter::new("executor", Kind::Text, "Any", help));
+        }
+        if signature.name == "measure" {
+            let help = "Functions of each object's mask, or of its mask and intensities, as scikit-image takes them: a \
+                        list, or a dict by name. Each gives a column, or `name-0` and so on for an array";
+            keywords.push(Parameter::new("extra_properties", Kind::Text, "Functions", help));
         }
         let help =
             "Show no progress or notes on `sys.stderr`. Default: only when the inputs and the result are in memory";
@@ -107,6 +115,7 @@ impl Function {
             inputs: signature.inputs.iter().map(Parameter::of_input).collect(),
             output: signature.product.operand().map(output),
             keywords,
+            leading_keywords: 0,
             returns: product_in_memory.map_or(report.to_owned(), |product| format!("{report} | {product}")),
             product_in_memory,
             result_help: match signature.product {
@@ -116,6 +125,21 @@ impl Function {
                 Product::Report | Product::Nothing => "The report as a dict",
             },
             examples: examples::of(entry),
+        }
+    }
+
+    /// Its first arguments come in the order that scikit-image's users expect.
+    fn objects() -> Self {
+        const LEADING: [&str; 4] = ["intensity", "ids", "where", "margin"];
+        let mut function = Self::of(&OBJECTS);
+        let place = |keyword: &Parameter| LEADING.iter().position(|&name| name == keyword.name);
+        function.keywords.sort_by_key(|keyword| place(keyword).unwrap_or(LEADING.len()));
+        function.keywords[LEADING.len() - 1].default = Some(0.into());
+        Self {
+            leading_keywords: LEADING.len(),
+            returns: "Iterator[Object]".to_owned(),
+            result_help: "Each has scikit-image's `label`, `slice`, `image` and `image_intensity`; see `segtools.Object`",
+            ..function
         }
     }
 
@@ -140,7 +164,7 @@ impl Parameter {
 
     fn of_input(input: &Operand) -> Self {
         let parameter = Self::new(input.name, Kind::Volume, "Source", input.help);
-        Self { is_required: input.default.is_none(), default: input.default, ..parameter }
+        Self { is_required: input.default.is_none(), default: input.default.map(Value::from), ..parameter }
     }
 
     fn of_flag(flag: &Arg) -> Self {

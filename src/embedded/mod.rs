@@ -11,7 +11,9 @@ use crate::builder::collect_rows;
 use crate::input::{Arrays, Input, Place};
 use crate::job::command::{Call, Destination, Product};
 use crate::job::settings::OWN_COMMAND;
-use crate::registry::{COMMANDS, Entry};
+use crate::object::Object;
+use crate::registry::{COMMANDS, Entry, OBJECTS, Outcome};
+use clap::ArgMatches;
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::Observer;
 use segtools_blockwise::cluster::Launcher;
@@ -23,6 +25,7 @@ use segtools_volume::geometry::Geometry;
 use segtools_volume::store::Node;
 use std::sync::Arc;
 
+pub use crate::object::ExtraProperties;
 pub use crate::stages::paint::Painted;
 pub use crate::worker::work;
 pub use segtools_volume::array::BoxReader;
@@ -101,26 +104,28 @@ pub fn set_own_command(command: Vec<String>) {
     OWN_COMMAND.get_or_init(|| command);
 }
 
-/// Runs the command that the first word names. `launcher` starts its workers, if it has one.
-pub fn call(
-    words: Vec<String>,
-    arrays: Vec<Input>,
-    observer: Arc<dyn Observer>,
-    launcher: Option<Arc<dyn Launcher>>,
-) -> Result<Returned> {
+/// What a call is given beside its words and arrays.
+pub struct Caller {
+    /// Who is told of progress.
+    pub observer: Arc<dyn Observer>,
+    /// What starts the workers.
+    pub launcher: Option<Arc<dyn Launcher>>,
+    /// Further columns for `measure`.
+    pub extra_properties: Option<Arc<dyn ExtraProperties>>,
+}
+
+impl From<Arc<dyn Observer>> for Caller {
+    fn from(observer: Arc<dyn Observer>) -> Self {
+        Self { observer, launcher: None, extra_properties: None }
+    }
+}
+
+/// Runs the command that the first word names.
+pub fn call(words: Vec<String>, arrays: Vec<Input>, caller: Caller) -> Result<Returned> {
     let entry =
         words.first().and_then(|name| Entry::named(name)).ok_or_else(|| error!(Usage, "there is no such command"))?;
-    let words =
-        arguments::parser(entry, WithoutOutput::KeepInMemory).try_get_matches_from(words).map_err(first_paragraph)?;
-    let command = (entry.parse)(&words)?;
-    let arrays = Arrays(arrays);
-    let run = |destination: Destination| {
-        let mut settings = command.settings();
-        settings.run.observer = Some(observer);
-        settings.launcher = launcher;
-        let inputs = arguments::inputs(entry, &words);
-        command.run(Call { inputs, arrays: &arrays, destination: destination.shortened(), settings })
-    };
+    let words = parse(entry, words)?;
+    let run = |destination: Destination| run(entry, &words, arrays, caller, destination);
     let destination = match (arguments::output(&words), entry.signature.product) {
         (Some(path), _) => Destination::Path(path),
         (None, Product::Table) => return collect_rows(|rows| run(rows).map(drop)).map(Returned::Table),
@@ -129,6 +134,36 @@ pub fn call(
     };
     let outcome = run(destination)?;
     Ok(outcome.array.map_or_else(|| Returned::Report(outcome.report.to_string()), Returned::Volume))
+}
+
+/// Visits the objects that the words of `objects` ask for.
+pub fn objects(
+    words: Vec<String>,
+    arrays: Vec<Input>,
+    caller: Caller,
+    visit: &mut dyn FnMut(Object) -> Result<()>,
+) -> Result<()> {
+    run(&OBJECTS, &parse(&OBJECTS, words)?, arrays, caller, Destination::Objects(visit)).map(drop)
+}
+
+fn parse(entry: &Entry, words: Vec<String>) -> Result<ArgMatches> {
+    arguments::parser(entry, WithoutOutput::KeepInMemory).try_get_matches_from(words).map_err(first_paragraph)
+}
+
+fn run(
+    entry: &Entry,
+    words: &ArgMatches,
+    arrays: Vec<Input>,
+    caller: Caller,
+    destination: Destination,
+) -> Result<Outcome> {
+    let command = (entry.parse)(words)?;
+    let mut settings = command.settings();
+    settings.run.observer = Some(caller.observer);
+    settings.launcher = caller.launcher;
+    settings.own.functions.extend(caller.extra_properties);
+    let inputs = arguments::inputs(entry, words);
+    command.run(Call { inputs, arrays: &Arrays(arrays), destination: destination.shortened(), settings })
 }
 
 /// The rest of the parser's message is about the shell.

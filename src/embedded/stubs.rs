@@ -9,14 +9,15 @@ const HEAD: &str = "\
 # Written by `cargo run -- python-stubs`. To change it, change the command's options in Rust.
 # fmt: off
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
 import pyarrow
 from numpy.typing import NDArray
 
+from ._object import Object
 from ._picture import Picture
-from ._types import Ids, Named, Path, Progress, Report, Setting, Source, Table, Text
+from ._types import Functions, Ids, Named, Path, Progress, Report, Setting, Source, Table, Text
 ";
 
 pub(crate) fn text() -> String {
@@ -67,8 +68,9 @@ fn is_switch(parameter: &Parameter) -> bool {
 
 fn definition(function: &Function, overload: &Overload) -> Vec<String> {
     let declare = |parameter| overload.declaration(parameter);
-    let positional = function.inputs.iter().chain(&function.output).map(declare);
-    let keywords = function.keywords.iter().map(declare);
+    let (leading, keywords) = function.keywords.split_at(function.leading_keywords);
+    let positional = function.inputs.iter().chain(&function.output).chain(leading).map(declare);
+    let keywords = keywords.iter().map(declare);
     let mut lines = vec![format!("def {}(", function.name)];
     lines.extend(fill_lines(positional.chain(["*".to_owned()])));
     lines.extend(fill_lines(keywords));
@@ -82,8 +84,8 @@ impl Overload<'_> {
         let Parameter { name, annotation, .. } = parameter;
         let is_given = self.given.is_some_and(|given| given.name == *name);
         let is_left_out = self.left_out.iter().any(|left_out| left_out.name == *name);
-        match parameter.default {
-            Some(default) => format!("{name}: {annotation} = \"{default}\""),
+        match &parameter.default {
+            Some(default) => format!("{name}: {annotation} = {default}"),
             None if is_given && is_switch(parameter) => format!("{name}: Literal[True]"),
             None if is_given || parameter.is_required => format!("{name}: {annotation}"),
             None if is_left_out && is_switch(parameter) => format!("{name}: Literal[False] | None = None"),

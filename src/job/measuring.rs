@@ -5,8 +5,8 @@ use super::object_table::ObjectTable;
 use super::properties::{Labels, Offered, Properties};
 use super::relatives::Relatives;
 use super::{Job, Setup, intensity};
-use crate::measurements::Context;
 use crate::measurements::groups::Group;
+use crate::measurements::{Column, Context};
 use crate::object::ExtraProperties;
 use crate::options::{RelativeOptions, TableOptions};
 use crate::sources::aligned::{Alignment, Intensity};
@@ -157,7 +157,7 @@ impl<'a> Measuring<'a> {
         }
         let mut extras = self.extras.clone();
         for function in &self.functions {
-            extras.push(Extra::own(function.columns()?));
+            extras.push(Extra::own(Column::headings(function.columns()?)));
         }
         self.columns_spec.columns(&self.relatives.describe(), &extras).map(Arc::new)
     }

@@ -1,9 +1,9 @@
 //! The measurements that a table can have, and the passes that take those which it needs.
 
 use super::Job;
-use crate::measurements::Context;
 use crate::measurements::erased::SharedMeasurement;
 use crate::measurements::groups::Group;
+use crate::measurements::{Column, Context};
 use crate::sources::aligned::Intensity;
 use crate::sources::runs::SharedRuns;
 use crate::sources::voxels::SharedVoxels;
@@ -28,9 +28,7 @@ pub(super) struct Offered {
 impl Offered {
     /// What a table needs to know of each.
     pub fn describe(&self, space: &Space) -> Vec<Extra> {
-        let own = |measurement: &SharedMeasurement| {
-            Extra::own(measurement.columns().into_iter().map(|column| column.0).collect())
-        };
+        let own = |measurement: &SharedMeasurement| Extra::own(Column::headings(measurement.columns()));
         self.groups.iter().map(|group| group.describe(space)).chain(self.own.iter().map(own)).collect()
     }
 

@@ -1,5 +1,6 @@
 //! The groups of `--properties` that are measurements.
 
+use super::Column;
 use super::correlation::Correlation;
 use super::ellipse::Ellipse;
 use super::erased::SharedMeasurement;
@@ -63,7 +64,7 @@ impl Group {
             group: Some(self.name()),
             obstacle,
             is_always_shown: matches!(self, Self::Quantiles(quantiles) if quantiles.has_percentiles()),
-            headings: columns.into_iter().map(|column| column.0).collect(),
+            headings: Column::headings(columns),
         }
     }
 

@@ -98,7 +98,7 @@ pub enum Context {
 
 /// A column of a [`Measurement`].
 #[derive(Clone, Debug)]
-pub struct Column(pub(crate) Heading);
+pub struct Column(Heading);
 
 impl Column {
     /// A column of floats without a unit.
@@ -114,6 +114,16 @@ impl Column {
     /// A column of whole numbers, which are exact up to 2^53.
     pub fn integer(name: impl Into<String>) -> Self {
         Self(Heading { name: name.into(), kind: Kind::Int, power: 0 })
+    }
+
+    /// A column of truths, whose values are 1 and 0.
+    pub fn boolean(name: impl Into<String>) -> Self {
+        Self(Heading { name: name.into(), kind: Kind::Bool, power: 0 })
+    }
+
+    /// As a table knows them.
+    pub(crate) fn headings(columns: Vec<Self>) -> Vec<Heading> {
+        columns.into_iter().map(|column| column.0).collect()
     }
 }
 

@@ -14,7 +14,6 @@ use rustc_hash::FxHashMap;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Needs, Stage, Worker};
 use segtools_grid::{DataType, Grid};
-use segtools_table::condition::Heading;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
@@ -32,8 +31,8 @@ impl<F: Fn(&Object) -> f64 + Send + Sync> ExtraProperties for Function<F> {
         Ok(vec![(self.function)(object)])
     }
 
-    fn columns(&self) -> Result<Vec<Heading>> {
-        Ok(vec![self.column.0.clone()])
+    fn columns(&self) -> Result<Vec<Column>> {
+        Ok(vec![self.column.clone()])
     }
 }
 

@@ -40,7 +40,7 @@ pub struct ObjectsOptions {
     /// Only the objects with these ids: a list, or a table with a `label` column.
     #[arg(long, value_name = "FILE|IDS")]
     ids: Option<IdFile>,
-    /// Widen each box by this much, as far as the volume reaches: in voxels (`2`) or physical (`30nm`). Default: 0.
+    /// Widen each box by this much, as far as the volume reaches: in voxels (`2`) or physical (`30nm`).
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
     margin: Option<Setting>,
     #[arg(skip)]

@@ -68,7 +68,11 @@ pub fn meddle(
         times: Mutex::default(),
         warnings: Mutex::default(),
     });
-    let result = embedded::call(command.split(' ').map(place).collect(), Vec::new(), meddler.clone(), None);
+    let result = embedded::call(
+        command.split(' ').map(place).collect(),
+        Vec::new(),
+        (meddler.clone() as Arc<dyn Observer>).into(),
+    );
     assert!(*meddler.times.lock().unwrap() > 0, "{command} has no {moment:?}");
     result.map(|_| meddler.warnings.lock().unwrap().clone()).map_err(|cause| cause.to_string())
 }

@@ -25,7 +25,8 @@ VOXELS = np.random.default_rng(0).random((24, 32, 32), np.float32)
 LABELS = measure.label(VOXELS >= 0.9).astype("uint16")
 OPTIONS = {"threshold": 0.9, "block_shape": (8, 8, 8)}
 BLOCKS = 48
-FUNCTIONS = segtools._commands.__all__
+# The shell has no `objects`.
+FUNCTIONS = [name for name in segtools._commands.__all__ if name != "objects"]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -29,7 +29,14 @@ def installed(slurm):
 
 
 @pytest.mark.parametrize(
-    "name", ["installed_package.py", "installed_idioms.py", "installed_sources.py", "installed_release.py"]
+    "name",
+    [
+        "installed_package.py",
+        "installed_objects.py",
+        "installed_idioms.py",
+        "installed_sources.py",
+        "installed_release.py",
+    ],
 )
 def test_the_package_s_own_suites(installed, name):
     suite = Path(__file__).with_name(name)

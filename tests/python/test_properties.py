@@ -15,6 +15,7 @@ from skimage import measure
 NUCLEI_3D = DATA / "idr0062-nuclei/6001240_labels_v0.5.zarr"
 NUCLEI_2D = DATA.parent / "samples/nuclei"
 PERCENTILES = [0, 2.5, 50, 95, 100]
+PROGRAM_MEBIBYTES = 14
 EXACT = ("intensity", "euler")
 
 
@@ -116,9 +117,16 @@ def test_real_nuclei_in_3d():
     assert_agrees(source, NUCLEI_3D, labels, spacing, channels, "--level", 2, "--block-shape", "50,30,20")
 
 
-def peak_mebibytes(*arguments):
-    subprocess.run(["/usr/bin/time", "-f%M", "-o", "peak", BINARY, *map(str, arguments)], check=True)
-    return np.loadtxt("peak") / 1024
+def assert_stays_within(mebibytes, *arguments):
+    """A debug build's code takes more than the limit allows for, so this compares with a run on one voxel."""
+
+    def peak(*more):
+        words = ["/usr/bin/time", "-f%M", "-o", "peak", BINARY, *arguments, "--overwrite", *more]
+        subprocess.run(list(map(str, words)), check=True)
+        return np.loadtxt("peak") / 1024
+
+    idle = peak("--roi", "0:1,0:1,0:1")
+    assert peak("--memory", f"{mebibytes}M") - idle <= mebibytes - PROGRAM_MEBIBYTES
 
 
 @pytest.mark.parametrize("workers", [[], ["--submit", "{}", "--workers", 2]], ids=["threads", "workers"])
@@ -129,8 +137,8 @@ def test_an_object_that_fills_the_volume_stays_within_the_memory(workers):
     image = np.random.default_rng(0).standard_normal(shape)
     zarr.create_array("labels.zarr", data=labels, chunks=(32, 64, 64))
     zarr.create_array("image.zarr", data=image, chunks=(32, 64, 64), compressors=None)
-    options = ["--intensity", "image.zarr", "--properties", "topology,hull", "--percentiles", 1, "--memory", "64M"]
-    assert peak_mebibytes("measure", "labels.zarr", "out.parquet", *options, *workers) <= 64
+    options = ["--intensity", "image.zarr", "--properties", "topology,hull", "--percentiles", 1]
+    assert_stays_within(64, "measure", "labels.zarr", "out.parquet", *options, *workers)
     table = pd.read_parquet("out.parquet")
     assert list(table.intensity_median) == [np.median(image[labels == label]) for label in [1, 2]]
     assert list(table.intensity_p1) == [np.percentile(image[labels == label], 1) for label in [1, 2]]
@@ -142,7 +150,7 @@ def test_the_hull_of_a_large_ball_stays_within_the_memory():
     ball = zarr.create_array("ball.zarr", shape=(511,) * 3, dtype="uint8", chunks=(73, 128, 128))
     for z in range(0, 511, 73):
         ball[z : z + 73] = squares[z : z + 73, None, None] + squares[:, None] + squares <= 255**2
-    assert peak_mebibytes("measure", "ball.zarr", "out.csv", "--properties", "hull", "--memory", "40M") <= 40
+    assert_stays_within(40, "measure", "ball.zarr", "out.csv", "--properties", "hull")
     table = pd.read_csv("out.csv")
     assert 0.99 < table.solidity[0] < 1 and 511 <= table.feret_diameter_max[0] <= 512
 

@@ -4,14 +4,17 @@
 mod executor;
 mod host;
 mod inputs;
+mod objects;
 mod table;
 
 use executor::Executor;
 use host::{Callbacks, exception};
 use inputs::{LentNode, Passed};
 use numpy::{IntoPyArray, PyReadonlyArray1};
+use objects::{Batcher, Functions};
 use pyo3::prelude::*;
-use segtools::embedded::{self, Painted, Returned};
+use segtools::Input;
+use segtools::embedded::{self, Caller, ExtraProperties, Painted, Returned};
 use segtools_blockwise::cluster::Launcher;
 use std::sync::Arc;
 
@@ -22,19 +25,39 @@ fn call<'py>(
     passed: Vec<Passed<'py>>,
     host: &Bound<'py, PyAny>,
     launch: Option<Py<PyAny>>,
+    extra_properties: Option<Py<PyAny>>,
 ) -> PyResult<(String, Bound<'py, PyAny>)> {
     let py = host.py();
     let callbacks = Arc::<Callbacks>::default();
-    let inputs = passed.iter().map(|passed| passed.input(py, &callbacks));
-    let inputs = inputs.collect::<segtools::Result<_>>().map_err(|error| exception(host, error))?;
+    let inputs = inputs_of(&passed, host, &callbacks)?;
     let launcher = launch.map(|launch| Arc::new(Executor(launch)) as Arc<dyn Launcher>);
-    Ok(match host::run(host, &callbacks, |observer| embedded::call(words, inputs, observer, launcher))? {
+    let extra_properties = extra_properties
+        .map(|functions| Arc::new(Functions { functions, callbacks: callbacks.clone() }) as Arc<dyn ExtraProperties>);
+    let job = |observer| embedded::call(words, inputs, Caller { observer, launcher, extra_properties });
+    Ok(match host::run(host, &callbacks, job)? {
         Returned::Report(json) => ("report".to_owned(), json.into_pyobject(py)?.into_any()),
         Returned::Table(table) => ("table".to_owned(), table::to_pyarrow(py, &table)?),
         Returned::Volume(volume) => {
             (volume.dtype().to_string(), to_bits(py, volume).map_err(|error| exception(host, error))?)
         }
     })
+}
+
+/// Calls `take` with one list of objects after another, on another thread.
+#[pyfunction(name = "objects")]
+fn take_objects(words: Vec<String>, passed: Vec<Passed>, host: &Bound<PyAny>, take: Py<PyAny>) -> PyResult<()> {
+    let callbacks = Arc::<Callbacks>::default();
+    let inputs = inputs_of(&passed, host, &callbacks)?;
+    let mut batcher = Batcher::new(take, &callbacks);
+    host::run(host, &callbacks, |observer| {
+        embedded::objects(words, inputs, observer.into(), &mut |object| batcher.push(object))?;
+        batcher.flush()
+    })
+}
+
+fn inputs_of<'a>(passed: &'a [Passed], host: &Bound<PyAny>, callbacks: &Arc<Callbacks>) -> PyResult<Vec<Input<'a>>> {
+    let inputs = passed.iter().map(|passed| passed.input(host.py(), callbacks));
+    inputs.collect::<segtools::Result<_>>().map_err(|error| exception(host, error))
 }
 
 /// Whether the library can decode the chunks of an array in a lent store.
@@ -101,6 +124,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(can_decode, module)?)?;
     module.add_function(wrap_pyfunction!(connected_ids, module)?)?;
     module.add_function(wrap_pyfunction!(functions, module)?)?;
+    module.add_function(wrap_pyfunction!(take_objects, module)?)?;
     module.add_function(wrap_pyfunction!(work, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -12,7 +12,7 @@ use segtools_grid::{Index, Space};
 const USUAL_BYTES: u64 = 512;
 const USUAL_BYTES_PER_CHANNEL: u64 = 256;
 /// Finishing an object can take long, so small batches keep all threads busy.
-const PIECES_IN_BATCH: u64 = 2048;
+const PIECES_IN_BATCH: u64 = 512;
 
 pub(super) type Slots<'a> = Vec<Box<dyn Slot + 'a>>;
 

@@ -146,7 +146,7 @@ pub fn call(
     observer: Arc<dyn Observer>,
 ) -> segtools::Result<Option<Made>> {
     let resolve = |word: &str| word.replacen("./", &sandbox.path("").display().to_string(), 1);
-    Ok(match embedded::call(command.split_whitespace().map(resolve).collect(), arrays, observer, None)? {
+    Ok(match embedded::call(command.split_whitespace().map(resolve).collect(), arrays, observer.into())? {
         Returned::Report(report) if report.contains("vi_split") => Some(Made::scores(report.parse().unwrap())),
         Returned::Report(_) => None,
         Returned::Table(table) => Some(Made::Rows(rows_of(&table))),

@@ -19,6 +19,7 @@ from ._errors import (
     StorageError,
     UsageError,
 )
+from ._object import Object
 from ._picture import Picture
 
 __version__: str = _native.__version__
@@ -27,6 +28,7 @@ __all__ = [
     "Error",
     "InputError",
     "MemoryLimitError",
+    "Object",
     "Picture",
     "RefusedError",
     "SegtoolsWarning",

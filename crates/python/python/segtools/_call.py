@@ -14,6 +14,7 @@ from . import _executor, _native
 from ._arguments import plain
 from ._declarations import Command
 from ._errors import UsageError
+from ._extra_properties import ExtraProperties
 from ._host import Host
 from ._picture import Picture
 from ._progress import Display
@@ -21,7 +22,7 @@ from ._spelling import Speller
 from ._types import Progress
 
 # The keywords that are no flags.
-OWN_KEYWORDS = {"executor", "progress", "quiet"}
+OWN_KEYWORDS = {"executor", "extra_properties", "progress", "quiet"}
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,12 @@ class Request:
     words: list[str]
     passed: list[Any]
     launch: Callable[[str, int], object] | None
+    extra_properties: ExtraProperties | None
     is_quiet: bool
     callback: Progress | None
 
     def run(self, host: Host) -> Any:
-        kind, value = _native.call(self.words, self.passed, host, self.launch)
+        kind, value = _native.call(self.words, self.passed, host, self.launch, self.extra_properties)
         if kind != "report":
             return value if kind == "table" else value.view(kind)
         report = json.loads(value)
@@ -46,18 +48,23 @@ class Request:
 
 def call(command: Command, arguments: Mapping[str, Any]) -> Any:
     """Runs a command. Its product is returned if there is nowhere to write it."""
-    with prepared(command, arguments) as request:
-        display = None if request.is_quiet else Display(command.name)
-        has_succeeded = False
-        try:
-            result = request.run(Host(request.words, display, request.callback))
-            has_succeeded = True
-        finally:
-            if display:
-                display.close(has_succeeded)
-        return (
-            as_picture(result, is_kept=output_of(command, arguments) is not None) if command.draws_picture else result
-        )
+    with prepared(command, arguments) as request, showing(command, request) as host:
+        result = request.run(host)
+        is_kept = output_of(command, arguments) is not None
+        return as_picture(result, is_kept) if command.draws_picture else result
+
+
+@contextmanager
+def showing(command: Command, request: Request) -> Iterator[Host]:
+    """A host with a display of progress, unless the call is quiet."""
+    display = None if request.is_quiet else Display(command.name)
+    has_succeeded = False
+    try:
+        yield Host(request.words, display, request.callback)
+        has_succeeded = True
+    finally:
+        if display:
+            display.close(has_succeeded)
 
 
 @contextmanager
@@ -72,6 +79,7 @@ def prepared(command: Command, arguments: Mapping[str, Any]) -> Iterator[Request
     callback = arguments.get("progress")
     if not (callback is None or callable(callback)):
         raise UsageError("progress must be a function of (stage, done, total); to show or hide the bar, pass quiet=")
+    extra = ExtraProperties(arguments.get("extra_properties") or [], has_intensity="intensity" in flags)
 
     with ExitStack() as files:
         output = output_of(command, arguments)
@@ -84,7 +92,7 @@ def prepared(command: Command, arguments: Mapping[str, Any]) -> Iterator[Request
         if quiet is None:
             # What stays in memory is quick.
             quiet = is_returned and speller.are_volumes_in_memory
-        yield Request(words, speller.passed, launch, bool(quiet), callback)
+        yield Request(words, speller.passed, launch, extra if extra.properties else None, bool(quiet), callback)
 
 
 def output_of(command: Command, arguments: Mapping[str, Any]) -> Any:

@@ -22,7 +22,7 @@ class Parameter:
     name: str
     annotation: str
     is_required: bool
-    default: str | None
+    default: str | int | None
     help: str
     kind: str
     is_repeated: bool
@@ -62,6 +62,7 @@ class Command:
     inputs: list[Parameter]
     output: Parameter | None
     keywords: dict[str, Parameter]
+    leading_keywords: int
     returns: str
     result_help: str
     examples: list[Example]
@@ -79,6 +80,10 @@ class Command:
     @property
     def positional(self) -> list[Parameter]:
         return [*self.inputs, self.output] if self.output else self.inputs
+
+    @property
+    def yields_objects(self) -> bool:
+        return self.returns == "Iterator[Object]"
 
     @property
     def draws_picture(self) -> bool:

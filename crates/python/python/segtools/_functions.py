@@ -9,6 +9,7 @@ from ._call import call
 from ._declarations import COMMANDS, Command, Parameter
 from ._docstrings import docstring
 from ._errors import UsageError
+from ._objects import objects
 
 
 def declare(parameter: Parameter, kind: Any) -> inspect.Parameter:
@@ -18,9 +19,12 @@ def declare(parameter: Parameter, kind: Any) -> inspect.Parameter:
 
 
 def define(command: Command) -> Callable[..., Any]:
+    parameters = [*command.positional, *command.keywords.values()]
+    by_position = len(command.positional) + command.leading_keywords
+    run = objects if command.yields_objects else call
     signature = inspect.Signature(
-        [declare(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD) for parameter in command.positional]
-        + [declare(parameter, inspect.Parameter.KEYWORD_ONLY) for parameter in command.keywords.values()],
+        [declare(parameter, inspect.Parameter.POSITIONAL_OR_KEYWORD) for parameter in parameters[:by_position]]
+        + [declare(parameter, inspect.Parameter.KEYWORD_ONLY) for parameter in parameters[by_position:]],
         return_annotation=command.returns,
     )
 
@@ -31,7 +35,7 @@ def define(command: Command) -> Callable[..., Any]:
             close = difflib.get_close_matches(key, signature.parameters, 1)
             hint = f"did you mean {close[0]}? Else " if close else ""
             raise UsageError(f"{command.name} has no keyword {key}; {hint}see help(segtools.{command.name})")
-        return call(command, signature.bind(*arguments, **keywords).arguments)
+        return run(command, signature.bind(*arguments, **keywords).arguments)
 
     function.__name__ = function.__qualname__ = command.name
     function.__doc__ = docstring(command)

@@ -4,11 +4,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._arrays import BorrowedArray, LentArray
+from ._extra_properties import ExtraProperties
 from ._host import Host
+from ._object import Object
 from ._stores import LentNode
 from ._tables import Column
 
-__all__ = ["__version__", "call", "can_decode", "connected_ids", "functions", "main", "work"]
+__all__ = ["__version__", "call", "can_decode", "connected_ids", "functions", "main", "objects", "work"]
 __version__: str
 
 def call(
@@ -16,7 +18,14 @@ def call(
     passed: list[BorrowedArray | LentArray | LentNode | list[Column]],
     host: Host,
     launch: Callable[[str, int], object] | None,
+    extra_properties: ExtraProperties | None,
 ) -> tuple[str, Any]: ...
+def objects(
+    words: list[str],
+    passed: list[BorrowedArray | LentArray | LentNode | list[Column]],
+    host: Host,
+    take: Callable[[list[Object]], object],
+) -> None: ...
 def can_decode(node: LentNode) -> bool: ...
 def connected_ids(nodes: NDArray[Any], edges: NDArray[Any], host: Host) -> list[NDArray[Any]]: ...
 def functions() -> str: ...

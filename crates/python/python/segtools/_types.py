@@ -1,7 +1,7 @@
 """The types that the functions' annotations name."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -19,4 +19,6 @@ Setting: TypeAlias = float | str | Sequence[float | str]
 Text: TypeAlias = str | Sequence[str | slice]
 # Is given a stage's name, the steps that are done, and their total if that is known.
 Progress: TypeAlias = Callable[[str, int, int | None], object]
+# Functions of a mask, or of a mask and intensities. A dict gives their columns' names.
+Functions: TypeAlias = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 Report: TypeAlias = dict[str, Any]

@@ -34,6 +34,7 @@ QUOTED_FLAG = rf"`(?P<quoted>{FLAG})`"
 QUOTED_FOR_SHELL = r"`[^`\n]*`"
 # The parser writes '--memory <SIZE>', and leaves out the quotes in a list.
 OF_PARSER = rf"'(?P<parsed>{FLAG})(?: <[^>]*>[.]*)?'|(?P<listed>{FLAG}) <[^>]*>"
+QUOTED_CONDITION = r"--where '(?P<condition>[^'\n]*)'"
 IN_SENTENCE = rf"(?<![^\s(])(?P<flag>{FLAG})(?![\w=/-]|\.\w)(?: (?P<next>(?!--)\S*[^\s,;:.)]))?"
 
 
@@ -68,7 +69,8 @@ class Wording:
         parts = {part.strip() for text in own_texts for part in re.split(r"[/,]|\{\}", text)}
         like_flags = sorted((part for part in parts if re.search(FLAG, part)), key=len, reverse=True)
         own = [rf"'?{re.escape(part)}(?![\w-])" for part in like_flags]
-        self.pattern = "|".join([POINTED_AT, *own, QUOTED_CALL, QUOTED_FLAG, QUOTED_FOR_SHELL, OF_PARSER, IN_SENTENCE])
+        of_quotes = [QUOTED_CALL, QUOTED_FLAG, QUOTED_FOR_SHELL, QUOTED_CONDITION]
+        self.pattern = "|".join([POINTED_AT, *own, *of_quotes, OF_PARSER, IN_SENTENCE])
 
     def __call__(self, message: str) -> str:
         reworded = re.sub(self.pattern, self.reword, naming_arguments(message))
@@ -78,6 +80,8 @@ class Wording:
         if found["command"]:
             keywords = ", ".join(self(flag) for flag in re.split(" (?=--)", found["flags"]))
             return f"`{FUNCTION_NAMES[found['command']]}({keywords})`"
+        if found["condition"]:
+            return f"where={quoted(found['condition'])}"
         parameter = PARAMETERS.get(found["flag"] or found["quoted"] or found["parsed"] or found["listed"])
         if parameter is None:
             return found[0]

@@ -156,6 +156,8 @@ fn random_conditions_mean_what_they_say() {
     }
 }
 
+type Formula = fn(f64, f64, f64) -> f64;
+
 /// Random arithmetic, and its value for each object by Rust's own operators.
 fn random_term(random: &mut Rng, objects: &[Object], depth: u32) -> (String, Vec<f64>) {
     let of_each = |value: &dyn Fn(&Object) -> f64| Vec::from_iter(objects.iter().map(value));
@@ -165,7 +167,7 @@ fn random_term(random: &mut Rng, objects: &[Object], depth: u32) -> (String, Vec
         2 => ("25e-1".to_owned(), of_each(&|_| 2.5)),
         _ => {
             let [(a, first), (b, second), (c, third)] = [(); 3].map(|()| random_term(random, objects, depth - 1));
-            let forms: [(&str, fn(f64, f64, f64) -> f64); 5] = [
+            let forms: [(&str, Formula); 5] = [
                 ("(A-B-C)", |a, b, c| a - b - c),
                 ("(A + B*C)", |a, b, c| a + b * c),
                 ("(A/4 * B - -C)", |a, b, c| a / 4.0 * b + c),
