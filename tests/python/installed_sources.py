@@ -308,6 +308,18 @@ def test_workers_get_a_remedy_that_works(buckets):
         usual.add("cells.zarr")
         plain = zarr.open_group("s3://test/cells.zarr", mode="r", storage_options={"skip_instance_cache": True})
         assert segtools.measure(plain, executor=executor).equals(expected)
+        # So does one whose options say what the environment does.
+        options = {"client_kwargs": {"endpoint_url": os.environ["AWS_ENDPOINT_URL"]}}
+        options |= {"key": os.environ["AWS_ACCESS_KEY_ID"], "secret": os.environ["AWS_SECRET_ACCESS_KEY"]}
+        alike = zarr.open_group("s3://test/cells.zarr", mode="r", storage_options=options)
+        assert segtools.measure(alike, executor=executor).equals(expected)
+
+
+def test_channels_that_fit_both_ways_are_first_with_a_warning():
+    image = np.arange(81).reshape(3, 3, 3, 3)
+    with pytest.warns(segtools.SegtoolsWarning, match="taken to be first"):
+        table = segtools.measure(np.ones((3, 3, 3), "uint8"), intensity=image)
+    assert table["intensity_sum_2"].to_pylist() == [image[2].sum()]
 
 
 def test_a_result_in_memory_has_the_type_of_a_public_bucket_s_labels(buckets):

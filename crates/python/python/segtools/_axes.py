@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ._errors import warn
+
 # Steps that differ by less than this share are the same, beside what the coordinates' own type rounds away.
 TOLERANCE = 1e-6
 
@@ -37,10 +39,11 @@ def names_with_channels(intensity: Any, labels: Any, letters: Any) -> Sequence[A
     of_labels = given or names(labels) or "czyx"[-len(labels_shape) :]
     if names(intensity) or len(of_labels) != len(labels_shape) or "c" in of_labels:
         return ()
-    # Where both fit, they are last, as in scikit-image.
+    if shape[1:] != labels_shape:
+        return (*of_labels, "c") if shape[:-1] == labels_shape else ()
     if shape[:-1] == labels_shape:
-        return (*of_labels, "c")
-    return ("c", *of_labels) if shape[1:] == labels_shape else ()
+        warn("the channels of intensity= are taken to be first; if they are last, pass np.moveaxis(image, -1, 0)")
+    return ("c", *of_labels)
 
 
 def spacing(coordinate: Any) -> dict[str, Any]:

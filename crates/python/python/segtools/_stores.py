@@ -17,6 +17,8 @@ REMOTE_PROTOCOLS = {"s3", "s3a", "gs", "gcs", "http", "https"}
 ROOTED_PROTOCOLS = {"dir", "reference", "tar", "zip"}
 # The options of a file system that change neither where it looks, nor as whom.
 IDLE_OPTIONS = {"asynchronous", "loop", "skip_instance_cache", "use_listings_cache", "listings_expiry_time"}
+# The options of s3fs that the library takes from the environment.
+VARIABLES = {"endpoint_url": "AWS_ENDPOINT_URL", "key": "AWS_ACCESS_KEY_ID", "secret": "AWS_SECRET_ACCESS_KEY"}
 USER_IN_URL = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -82,6 +84,10 @@ def matters(option: str, value: Any, is_anonymous: bool) -> bool:
     """Whether a file system with this option does something else than the library would."""
     if option in IDLE_OPTIONS or value is None or value == {}:
         return False
+    if option in VARIABLES:
+        return bool(value != os.environ.get(VARIABLES[option]))
+    if option == "client_kwargs" and isinstance(value, dict):
+        return any(matters(name, inner, is_anonymous) for name, inner in value.items())
     if option == "anon":
         return bool(value) and not is_anonymous
     return not (option == "token" and value == "anon" and is_anonymous)
