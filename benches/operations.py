@@ -134,10 +134,12 @@ def properties() -> None:
 
 def objects() -> None:
     """The wheel must be installed."""
-    theirs, ours = side_by_side(*(peer(job, labels("blobs"), image("blobs")) for job in ["crops", "our_crops"]))
-    assert ours.report == theirs.report
+    jobs = ["crops", "crops_in_turn", "our_crops"]
+    theirs, in_turn, ours = side_by_side(*(peer(job, labels("blobs"), image("blobs")) for job in jobs))
+    assert ours.report == theirs.report == in_turn.report
     check("objects(), times as fast", theirs.seconds / ours.seconds, 1, detail=f"{ours} against {theirs}")
     check("objects(), share of the memory", ours.mebibytes / theirs.mebibytes, most=0.1)
+    check("objects(), share of a loop over regionprops", ours.mebibytes / in_turn.mebibytes, detail=in_turn)
 
 
 def python() -> None:

@@ -69,6 +69,15 @@ def properties(source: str, out: str, image: str) -> None:
 
 
 def crops(source: str, out: str, image: str) -> None:
+    from skimage.measure import regionprops_table
+
+    volumes = [opened(path).read().result() for path in [source, image]]
+    table = regionprops_table(*volumes, ["image", "image_intensity"], cache=False)
+    print(sum(crop.size for column in table.values() for crop in column))
+
+
+def crops_in_turn(source: str, out: str, image: str) -> None:
+    """The least that scikit-image can hold: the volumes, and one crop at a time."""
     from skimage.measure import regionprops
 
     regions = regionprops(opened(source).read().result(), opened(image).read().result(), cache=False)

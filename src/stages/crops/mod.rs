@@ -1,5 +1,6 @@
 //! Hands over each object's box, as soon as the last tile that it touches has been read.
 
+mod open_box;
 mod sweep;
 
 use super::reduce::{Scratch, Sorter};
@@ -9,12 +10,14 @@ use crate::sources::halo::pad;
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::sources::sorted_rows::RowWriter;
 use ndarray::{ArrayD, IxDyn};
+use open_box::{OpenBox, Tile, WholeBox};
 use rustc_hash::FxHashMap;
 use segtools_base::encoding::damaged;
 use segtools_base::{Error, Result, text};
 use segtools_blockwise::{Engine, Needs, Resources};
 use segtools_grid::{DataType, Grid, Index, Region, Runs};
 use segtools_kernels::foreground::bits_of;
+use segtools_system::heap;
 use segtools_table::objects::ObjectKey;
 use segtools_volume::SampleBuffers;
 use sweep::{Sweep, Visit};
@@ -50,10 +53,8 @@ pub(crate) struct Crops<'a> {
 }
 
 /// A tile that has been read, and the boxes that touch it.
-struct Tile {
-    region: Region,
-    runs: Runs,
-    image: ChannelBoxes,
+struct VisitedTile {
+    tile: Tile,
     visits: Vec<Visit>,
 }
 
@@ -86,66 +87,43 @@ impl<'a> Cropper<'a> {
         self.dtype.integer(bits_of(self.dtype, key))
     }
 
-    fn read(&self, visits: Vec<Visit>, limit: RunLimit) -> Result<Tile> {
+    fn read(&self, visits: Vec<Visit>, limit: RunLimit) -> Result<VisitedTile> {
         let region = self.grid.region(visits[0].tile);
-        let mut tile = Tile { region, runs: Runs::default(), image: ChannelBoxes::default(), visits };
+        let mut tile = Tile { region, runs: Runs::default(), image: ChannelBoxes::default() };
         self.labels.reader(self.grid.cell, limit)(&region, &mut tile.runs)?;
         if let Some(image) = self.intensity {
             image.read_all(&region, &mut SampleBuffers::default(), &mut tile.image)?;
         }
-        Ok(tile)
+        Ok(VisitedTile { tile, visits })
     }
 
-    /// An object whose box is still empty.
-    fn blank(&self, key: u64, region: &Region) -> Object {
+    fn open(&self, region: Region) -> OpenBox {
+        match self.intensity {
+            Some(image) => OpenBox::new(region, image.channels.len(), image.overlay.volume().dtype().size()),
+            None => OpenBox::new(region, 0, 0),
+        }
+    }
+
+    fn object(&self, key: u64, region: &Region, whole: WholeBox) -> Result<Object> {
         let space = self.labels.space();
         let axes = 3 - space.ndim()..3;
         let [origin, steps] = [space.origin(), space.steps()];
-        let blank_image = |image: &Intensity| StoredIntensity {
-            bytes: vec![0; (region.voxels() * image.bytes_per_voxel()) as usize],
+        let stored = |image: &Intensity| StoredIntensity {
+            bytes: whole.intensity,
             dtype: image.overlay.volume().dtype(),
             channels: image.channels.len(),
         };
-        Object {
+        Ok(Object {
             label: self.label(key),
             t: region.frame[0],
             c: region.frame[1],
             slice: axes.clone().map(|axis| region.start[axis]..region.end[axis]).collect(),
-            image: ArrayD::from_elem(IxDyn(&region.dims()[axes.clone()]), false),
+            image: ArrayD::from_shape_vec(IxDyn(&region.dims()[axes.clone()]), whole.mask).map_err(|_| damaged())?,
             voxel_size: space.voxel_size()[axes.clone()].to_vec(),
             origin: axes.map(|axis| origin[axis] + region.start[axis] as f64 * steps[axis]).collect(),
             unit: space.unit().map(str::to_owned),
-            stored_intensity: self.intensity.map(blank_image),
-        }
-    }
-}
-
-impl Tile {
-    /// Copies what it has of the box of the object whose id has these bits.
-    fn paint(&self, id: u64, region: &Region, object: &mut Object) -> Result<()> {
-        let part = region.intersect(&self.region);
-        let [_, height, width] = region.dims();
-        let [depth, rows, columns] = part.dims();
-        let from = part.offset_in(&self.region);
-        let to = part.offset_in(region);
-        let mask = object.image.as_slice_mut().ok_or_else(damaged)?;
-        for z in 0..depth {
-            for y in 0..rows {
-                let row = &mut mask[((to[0] + z) * height + to[1] + y) * width + to[2]..];
-                let runs = self.runs.clipped(from[0] + z, from[1] + y, from[2] as u32..(from[2] + columns) as u32);
-                for (start, end, _) in runs.filter(|&(.., value)| value == id) {
-                    row[start as usize..end as usize].fill(true);
-                }
-            }
-        }
-        if let Some((stored, part)) = object.stored_intensity.as_mut().zip(self.image.part_of(region)) {
-            let channel_bytes = stored.bytes.len() / stored.channels;
-            for (channel, bytes) in stored.bytes.chunks_exact_mut(channel_bytes).enumerate() {
-                let voxels = self.image.channel(channel).crop(part.offset, part.region.dims());
-                voxels.copy_into(bytes, region.dims(), part.region.offset_in(region));
-            }
-        }
-        Ok(())
+            stored_intensity: self.intensity.map(stored),
+        })
     }
 }
 
@@ -186,23 +164,26 @@ impl Crops<'_> {
         // The measuring has had room for every tile's runs.
         let limit = RunLimit::new(u64::MAX, 0, Runs::BYTES_PER_RUN);
         let mut open = FxHashMap::default();
-        let mut use_tile = |tile: Tile| {
-            for at_tile in &tile.visits {
+        let mut use_tile = |VisitedTile { tile, visits }| {
+            for at_tile in &visits {
                 let Visit { key, .. } = *at_tile;
                 let region = at_tile.region(&grid);
-                let mut object = open.remove(&key).unwrap_or_else(|| cropper.blank(key, &region));
-                tile.paint(bits_of(cropper.dtype, key), &region, &mut object)?;
+                let mut open_box = open.remove(&key).unwrap_or_else(|| cropper.open(region));
+                open_box.paint(bits_of(cropper.dtype, key), &tile);
                 if at_tile.next(&grid).is_some() {
-                    open.insert(key, object);
+                    open.insert(key, open_box);
                 } else {
-                    visit(ObjectKey { frame: region.frame, key }, object)?;
+                    visit(ObjectKey { frame: region.frame, key }, cropper.object(key, &region, open_box.close())?)?;
                     progress.advance(1)?;
                 }
             }
             progress.advance(0)
         };
-        let readers = Resources::or_detected(Some(tiles_at_once), Some(scratch.resources.memory));
+        // One of the tiles is with the caller, and needs no reader.
+        let readers = Resources::or_detected(Some((tiles_at_once - 1).max(1)), Some(scratch.resources.memory));
         let bytes_of = |region: &Region| cropper.bytes_of(region);
+        // What the measuring has freed would otherwise stay with the caller's process.
+        heap::release_unused();
         while boxes.len() > 0 {
             let waiting = RowWriter::new(scratch.file()?);
             let mut sweep = Sweep::new(grid, boxes.finder(1), boxes.len(), &bytes_of, spare / OPEN_PART, waiting);
