@@ -41,7 +41,8 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
     --where voxels>0; --keep-ids ids.txt; --drop-ids ids.txt; --renumber; --min-iou 0.5; --signed; --max-distance 3; \
     --method mode; --image image; --image-channel 0; --stats; --histogram; --plot p.png; \
     --parent up=image; --children down=image; --parent-by centroid; --grid finest; --background; --with image; \
-    --distance 1; --sites sites.zarr; --map map.csv; --column to; --unlisted 0; --from-peaks; --quiet";
+    --distance 1; --sites sites.zarr; --map map.csv; --column to; --unlisted 0; --from-peaks; \
+    --percentiles 5; --largest 1; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
 const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge \

@@ -39,6 +39,15 @@ fn is_operator(letter: char) -> bool {
     "<>=!".contains(letter)
 }
 
+/// A word also ends after many signs, so that a long sum without spaces is not read to its end for each term.
+fn end_of_word(text: &str) -> Option<usize> {
+    let mut signs = 0;
+    text.find(|letter: char| {
+        signs += usize::from(SIGNS.contains(&letter));
+        signs > MOST_SIGNS_IN_WORD || letter.is_whitespace() || is_operator(letter) || "()".contains(letter)
+    })
+}
+
 impl<'a> Parser<'a> {
     /// The next token: a bracket, an operator, a quoted name, or a word. Empty at the end.
     fn peek(&mut self) -> &'a str {
@@ -48,7 +57,7 @@ impl<'a> Parser<'a> {
             Some('(' | ')') => Some(1),
             Some(quote @ ('`' | '"')) => rest[1..].find(quote).map(|end| end + 2),
             Some(first) if is_operator(first) => rest.find(|letter| !is_operator(letter)),
-            _ => rest.find(|letter: char| letter.is_whitespace() || is_operator(letter) || "()".contains(letter)),
+            _ => end_of_word(rest),
         };
         &rest[..len.unwrap_or(rest.len())]
     }

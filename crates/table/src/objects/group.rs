@@ -59,9 +59,9 @@ impl Group {
             return Ok(Self::Extra(place));
         }
         let Some((_, group)) = NAMED.into_iter().find(|&(known, _)| known == name) else {
-            let usual = NAMED.map(|(known, _)| known).join(", ");
-            let further = text::join(extras.iter().filter_map(|extra| extra.group), ", ");
-            bail!(Usage, "there is no property '{name}'; --properties takes {usual} or all, and {further}");
+            let further = extras.iter().filter(|extra| extra.obstacle.is_none()).filter_map(|extra| extra.group);
+            let offered = text::join(NAMED.map(|(known, _)| known).into_iter().chain(further), ", ");
+            bail!(Usage, "there is no property '{name}'; --properties takes {offered} or all");
         };
         Ok(group)
     }
