@@ -34,9 +34,9 @@ pub(crate) struct IdList {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct AbsentIds {
-    pub count: u64,
-    pub smallest: Option<i128>,
+struct AbsentIds {
+    count: u64,
+    smallest: Option<i128>,
 }
 
 impl AbsentIds {
@@ -58,8 +58,9 @@ pub(super) fn name_of(field: &Field) -> FieldName<'_> {
 }
 
 impl<'a> Setup<'a> {
-    /// The ids that two options give together, unless both are left out.
-    pub fn read_any_ids(
+    /// Reads the ids of `labels` that are in a file or `given`, unless both are left out. On a plate, a table gives this
+    /// field's.
+    pub fn read_ids(
         &mut self,
         file: Option<&IdFile>,
         given: Option<&GivenIds>,
@@ -68,11 +69,6 @@ impl<'a> Setup<'a> {
         if file.is_none() && given.is_none() {
             return Ok(None);
         }
-        self.read_ids(file, given.map_or(&[], |given| &given.0), labels).map(Some)
-    }
-
-    /// Reads the ids of `labels` that are in a file or among `more`. On a plate, a table gives this field's.
-    pub fn read_ids(&mut self, file: Option<&IdFile>, more: &[i128], labels: &OpenedInput) -> Result<IdList> {
         let dtype = labels.dtype();
         let mut sorter = Sorter::new(self.scratch()?);
         let mut impossible = AbsentIds::default();
@@ -86,7 +82,9 @@ impl<'a> Setup<'a> {
             Ok(())
         };
         let inline = file.and_then(IdFile::inline);
-        more.iter().chain(inline.iter().flatten()).try_for_each(|&id| add(ListedId { id, t: None, c: None }))?;
+        for &id in given.into_iter().flat_map(|given| &given.0).chain(inline.iter().flatten()) {
+            add(ListedId { id, t: None, c: None })?;
+        }
         if let Some(IdFile(path)) = file.filter(|_| inline.is_none())
             && let Some(IdTable { field, .. }) = self.open_id_table(path, false)?
         {
@@ -94,7 +92,7 @@ impl<'a> Setup<'a> {
         }
         let rows = sorter.into_rows()?;
         let found = (0..rows.len().div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok(IdList { rows, dtype, found, impossible })
+        Ok(Some(IdList { rows, dtype, found, impossible }))
     }
 
     /// Notes that a file of ids is read. `None` if it need not be yet, since a plate's field is only being planned.
@@ -168,7 +166,7 @@ impl IdList {
     }
 
     /// The ids that were never found by a lookup.
-    pub fn absent(&self) -> Result<AbsentIds> {
+    fn absent(&self) -> Result<AbsentIds> {
         let mut absent = self.impossible;
         let mut finder = self.rows.finder(1);
         let mut last = None;

@@ -153,7 +153,7 @@ impl Operation for ObjectsOptions {
         let asked = Asked { crops_image: true, ..Asked::for_condition(&self.measuring, &self.relatives)? };
         let measuring = Measuring::plan(setup, asked, &input.template, input.dtype())?;
         measuring.decides_blocks(setup);
-        let ids = setup.read_any_ids(self.ids.as_ref(), self.id_list.as_ref(), &input)?;
+        let ids = setup.read_ids(self.ids.as_ref(), self.id_list.as_ref(), &input)?;
         setup.needs_work_folder();
         Ok(Box::new(move |job| {
             let labels: SharedRuns = Arc::new(input.labels());

@@ -6,9 +6,6 @@ use segtools_grid::{Axis, Index, Quantity, Space, units};
 use segtools_macros::options;
 use std::array::from_fn;
 
-/// Converting a length rounds it.
-const TOLERANCE: f64 = 1e-9;
-
 #[options]
 pub(crate) struct RadiusOptions {
     /// The ball's radius: physical (`30nm`) or in voxels (`2`), for all axes or for each (`0,2,2`).
@@ -33,7 +30,7 @@ pub(crate) fn voxels_along_axes(flag: &str, text: &str, space: &Space) -> Result
 /// The same as the most whole voxels that lie within the length.
 pub(crate) fn whole_voxels_within(flag: &str, text: &str, space: &Space) -> Result<Index> {
     let voxels = voxels_along_axes(flag, text, space)?;
-    Ok(from_fn(|axis| ((voxels[axis] * (1.0 + TOLERANCE)) as u64).min(space.shape()[axis])))
+    Ok(from_fn(|axis| ((voxels[axis] * (1.0 + units::TOLERANCE)) as u64).min(space.shape()[axis])))
 }
 
 /// Reads one length in the space's unit. A bare number counts the finest voxels.

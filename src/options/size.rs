@@ -6,9 +6,6 @@ use segtools_grid::{LengthUnit, Quantity, Space, units};
 use segtools_macros::options;
 use serde::{Deserialize, Serialize};
 
-/// Sizes this close to a limit, relatively, count as equal to it.
-const TOLERANCE: f64 = 1e-9;
-
 #[options]
 #[command(next_help_heading = "Size filter")]
 pub(crate) struct SizeOptions {
@@ -45,13 +42,13 @@ impl SizeOptions {
         };
         let min = parse("--min-size", &self.min_size)?;
         let max = parse("--max-size", &self.max_size)?;
-        let is_ordered = min.zip(max).is_none_or(|(min, max)| min <= max * (1.0 + TOLERANCE));
+        let is_ordered = min.zip(max).is_none_or(|(min, max)| min <= max * (1.0 + units::TOLERANCE));
         ensure!(is_ordered, Usage, "--min-size is more than --max-size, so no object would be left");
         // A whole number needs no tolerance, and above 10^9 would be moved by it.
         let widen = |limit: f64, by: f64| if limit.fract() == 0.0 { limit } else { limit * (1.0 + by) };
         Ok(SizeRange {
-            min: min.map_or(0, |min| widen(min, -TOLERANCE).ceil() as u64),
-            max: max.map_or(u64::MAX, |max| widen(max, TOLERANCE).floor() as u64),
+            min: min.map_or(0, |min| widen(min, -units::TOLERANCE).ceil() as u64),
+            max: max.map_or(u64::MAX, |max| widen(max, units::TOLERANCE).floor() as u64),
         })
     }
 }

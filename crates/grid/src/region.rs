@@ -122,6 +122,11 @@ impl Grid {
         (0..3).map(|axis| self.cell[axis].min(self.shape[axis])).product()
     }
 
+    /// The runs that memory is planned for in a cell: one at every eighth voxel.
+    pub fn planned_runs(&self) -> u64 {
+        self.cell_voxels().div_ceil(8)
+    }
+
     /// A cell's number.
     pub fn number(&self, frame: Frame, position: Index) -> u64 {
         let counts = self.counts();

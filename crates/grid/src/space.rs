@@ -210,11 +210,15 @@ impl Space {
         Self { axes, slots: self.slots.map(|axis| axis.and_then(|_| places.next())) }
     }
 
-    /// The voxel size along each spatial axis, unless sizes are in voxels.
+    /// The voxel size along each spatial axis, of which a 2D image has two.
+    pub fn spatial_voxel_size(&self) -> Vec<f64> {
+        self.voxel_size()[3 - self.ndim()..].to_vec()
+    }
+
+    /// The same, unless sizes are in voxels.
     pub fn stated_voxel_size(&self) -> Option<Vec<f64>> {
-        let size = self.voxel_size();
-        let is_stated = self.unit().is_some() || size != [1.0; 3];
-        is_stated.then(|| size[3 - self.ndim()..].to_vec())
+        let is_stated = self.unit().is_some() || self.voxel_size() != [1.0; 3];
+        is_stated.then(|| self.spatial_voxel_size())
     }
 
     /// The first voxel's centre in [`Self::unit`].

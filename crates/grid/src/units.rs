@@ -1,5 +1,8 @@
 //! Units of length.
 
+/// Scaling and converting round a length, an area or a volume. Two that are this close, relatively, count as equal.
+pub const TOLERANCE: f64 = 1e-9;
+
 /// A unit that is `factor` times `10^exponent` metres long.
 struct Unit {
     /// As in OME-Zarr.

@@ -3,6 +3,8 @@
 use crate::host::Callbacks;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyType;
 use segtools::embedded::ExtraProperties;
 use segtools::{Column, Object};
 use std::sync::Arc;
@@ -12,16 +14,13 @@ const MOST_OBJECTS: usize = 256;
 const MOST_VOXELS: usize = 1 << 18;
 
 /// An `Object` of `_object.py`, which takes over the arrays.
-fn to_python<'py>(class: &Bound<'py, PyAny>, object: Object) -> PyResult<Bound<'py, PyAny>> {
-    let py = class.py();
+fn to_python(py: Python<'_>, object: Object) -> PyResult<Bound<'_, PyAny>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let class = CLASS.import(py, "segtools._object", "Object")?;
     let Object { label, t, c, slice, image, voxel_size, origin, unit, stored_intensity, .. } = object;
     let starts = Vec::from_iter(slice.iter().map(|along| along.start));
     let intensity = stored_intensity.map(|stored| (stored.bytes.into_pyarray(py), stored.dtype.to_string()));
     class.call1((label, t, c, starts, image.into_pyarray(py), intensity, voxel_size, origin, unit))
-}
-
-fn object_class(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-    py.import("segtools._object")?.getattr("Object")
 }
 
 /// Calls a function with lists of objects.
@@ -46,8 +45,7 @@ impl<'a> Batcher<'a> {
     pub fn flush(&mut self) -> segtools::Result<()> {
         self.voxels = 0;
         self.callbacks.call(|py| {
-            let class = object_class(py)?;
-            let batch = self.objects.drain(..).map(|object| to_python(&class, object));
+            let batch = self.objects.drain(..).map(|object| to_python(py, object));
             self.take.call1(py, (batch.collect::<PyResult<Vec<_>>>()?,)).map(drop)
         })
     }
@@ -62,7 +60,7 @@ pub struct Functions {
 impl ExtraProperties for Functions {
     fn values(&self, object: &Object) -> segtools::Result<Vec<f64>> {
         self.callbacks.call(|py| {
-            let object = to_python(&object_class(py)?, object.clone())?;
+            let object = to_python(py, object.clone())?;
             self.functions.bind(py).call_method1("values", (object,))?.extract()
         })
     }

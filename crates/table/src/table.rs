@@ -28,7 +28,7 @@ pub(crate) struct Scale {
 
 impl Scale {
     pub fn of(space: &Space) -> Self {
-        Self { unit: space.unit().map(str::to_owned), voxel_size: space.voxel_size()[3 - space.ndim()..].to_vec() }
+        Self { unit: space.unit().map(str::to_owned), voxel_size: space.spatial_voxel_size() }
     }
 
     /// The scale that a file's notes describe.

@@ -147,8 +147,8 @@ impl Operation for FilterOptions {
         let table_target = self.table.table.as_ref().map(|path| setup.plan_extra_table(path)).transpose()?;
         let tests = Tests {
             sizes: self.size.range(input.space())?,
-            keep: setup.read_any_ids(self.keep_ids.as_ref(), self.keep_id_list.as_ref(), &input)?,
-            drop: setup.read_any_ids(self.drop_ids.as_ref(), self.drop_id_list.as_ref(), &input)?,
+            keep: setup.read_ids(self.keep_ids.as_ref(), self.keep_id_list.as_ref(), &input)?,
+            drop: setup.read_ids(self.drop_ids.as_ref(), self.drop_id_list.as_ref(), &input)?,
             largest: self.largest,
         };
         Ok(Box::new(move |job| {

@@ -62,7 +62,7 @@ impl<'a> Cropper<'a> {
     pub fn begin(self, engine: &Engine) -> Result<Crops<'a>> {
         let resources = engine.resources;
         let cell = self.grid.cell;
-        let of_runs = Needs { per_task: self.grid.cell_voxels().div_ceil(8) * Runs::BYTES_PER_RUN, ..Needs::default() };
+        let of_runs = Needs { per_task: self.grid.planned_runs() * Runs::BYTES_PER_RUN, ..Needs::default() };
         let of_image = self.intensity.map(|image| image.needs_of_all(cell)).unwrap_or_default();
         let needs = self.labels.needs(cell) + of_runs + of_image;
         let (fitting, _) = resources.share("objects", needs, MOST_TILES_AT_ONCE)?;
@@ -119,7 +119,7 @@ impl<'a> Cropper<'a> {
             c: region.frame[1],
             slice: axes.clone().map(|axis| region.start[axis]..region.end[axis]).collect(),
             image: ArrayD::from_shape_vec(IxDyn(&region.dims()[axes.clone()]), whole.mask).map_err(|_| damaged())?,
-            voxel_size: space.voxel_size()[axes.clone()].to_vec(),
+            voxel_size: space.spatial_voxel_size(),
             origin: axes.map(|axis| origin[axis] + region.start[axis] as f64 * steps[axis]).collect(),
             unit: space.unit().map(str::to_owned),
             stored_intensity: self.intensity.map(stored),

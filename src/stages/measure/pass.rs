@@ -63,7 +63,7 @@ impl MeasureStage<'_> {
 
 impl Stage for MeasureStage<'_> {
     fn needs(&self) -> Needs {
-        self.fixed_needs() + Needs { per_task: self.grid.cell_voxels().div_ceil(8) * BYTES_PER_RUN, ..Needs::default() }
+        self.fixed_needs() + Needs { per_task: self.grid.planned_runs() * BYTES_PER_RUN, ..Needs::default() }
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {

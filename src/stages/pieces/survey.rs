@@ -147,8 +147,8 @@ impl SurveyStage<'_> {
 
 impl Stage for SurveyStage<'_> {
     fn needs(&self) -> Needs {
-        // Enough for a run at every eighth voxel. A block that has more is done alone.
-        let per_task = self.sources.grid().cell_voxels().div_ceil(8) * BYTES_PER_RUN;
+        // A block that has more runs is done alone.
+        let per_task = self.sources.grid().planned_runs() * BYTES_PER_RUN;
         self.fixed_needs() + Needs { per_task, ..Needs::default() }
     }
 

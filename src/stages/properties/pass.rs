@@ -142,7 +142,7 @@ impl PropertyStage<'_> {
 
 impl Stage for PropertyStage<'_> {
     fn needs(&self) -> Needs {
-        let per_task = self.grid.cell_voxels().div_ceil(8) * SceneReader::BYTES_PER_RUN;
+        let per_task = self.grid.planned_runs() * SceneReader::BYTES_PER_RUN;
         self.fixed_needs() + Needs { per_task, ..Needs::default() }
     }
 

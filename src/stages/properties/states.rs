@@ -46,7 +46,7 @@ impl<'a> Combining<'a> {
             chosen,
             columns: chosen.iter().map(|chosen| chosen.measurement.columns().len()).collect(),
             channels: channels as u64,
-            voxel_size: space.voxel_size()[3 - space.ndim()..].to_vec(),
+            voxel_size: space.spatial_voxel_size(),
         }
     }
 

@@ -11,8 +11,6 @@ use segtools_grid::{Quantity, units};
 const MAX_DEPTH: usize = 64;
 /// How many characters an error shows on each side of the mistake.
 const CONTEXT: usize = 60;
-/// Scaling and converting round a length, an area or a volume, so those are compared a little loosely.
-const PHYSICAL_TOLERANCE: f64 = 1e-9;
 /// The signs of arithmetic. A column's name may hold them too, and so may a number.
 const SIGNS: [char; 4] = ['+', '-', '*', '/'];
 /// No name or number holds more of them.
@@ -139,7 +137,7 @@ impl<'a> Parser<'a> {
         let operator = self.operator()?;
         let right = self.sum(depth)?;
         left.check_against(&right, self.text).map_err(|mismatch| self.mismatched(mismatch))?;
-        let tolerance = if left.is_physical || right.is_physical { PHYSICAL_TOLERANCE } else { 0.0 };
+        let tolerance = if left.is_physical || right.is_physical { units::TOLERANCE } else { 0.0 };
         Ok(Expression::Compare { sides: [left.term, right.term], operator, tolerance })
     }
 
