@@ -258,6 +258,24 @@ fn two_runs_cannot_share_a_folder() {
     assert_eq!(sandbox.load("out.zarr/0"), expected);
 }
 
+#[test]
+fn a_rerun_finishes_a_cleanup_that_had_parked_its_marker() {
+    for is_folder_gone in [false, true] {
+        let (sandbox, expected) = sample();
+        let label = segtools::Label::new().observer(Arc::new(CancelAt("cleanup", Mutex::default())));
+        label.run(sandbox.path("in.zarr"), sandbox.path("out.zarr")).unwrap_err();
+        let work = sandbox.path("out.zarr.work");
+        fs::rename(work.join("segtools-work.json"), sandbox.path("out.zarr.work.segtools-done")).unwrap();
+        fs::remove_dir_all(&work).unwrap();
+        if !is_folder_gone {
+            fs::create_dir(&work).unwrap();
+        }
+        sandbox.ok("label in.zarr out.zarr");
+        assert_eq!(sandbox.names(), ["in.zarr", "out.zarr"]);
+        assert_eq!(sandbox.load("out.zarr/0"), expected);
+    }
+}
+
 /// `SEGTOOLS_KILLS=100` runs the full test.
 #[test]
 fn killed_at_any_moment_it_resumes_to_the_exact_result() {
@@ -269,6 +287,7 @@ fn killed_at_any_moment_it_resumes_to_the_exact_result() {
     sandbox.ok(command);
     let whole_run = started.elapsed();
     let table = fs::read(sandbox.path("out.csv")).unwrap();
+    let names_at_the_end = ["in.zarr", "out.csv", "out.zarr"];
     for seed in 0..std::env::var("SEGTOOLS_KILLS").map_or(16, |count| count.parse().unwrap()) {
         fs::remove_dir_all(sandbox.path("out.zarr")).and(fs::remove_file(sandbox.path("out.csv"))).unwrap();
         let mut child = sandbox.command(command).stdout(Stdio::null()).spawn().unwrap();
@@ -277,10 +296,8 @@ fn killed_at_any_moment_it_resumes_to_the_exact_result() {
         let is_published = sandbox.path("out.zarr").exists();
         let is_marked = sandbox.path("out.zarr.work/segtools-work.json").exists();
         assert!(!is_published || sandbox.load("out.zarr/0") == expected, "seed {seed}");
-        if is_published && !is_marked {
-            // The run had finished but for its empty folder.
-            let _ = fs::remove_dir(sandbox.path("out.zarr.work"));
-        } else {
+        // A run that left only its results had ended, and would refuse to replace them.
+        if sandbox.names() != names_at_the_end {
             let stages = if is_marked && !is_published {
                 sandbox.ok("status out.zarr.work")["stages"].clone()
             } else {
@@ -298,7 +315,7 @@ fn killed_at_any_moment_it_resumes_to_the_exact_result() {
             sandbox.load("out.zarr/0") == expected && fs::read(sandbox.path("out.csv")).unwrap() == table,
             "seed {seed}"
         );
-        assert_eq!(sandbox.names(), ["in.zarr", "out.csv", "out.zarr"]);
+        assert_eq!(sandbox.names(), names_at_the_end);
         assert!(sandbox.files("out.zarr").iter().all(|file| !name_of(file).contains("part")));
     }
 }
