@@ -2,6 +2,7 @@
 
 use crate::input::{Arrays, Element, Input, dtype_of};
 use crate::job::command::{Call, Command, Destination, Finished};
+use crate::job::dry_run::RunEstimate;
 use crate::job::settings::Settings;
 use ndarray::ArrayD;
 use segtools_base::{Error, Result, error};
@@ -43,6 +44,11 @@ impl<'a, 'b> Operands<'a, 'b> {
         Self::new(inputs, Destination::Path(path.as_ref().to_owned()))
     }
 
+    /// For an image that goes under every field of a plate.
+    pub fn to_fields(inputs: impl Into<Vec<Input<'a>>>, out_name: &str) -> Self {
+        Self { out_name: Some(out_name.to_owned()), ..Self::new(inputs, Destination::Unnamed) }
+    }
+
     /// For a command that takes one path, and has no product.
     pub fn only(path: impl AsRef<Path>) -> Self {
         Self::new([path.as_ref().into()], Destination::Unnamed)
@@ -65,6 +71,10 @@ fn execute<C: Command>(builder: &Builder<C>, operands: Operands) -> Result<Finis
 
 pub(crate) fn report<C: Command>(builder: &Builder<C>, operands: Operands) -> Result<C::Report> {
     Ok(execute(builder, operands)?.report)
+}
+
+pub(crate) fn estimate<C: Command>(builder: &Builder<C>, operands: Operands) -> Result<RunEstimate> {
+    Ok(with_call(builder, operands, |call| builder.options.dry_run(call))?.estimate)
 }
 
 pub(crate) fn array<C: Command, T: Element + bytemuck::Pod>(
@@ -118,6 +128,20 @@ macro_rules! image_methods {
                 crate::builder::report(self, crate::builder::Operands::to_path([$first.into() $(, $other.into())*], output))
             }
 
+            /// What [`Self::run`] would take, from a sample of the blocks. Nothing is written.
+            ///
+            /// # Errors
+            /// As [`Self::run`].
+            pub fn estimate<'i>(
+                &self,
+                $first: impl Into<crate::input::Input<'i>>,
+                $($other: impl Into<crate::input::Input<'i>>,)*
+                output: impl AsRef<std::path::Path>,
+            ) -> segtools_base::Result<crate::job::dry_run::RunEstimate> {
+                let operands = crate::builder::Operands::to_path([$first.into() $(, $other.into())*], output);
+                crate::builder::estimate(self, operands)
+            }
+
             /// Gives the result as an array in memory, which does not count towards `memory`.
             ///
             /// # Errors
@@ -141,10 +165,22 @@ macro_rules! image_methods {
                 $($other: impl AsRef<std::path::Path>,)*
                 out_name: &str,
             ) -> segtools_base::Result<$report> {
-                let mut operands = crate::builder::Operands::only(plate);
-                $(operands.inputs.push($other.as_ref().into());)*
-                operands.out_name = Some(out_name.to_owned());
-                crate::builder::report(self, operands)
+                let inputs = [plate.as_ref().into() $(, $other.as_ref().into())*];
+                crate::builder::report(self, crate::builder::Operands::to_fields(inputs, out_name))
+            }
+
+            /// What [`Self::run_plate`] would take, from a sample of the fields. Nothing is written.
+            ///
+            /// # Errors
+            /// As [`Self::run_plate`].
+            pub fn estimate_plate(
+                &self,
+                plate: impl AsRef<std::path::Path>,
+                $($other: impl AsRef<std::path::Path>,)*
+                out_name: &str,
+            ) -> segtools_base::Result<crate::job::dry_run::RunEstimate> {
+                let inputs = [plate.as_ref().into() $(, $other.as_ref().into())*];
+                crate::builder::estimate(self, crate::builder::Operands::to_fields(inputs, out_name))
             }
         }
     };
@@ -166,6 +202,20 @@ macro_rules! table_methods {
                 table: impl AsRef<std::path::Path>,
             ) -> segtools_base::Result<$report> {
                 crate::builder::report(self, crate::builder::Operands::to_path([$first.into() $(, $other.into())*], table))
+            }
+
+            /// What [`Self::run`] would take, from a sample of the blocks. Nothing is written.
+            ///
+            /// # Errors
+            /// As [`Self::run`].
+            pub fn estimate<'i>(
+                &self,
+                $first: impl Into<crate::input::Input<'i>>,
+                $($other: impl Into<crate::input::Input<'i>>,)*
+                table: impl AsRef<std::path::Path>,
+            ) -> segtools_base::Result<crate::job::dry_run::RunEstimate> {
+                let operands = crate::builder::Operands::to_path([$first.into() $(, $other.into())*], table);
+                crate::builder::estimate(self, operands)
             }
 
             /// Gives the table in memory, where it does not count towards `memory`.

@@ -116,14 +116,14 @@ fn execute(words: &ArgMatches) -> Result<()> {
 }
 
 fn run(entry: &Entry, words: &ArgMatches, printing: &Printing, terminal: Arc<Terminal>) -> Result<()> {
-    let prints_table = arguments::prints_table(entry, words);
+    let command = (entry.parse)(words)?;
+    let mut settings = command.settings();
+    let prints_table = arguments::prints_table(entry, words) && !settings.is_dry_run;
     ensure!(
         !(prints_table && printing.json),
         Usage,
         "the table and --json cannot both go to stdout; name a file for the table"
     );
-    let command = (entry.parse)(words)?;
-    let mut settings = command.settings();
     settings.run.observer = Some(terminal);
     let outcome = command.run(Call {
         inputs: arguments::inputs(entry, words),

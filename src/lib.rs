@@ -65,6 +65,7 @@ pub mod cli;
 pub use builder::Builder;
 pub use components::{Components, connected_ids};
 pub use input::{Element, Input};
+pub use job::dry_run::RunEstimate;
 pub use job::report::{ImageReport, Seconds};
 pub use measurements::run::Run;
 pub use measurements::{Column, Context, Measurement, Results};

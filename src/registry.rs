@@ -1,7 +1,7 @@
 //! Every command. The command line, the help, the workers, the Python package and the library's exports follow from
 //! this list.
 
-use crate::job::command::{Call, Command, Signature};
+use crate::job::command::{Call, Command, Finished, Signature};
 use crate::job::report::Report;
 use crate::job::settings::Settings;
 use crate::job::{Operation, parts_of};
@@ -111,6 +111,12 @@ pub(crate) struct Outcome {
     pub array: Option<Painted>,
 }
 
+impl Outcome {
+    fn of<R: Report>(Finished { report, array }: Finished<R>) -> Self {
+        Self { report: to_json(&report), summary: report.summary(), is_answer: R::IS_ANSWER, array }
+    }
+}
+
 impl<C: Command> Parsed for C {
     fn settings(&self) -> Settings {
         Settings::of(self)
@@ -118,14 +124,15 @@ impl<C: Command> Parsed for C {
 
     fn run(&self, call: Call) -> Result<Outcome> {
         let guesses = call.settings.guesses.clone();
-        let finished = self.execute(call)?;
-        let mut report = to_json(&finished.report);
-        let mut summary = finished.report.summary();
+        let mut outcome = match call.settings.is_dry_run {
+            true => Outcome::of(self.dry_run(call)?.into()),
+            false => Outcome::of(self.execute(call)?),
+        };
         let guesses = Vec::from_iter(guesses.all().iter().filter(|remark| remark.is_guess()).map(ToString::to_string));
         if !guesses.is_empty() {
-            summary.extend(guesses.iter().map(|guess| format!("\nguessed: {guess}")));
-            report["guesses"] = guesses.into();
+            outcome.summary.extend(guesses.iter().map(|guess| format!("\nguessed: {guess}")));
+            outcome.report["guesses"] = guesses.into();
         }
-        Ok(Outcome { report, summary, is_answer: C::Report::IS_ANSWER, array: finished.array })
+        Ok(outcome)
     }
 }

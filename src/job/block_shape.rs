@@ -13,6 +13,7 @@ use segtools_grid::{Index, Space};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use std::path::Path;
 
 /// Blocks are not shrunk below this many voxels,
 const LEAST_SHRUNK_VOXELS: u64 = 1 << 12;
@@ -38,6 +39,17 @@ fn smaller_than(block: Index, source: &dyn RunSource) -> Option<Index> {
 /// The block shape that the marker keeps under a key, if it has a valid one.
 fn noted_shape(folder: &WorkFolder, key: &str) -> Option<Index> {
     Index::deserialize(&folder.marker.job[key]).ok().filter(|shape| check_block_shape(*shape).is_ok())
+}
+
+/// The stages that have begun, but for those that count values: they have blocks of their own.
+fn block_stages(work: Option<&Path>) -> Result<Vec<StageFolder>> {
+    let mut stages = work.map(StageFolder::all).transpose()?.unwrap_or_default();
+    stages.retain(|stage| !stage.name().starts_with(histogram::NAME));
+    Ok(stages)
+}
+
+pub(super) fn has_done_blocks(work: Option<&Path>) -> Result<bool> {
+    block_stages(work)?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
 }
 
 impl Job<'_> {
@@ -184,20 +196,13 @@ impl Job<'_> {
         folder.save().map(|()| fresh)
     }
 
-    /// The stages that have begun, but for those that count values: they have blocks of their own.
-    fn block_stages(&self) -> Result<Vec<StageFolder>> {
-        let mut stages = self.engine.work().map(StageFolder::all).transpose()?.unwrap_or_default();
-        stages.retain(|stage| !stage.name().starts_with(histogram::NAME));
-        Ok(stages)
-    }
-
     pub(super) fn has_done_blocks(&self) -> Result<bool> {
-        self.block_stages()?.iter().try_fold(false, |any, stage| Ok(any || stage.has_records()?))
+        has_done_blocks(self.engine.work())
     }
 
     fn tasks_done(&self) -> Result<usize> {
         let mut done = 0;
-        for stage in self.block_stages()? {
+        for stage in block_stages(self.engine.work())? {
             done += stage.load()?.map_or(0, |stored| stored.records.count());
         }
         Ok(done)

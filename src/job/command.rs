@@ -1,5 +1,6 @@
 //! What every command is to the command line, to Rust and to Python.
 
+use super::dry_run::DryRunReport;
 use super::report::Report;
 use super::settings::Settings;
 use crate::input::Arrays;
@@ -18,6 +19,11 @@ pub(crate) trait Command: Options {
     type Report: Report;
 
     fn execute(&self, call: Call) -> Result<Finished<Self::Report>>;
+
+    /// Estimates what [`Self::execute`] would take.
+    fn dry_run(&self, _call: Call) -> Result<DryRunReport> {
+        Err(error!(Usage, "this command works on no blocks, so there is nothing to estimate; just run it"))
+    }
 }
 
 /// A command's name, and what it reads and makes.

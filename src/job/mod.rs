@@ -9,6 +9,7 @@ mod block_shape;
 mod claim;
 pub(crate) mod command;
 pub(crate) mod distance_passes;
+pub(crate) mod dry_run;
 mod fingerprint;
 mod format_1;
 pub(crate) mod guards;
@@ -25,6 +26,7 @@ pub(crate) mod output;
 mod pairing;
 mod plate;
 mod properties;
+pub(crate) mod provenance;
 mod publishing;
 mod registering;
 mod relatives;
@@ -43,6 +45,7 @@ mod validity;
 use crate::options::Options;
 use crate::sources::rebuild::Part;
 use command::{Call, Command, Finished, Signature};
+use dry_run::DryRunReport;
 use report::OperationReport;
 use segtools_base::encoding::checksum;
 use segtools_base::{Result, error};
@@ -95,6 +98,18 @@ impl<O: Operation> Command for O {
             None => run(self, call),
         }
     }
+
+    fn dry_run(&self, mut call: Call) -> Result<DryRunReport> {
+        dry_run::check_destination(&call)?;
+        call.settings.is_dry_run = true;
+        if plate::is_asked_for::<O>(&call) {
+            return plate::dry_run(self, call);
+        }
+        match plate::creation::acquisition_of::<O>(&call)? {
+            Some(acquisition) => plate::creation::dry_run(self, &acquisition, call),
+            None => dry_run::of_volume(self, call),
+        }
+    }
 }
 
 /// Everything that workers may have to rebuild for an operation.
@@ -116,6 +131,7 @@ fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
 fn attempt<O: Operation>(operation: &O, call: Call) -> Result<Option<Finished<O::Report>>> {
     let mut setup = Setup::new(<O as Operation>::SIGNATURE.name, call.shortened())?;
     let stages = operation.plan(&mut setup)?;
+    setup.record(operation);
     // Nothing tells whether the caller's own code is the same as in an earlier run.
     let request = if setup.settings.own.is_empty() { checksum_of(operation) } else { fastrand::u64(..) };
     let mut job = setup.begin(request)?;

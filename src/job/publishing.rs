@@ -115,7 +115,7 @@ impl Job<'_> {
     /// Moves an output into place now, for a later stage to read.
     pub(super) fn publish_early(&mut self, staged: Staged) -> Result<()> {
         self.staged.push(staged);
-        self.publish(&Value::Null, None)
+        if self.dry_run.is_some() { Ok(()) } else { self.publish(&Value::Null, None) }
     }
 
     fn publish(&mut self, report: &Value, inputs_stamp: Option<u64>) -> Result<()> {
@@ -188,7 +188,10 @@ impl Job<'_> {
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
-        if self.is_throwaway() {
+        if self.dry_run.is_some() {
+            self.engine.cluster = None;
+        }
+        if self.is_throwaway() || self.dry_run.is_some() {
             // The observer may have cancelled the run, but must not cancel this.
             self.engine.monitor = Monitor::new(None);
             let _ = removal::delete_work_folder(&mut self.engine);

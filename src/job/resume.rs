@@ -1,11 +1,12 @@
 //! Beginning a job: claiming its work folder, and deciding which of an earlier run's work still holds.
 
+use super::block_shape::has_done_blocks;
 use super::fingerprint::{Fingerprint, Inputs};
 use super::output::Output;
 use super::publishing::Publishing;
 use super::{Job, Setup, format_1, guards, removal};
 use crate::sources::rebuild::to_json;
-use segtools_base::{Result, ensure};
+use segtools_base::{Result, bail, ensure};
 use segtools_blockwise::cleanup::remove_tree;
 use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use serde::Deserialize;
@@ -68,7 +69,9 @@ impl<'a> Setup<'a> {
         }
         guards::check_places(work, &self.inputs.protected, &self.outputs)?;
         WorkFolder::check_usable(work)?;
-        WorkFolder::restore_marker(work)?;
+        if !self.settings.is_dry_run {
+            WorkFolder::restore_marker(work)?;
+        }
         let locations = Vec::from_iter(self.outputs.iter().map(Output::location));
         let key = StageFolder::key(&json!([self.command, self.block_options.get("input"), options, locations]));
         let mut request = Request { key, ..Request::default() };
@@ -87,6 +90,17 @@ impl<'a> Setup<'a> {
         Ok(request)
     }
 
+    /// Fails where claiming and resuming a work folder would, and changes nothing.
+    pub(super) fn check_resumable(&self, work: &Path) -> Result<()> {
+        if let Some(holder) = WorkFolder::holder(work)? {
+            bail!(Refused, "{} is in use by another run ({holder}); wait for it to end, or stop it", work.display());
+        }
+        if self.settings.work.restart {
+            return Ok(());
+        }
+        Marker::read(work)?.map_or(Ok(()), |marker| check_same_run(work, &marker, &self.block_options))
+    }
+
     pub(super) fn claim(mut self, work: &Path, request: Request) -> Result<Job<'a>> {
         self.engine.folder = Some(WorkFolder::claim(work, self.settings.work.restart)?);
         Ok(Job::new(self, request))
@@ -102,19 +116,14 @@ impl Job<'_> {
     /// The same, given how to discard a whole run.
     pub(super) fn resume_or_discard(&mut self, discard: fn(&mut WorkFolder, &Engine) -> Result<()>) -> Result<()> {
         let engine = self.engine.detached();
-        let has_done_blocks = self.has_done_blocks()?;
         let Some(folder) = &mut self.engine.folder else { return Ok(()) };
         let before = to_json(&folder.marker);
         let differences = differences(&folder.marker.job["options"], &self.block_options);
         let is_new = folder.marker.job.is_null();
         let restart = self.settings.work.restart;
-        ensure!(
-            differences.is_empty() || is_new || restart || !has_done_blocks,
-            Refused,
-            "{} holds a run that differs from this one: {}. Undo that to resume it, or pass --restart to discard it",
-            folder.path().display(),
-            differences.join("; ")
-        );
+        if !restart {
+            check_same_run(folder.path(), &folder.marker, &self.block_options)?;
+        }
         if restart || !differences.is_empty() {
             if restart || !is_new {
                 discard(folder, &engine)?;
@@ -133,6 +142,19 @@ impl Job<'_> {
         }
         if to_json(&folder.marker) == before { Ok(()) } else { folder.save() }
     }
+}
+
+/// Fails if a work folder holds blocks that were done with other options.
+fn check_same_run(work: &Path, marker: &Marker, options: &Map<String, Value>) -> Result<()> {
+    let differences = differences(&marker.job["options"], options);
+    ensure!(
+        differences.is_empty() || marker.job.is_null() || !has_done_blocks(Some(work))?,
+        Refused,
+        "{} holds a run that differs from this one: {}. Undo that to resume it, or pass --restart to discard it",
+        work.display(),
+        differences.join("; ")
+    );
+    Ok(())
 }
 
 /// Puts the inputs' fingerprints in the marker, without saving it. Returns the paths of those that have changed.

@@ -2,10 +2,12 @@
 
 use super::Setup;
 use super::command::Destination;
+use super::dry_run::{DryRun, Ids};
 use super::fingerprint::Inputs;
 use super::image::ImageTarget;
 use super::levels::coarser_array;
 use super::output::{Output, keyed_folder};
+use super::provenance::Provenance;
 use super::publishing::Staged;
 use super::report::{ImageReport, Seconds};
 use super::resume::Request;
@@ -43,12 +45,14 @@ pub(crate) struct Job<'a> {
     pub(super) outputs: Vec<Output>,
     pub(super) block_options: Map<String, Value>,
     pub(super) notes: Map<String, Value>,
+    pub(super) provenance: Provenance,
     pub(super) request: Request,
     pub(super) staged: Vec<Staged>,
     /// The location and the stamp of each output that the job's tasks have put in place themselves.
     pub(super) placed: BTreeMap<String, Option<u64>>,
     /// The product, if it goes to memory.
     pub(super) array: Option<Painted>,
+    pub(super) dry_run: Option<DryRun>,
     /// Whether a writer may have been killed, and left unfinished files.
     may_have_litter: bool,
     /// The arrays that were written for later stages to read.
@@ -71,10 +75,12 @@ impl<'a> Job<'a> {
             outputs: setup.outputs,
             block_options: setup.block_options,
             notes: setup.notes,
+            provenance: setup.provenance,
             request,
             staged: Vec::new(),
             placed: BTreeMap::new(),
             array: None,
+            dry_run: None,
             recorded: Vec::new(),
             started: setup.started,
         }
@@ -147,6 +153,9 @@ impl<'a> Job<'a> {
                 written
             }
         };
+        if let Content::Runs(labels) = content {
+            self.sample_objects(labels, block, Ids::Made)?;
+        }
         let report = ImageReport::new(&target.array.space, 1 + target.coarser.len(), written.blocks);
         Ok(WrittenImage { report, undefined: written.undefined })
     }
@@ -178,7 +187,8 @@ impl<'a> Job<'a> {
         // The files of the finer levels were checked as they were read.
         stored.check_files(&self.engine)?;
         let run = self.name_of_run(&node)?;
-        ome::write_image(&node, output.name(), &arrays, &ImageKind { run, ..target.kind.clone() })?;
+        let kind = ImageKind { run, provenance: self.provenance_of(output), ..target.kind.clone() };
+        ome::write_image(&node, output.name(), &arrays, &kind)?;
         let staged = self.sweep(output, node)?;
         self.staged.push(staged);
         Ok(written)
@@ -203,10 +213,11 @@ impl<'a> Job<'a> {
         let writing = Writing::new(Content::Voxels(source), block, array.clone(), &self.engine)?;
         let node = self.staging(output, &writing.key(&Value::Null))?;
         let stored = self.run_writing(writing, name, &node, "")?;
-        let recorded = self.record(output.location(), array, &stored)?;
+        let location = if self.dry_run.is_some() { node.to_string() } else { output.location() };
+        let recorded = self.record(location, array, &stored)?;
         self.note_level(&output.location(), array, recorded.files.count)?;
         self.recorded.push(recorded);
-        metadata::write_array(&node, array, true)?;
+        metadata::write_recorded_array(&node, array, &self.provenance_of(output), true)?;
         let staged = self.sweep(output, node)?;
         self.publish_early(staged)?;
         Ok(stored.written)
@@ -276,6 +287,9 @@ impl<'a> Job<'a> {
 
     /// Where an output is written until it is complete. What was staged for it under another key is discarded.
     pub(super) fn staging(&mut self, output: &Output, key: &str) -> Result<Node> {
+        if self.dry_run.is_some() {
+            return self.stand_in_for(output, key);
+        }
         let engine = self.engine.detached();
         let is_own = self.request.owns(output)?;
         output.staging(self.folder()?, key, is_own, &engine)

@@ -3,8 +3,8 @@
 use super::guesses::Guesses;
 use super::plate::FieldRun;
 use crate::options::{
-    ClusterOptions, Options, OutputOptions, OverwriteOptions, OwnColumns, PlateInputOptions, PlateOutputOptions,
-    RunOptions, SelectOptions, Setting, WorkOptions,
+    ClusterOptions, DryRunOptions, Options, OutputOptions, OverwriteOptions, OwnColumns, PlateInputOptions,
+    PlateOutputOptions, RunOptions, SelectOptions, Setting, WorkOptions,
 };
 use segtools_base::{Result, bail, ensure, error, text};
 use segtools_blockwise::cluster::{Launcher, Slurm, Submit};
@@ -31,6 +31,7 @@ pub(crate) struct Settings {
     pub selection: Selection,
     pub output: OutputOptions,
     pub overwrite: bool,
+    pub is_dry_run: bool,
     pub labels_name: Option<String>,
     pub out_name: Option<String>,
     pub work: WorkOptions,
@@ -55,6 +56,7 @@ impl Settings {
             selection: options.group::<SelectOptions>().selection(),
             output: options.group(),
             overwrite: options.group::<OverwriteOptions>().overwrite,
+            is_dry_run: options.group::<DryRunOptions>().dry_run,
             labels_name: options.group::<PlateInputOptions>().labels_name,
             out_name: options.group::<PlateOutputOptions>().out_name,
             work: options.group(),

@@ -5,6 +5,7 @@ use super::fingerprint::{Inputs, Watched};
 use super::guesses::Remark;
 use super::image::Template;
 use super::output::Output;
+use super::provenance::{Provenance, Source};
 use super::settings::Settings;
 use super::{guards, plate};
 use crate::input::Arrays;
@@ -32,7 +33,7 @@ pub(crate) struct Setup<'a> {
     pub settings: Settings,
     pub(super) command: &'static str,
     /// The paths of the signature's inputs.
-    operands: Vec<PathBuf>,
+    pub(super) operands: Vec<PathBuf>,
     pub(super) arrays: &'a Arrays<'a>,
     pub(super) destination: Destination<'a>,
     pub(super) inputs: Inputs<'a>,
@@ -43,6 +44,11 @@ pub(crate) struct Setup<'a> {
     pub(super) block_options: Map<String, Value>,
     /// What else the marker keeps for a later command.
     pub(super) notes: Map<String, Value>,
+    /// What the outputs record, once the plan is complete,
+    pub(super) provenance: Provenance,
+    /// and what the plan has added to that.
+    pub(super) recorded_options: Map<String, Value>,
+    pub(super) recorded_sources: Vec<Source>,
     pub(super) needs_folder: bool,
     pub(super) started: Instant,
 }
@@ -101,6 +107,9 @@ impl<'a> Setup<'a> {
             extra_table: None,
             block_options: Map::from_iter([("command".to_owned(), command.into())]),
             notes: Map::new(),
+            provenance: Provenance::default(),
+            recorded_options: Map::new(),
+            recorded_sources: Vec::new(),
             needs_folder: false,
             started: Instant::now(),
         })

@@ -7,12 +7,14 @@ use super::output::Output;
 use super::publishing::Staged;
 use super::{Job, Setup};
 use crate::stages::crops::Cropper;
-use segtools_base::{Result, bail, ensure};
+use segtools_base::{IoContext, Result, bail, ensure};
+use segtools_blockwise::rehearsal::Stored;
 use segtools_blockwise::{Engine, Records};
 use segtools_system::files;
 use segtools_table::Table;
 use segtools_table::write::{Format, TableEncoder, TableWriter};
 use segtools_volume::store::{Node, Upload};
+use serde_json::Value;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -73,10 +75,13 @@ impl Job<'_> {
     /// Writes a table, which is published when the stages have ended. Returns the number of its rows.
     pub fn write_table(&mut self, batches: &impl Batches, target: &TableTarget) -> Result<u64> {
         let TableTarget::File { output, format } = target else { return self.pass_rows(batches) };
-        let staged = output.node().map(|_| self.staging(output, "table")).transpose()?;
+        let is_stored = output.node().is_some() || self.dry_run.is_some();
+        let staged = is_stored.then(|| self.staging(output, "table")).transpose()?;
         let mut sink = Sink { upload: staged.as_ref().map(Node::create).transpose()? };
         let encoder = TableEncoder::new(*format, &batches.empty())?;
         let mut writer = TableWriter::new(&encoder, &mut sink)?;
+        let provenance = self.provenance_of(output);
+        writer.record(&provenance);
         if let Some(records) = batches.encode_on_workers(*format, &self.engine)? {
             let progress = self.engine.monitor.stage("join", Some(records.count() as u64));
             for record in records.iter() {
@@ -93,9 +98,24 @@ impl Job<'_> {
             && let Some(path) = upload.commit()?
         {
             files::sync(&path)?;
+            self.note_sampled_table(&path, &encoder, &provenance)?;
         }
         self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));
         Ok(rows)
+    }
+
+    /// Tells a dry run how much larger the whole table would be. Only its rows grow.
+    fn note_sampled_table(&self, path: &Path, encoder: &TableEncoder, provenance: &Value) -> Result<()> {
+        let Some(dry_run) = &self.dry_run else { return Ok(()) };
+        let mut without_rows = Vec::new();
+        let mut writer = TableWriter::new(encoder, &mut without_rows)?;
+        writer.record(provenance);
+        writer.finish()?;
+        let fixed_part = without_rows.len() as f64 / path.metadata().cannot("read", path)?.len() as f64;
+        let rows_factor = dry_run.objects_factor.unwrap_or_else(|| dry_run.rehearsal.drawn_factor());
+        let factor = fixed_part + (1.0 - fixed_part) * rows_factor;
+        dry_run.rehearsal.note_stored(Stored { path: path.to_owned(), factor, most_files: 1.0 });
+        Ok(())
     }
 
     /// Hands a table's objects to the caller, as [`ObjectTable::crop`] does.

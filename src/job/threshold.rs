@@ -55,6 +55,7 @@ impl Job<'_> {
         };
         let min = find("--threshold", choice.min)?;
         let max = find("--threshold-max", choice.max)?;
+        self.begin_unrelated_stages();
         threshold.min = threshold.min.or(min);
         threshold.max = threshold.max.or(max);
         let [low, high] = [threshold.min, threshold.max].map(|limit| limit.map_or(0.0, Bound::to_f64));

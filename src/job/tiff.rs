@@ -7,7 +7,8 @@ use crate::options::OutputOptions;
 use crate::sources::voxels::{Reading, VoxelSource};
 use segtools_base::{IoContext, Result, ensure};
 use segtools_blockwise::Needs;
-use segtools_grid::{DataType, Space};
+use segtools_blockwise::rehearsal::Stored;
+use segtools_grid::{DataType, Index, Region, Space};
 use segtools_volume::store::Node;
 use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::tiff::{self, Slab, TiffWriter};
@@ -18,6 +19,8 @@ use std::path::Path;
 
 const STAGE: &str = "tiff";
 const BUFFER_BYTES: usize = 1 << 20;
+/// About what deflate makes of empty space.
+const MOST_COMPRESSION: f64 = 250.0;
 
 /// The array that a TIFF is made from, with the TIFF's own compression.
 pub(super) fn plan_array(
@@ -66,10 +69,17 @@ impl Job<'_> {
         let path = node.local_path().unwrap_or(self.folder()?.path().join("upload.tif"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path).cannot("create", &path)?;
+        if let Some(sites) = self.rehearsal().and_then(|rehearsal| rehearsal.sites(&array.space.grid(array.chunks))) {
+            return self.pack_sample(source, array, &sites, &file, &path);
+        }
         let mut writer =
             TiffWriter::new(BufWriter::with_capacity(BUFFER_BYTES, &file), array).cannot("write", &path)?;
-        self.for_each_slab(source, array, &path, |slab| writer.add(slab).cannot("write", &path))?;
-        writer.finish(output.name(), kind).cannot("write", &path)?;
+        let [planes, rows, _] = array.chunks;
+        let slabs = array.space.grid([planes, rows, array.space.shape()[2]]);
+        let regions = (0..slabs.count() as usize).map(|number| slabs.region(number as u64));
+        self.for_each_slab(source, array, slabs.cell, regions, &path, |slab| writer.add(slab).cannot("write", &path))?;
+        let kind = ImageKind { provenance: self.provenance_of(output), ..kind.clone() };
+        writer.finish(output.name(), &kind).cannot("write", &path)?;
         match node.local_path() {
             Some(_) => file.sync_all().cannot("write", &path)?,
             None => self.upload(&file, &path, &node)?,
@@ -78,30 +88,54 @@ impl Job<'_> {
         Ok(())
     }
 
+    /// Packs only a dry run's sample, and gives the file the size that that would have in it.
+    fn pack_sample(
+        &self,
+        source: &dyn VoxelSource,
+        array: &ArraySpec,
+        sites: &[Region],
+        file: &File,
+        path: &Path,
+    ) -> Result<()> {
+        let pieces = Vec::from_iter(sites.iter().flat_map(|site| site.tiles(array.chunks)));
+        let mut bytes = 0;
+        self.for_each_slab(source, array, array.chunks, pieces.into_iter(), path, |slab| {
+            bytes += slab.bytes();
+            Ok(())
+        })?;
+        if let Some(rehearsal) = self.rehearsal() {
+            // Unlike an array, a TIFF holds the empty space too.
+            let raw = array.space.lens().iter().product::<u64>() as f64 * array.dtype.size() as f64;
+            let least = if array.codec == Codec::None { raw } else { raw / MOST_COMPRESSION };
+            let factor = rehearsal.factor().max(least / bytes.max(1) as f64);
+            rehearsal.note_stored(Stored { path: path.to_owned(), factor, most_files: 1.0 });
+        }
+        file.set_len(bytes).cannot("write", path)
+    }
+
+    /// Encodes some `regions`, of which none is larger than `shape`.
     fn for_each_slab(
         &self,
         source: &dyn VoxelSource,
         array: &ArraySpec,
+        shape: Index,
+        regions: impl ExactSizeIterator<Item = Region>,
         path: &Path,
         mut consume: impl FnMut(Slab) -> Result<()>,
     ) -> Result<()> {
-        let [planes, rows, _] = array.chunks;
-        let grid = array.space.grid([planes, rows, array.space.shape()[2]]);
-        let reading = Reading::whole(grid.cell);
+        let reading = Reading::whole(shape);
         let own = Needs {
             per_task: 2 * reading.bytes(&array.space, array.dtype),
             shared: tiff::writer_memory(array),
             is_slow: false,
         };
         let resources = self.engine.resources;
-        let (at_once, _) = resources.share(STAGE, source.needs(reading) + own, grid.count() as usize)?;
-        let progress = self.engine.monitor.stage(STAGE, Some(grid.count()));
-        let encode = |number: u64| {
-            let region = grid.region(number);
+        let (at_once, _) = resources.share(STAGE, source.needs(reading) + own, regions.len())?;
+        let progress = self.engine.monitor.growing_stage(STAGE, Some(regions.len() as u64));
+        let encode = |region: Region| {
             Slab::encode(region, source.reader(reading).read(&region)?, array.codec).cannot("write", path)
         };
-        resources
-            .map_in_order(0..grid.count(), at_once, encode, |slab| consume(slab).and_then(|()| progress.advance(1)))
+        resources.map_in_order(regions, at_once, encode, |slab| consume(slab).and_then(|()| progress.advance(1)))
     }
 
     fn upload(&self, mut file: &File, path: &Path, target: &Node) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use crate::builder::table_methods;
 use crate::job::command::{Operand, Product, Signature};
+use crate::job::dry_run::Ids;
 use crate::job::measuring::{Asked, Measuring};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, unit_of};
 use crate::job::{Job, OpenedInput, Operation, Setup, Stages};
@@ -113,6 +114,7 @@ impl Operation for MeasureOptions {
             let on_grid = measuring.on_grid(labels.clone(), &job.engine);
             let measure = |block, job: &mut Job| measuring.measure(&*on_grid, block, &job.engine);
             let measured = job.in_blocks(&*on_grid, measuring.chunks_of_grid(), measure)?.result;
+            job.sample_objects(&*on_grid, measured.grid().cell, Ids::Given)?;
             drop(on_grid);
             let table = measuring.complete(measured, &labels, job)?;
             Ok(MeasureReport {

@@ -2,12 +2,14 @@
 
 use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Operand, Product, Signature};
+use crate::job::dry_run::RunEstimate;
 use crate::job::image::{Contents, ImageTarget, Template};
 use crate::job::measuring::{Asked, Measuring};
+use crate::job::provenance::{NOTE_OF_BLOCKS, Source};
 use crate::job::report::{OperationReport, Report, Seconds, coordinates, effort, thresholds, unit_of};
 use crate::job::table::TableTarget;
 use crate::job::{Job, Operation, Setup, Stages, guards};
-use crate::options::{ClusterOptions, FinishingOptions, OutputOptions, RunOptions, SizeRange};
+use crate::options::{ClusterOptions, DryRunOptions, FinishingOptions, OutputOptions, RunOptions, SizeRange};
 use crate::sources::rebuild::{from_json, to_json};
 use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
@@ -39,6 +41,9 @@ pub struct MergeOptions {
     run: RunOptions,
     #[command(flatten)]
     #[serde(skip)]
+    dry_run: DryRunOptions,
+    #[command(flatten)]
+    #[serde(skip)]
     cluster: ClusterOptions,
 }
 
@@ -50,6 +55,14 @@ impl Builder<'_, MergeOptions> {
     /// observer cancels it.
     pub fn run(&self, work: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<LabelReport> {
         builder::report(self, Operands::to_path([work.as_ref().into()], output))
+    }
+
+    /// What [`Self::run`] would take, from a sample of the blocks. Nothing is written.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn estimate(&self, work: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<RunEstimate> {
+        builder::estimate(self, Operands::to_path([work.as_ref().into()], output))
     }
 }
 
@@ -126,9 +139,10 @@ impl Operation for MergeOptions {
         let template = take_over(&work, setup)?;
         let finishing = Finishing::plan(&self.finishing, &template, setup)?;
         Ok(Box::new(move |job| {
-            let blocks = BlockLabels::load(&work, Pass::First)?.ok_or_else(|| unfinished(&work))?;
+            let mut blocks = BlockLabels::load(&work, Pass::First)?.ok_or_else(|| unfinished(&work))?;
             let agrees = *blocks.space() == template.space;
             ensure!(agrees, Input, "the plans in {} disagree; label again with --restart", work.display());
+            blocks.keep_those_to_run(&job.engine);
             finishing.run(blocks, job)
         }))
     }
@@ -144,6 +158,7 @@ pub(super) fn leave_notes(template: &Template, setup: &mut Setup) {
     setup.note("template", template);
     setup.note("template_key", &StageFolder::key(&to_json(template)));
     setup.note("inputs", &inputs);
+    setup.note_provenance();
 }
 
 /// Makes this the job of the `label` that left a work folder, and returns what that noted of its input.
@@ -170,6 +185,7 @@ fn take_over(work: &Path, setup: &mut Setup) -> Result<Template> {
     let is_sound = job["template_key"] == StageFolder::key(&job["template"]);
     ensure!(is_sound, Input, "the plan in {shown} is damaged; run the same `segtools label` again");
     setup.blocks_depend_on_all(&job["options"]);
+    setup.record_source(Source::new(Some(shown.to_string()), &job[NOTE_OF_BLOCKS]));
     setup.settings.work.work = Some(work.to_owned());
     setup.settings.work.keep_work = true;
     from_json(&job["template"])

@@ -170,6 +170,9 @@ impl Operation for WatershedOptions {
         let threshold = limits.parse()?;
         let input = setup.open_input()?;
         let seeds = self.open_seeds(&input, setup)?;
+        if self.usual_is_full && self.connectivity.is_none() {
+            setup.record_option("connectivity", &input.space().ndim());
+        }
         let given = self.connectivity.or((!self.usual_is_full).then_some(1));
         let connectivity = parse_connectivity(given, input.space())?;
         if !threshold.is_unset() {

@@ -28,7 +28,7 @@ pub(crate) use output::{OutputOptions, OverwriteOptions};
 pub(crate) use own::OwnColumns;
 pub(crate) use plate::{PlateInputOptions, PlateOutputOptions};
 pub(crate) use relatives::RelativeOptions;
-pub(crate) use run::{RunOptions, WorkOptions, check_block_shape};
+pub(crate) use run::{DryRunOptions, RunOptions, WorkOptions, check_block_shape};
 pub(crate) use select::SelectOptions;
 pub(crate) use size::{SizeOptions, SizeRange};
 pub(crate) use table::{ExtraTableOptions, FinishingOptions, TableOptions};
@@ -60,6 +60,9 @@ pub(crate) struct JobOptions {
     #[command(flatten)]
     #[serde(skip)]
     pub run: RunOptions,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub dry_run: DryRunOptions,
     #[command(flatten)]
     #[serde(skip)]
     pub cluster: ClusterOptions,

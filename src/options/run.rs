@@ -30,6 +30,15 @@ pub(crate) struct RunOptions {
 }
 
 #[options]
+#[command(next_help_heading = "Resources")]
+pub(crate) struct DryRunOptions {
+    /// Check everything, and estimate the time, memory and disk from a sample of blocks. Writes nothing.
+    #[arg(long)]
+    #[no_setter]
+    pub dry_run: bool,
+}
+
+#[options]
 #[command(next_help_heading = "Work folder")]
 pub(crate) struct WorkOptions {
     /// The folder for temporary data: absent, empty or an earlier run's. Default: `OUT.work`.

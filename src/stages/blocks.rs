@@ -5,6 +5,7 @@ use crate::sources::runs::{RunSource, SharedRuns};
 use crate::sources::shapes::{grow, voxels};
 use crate::sources::voxels::{Reading, VoxelSource};
 use segtools_base::Result;
+use segtools_blockwise::rehearsal::Cost;
 use segtools_blockwise::{Engine, Records, Resources};
 use segtools_grid::{Grid, Index};
 use serde::{Deserialize, Serialize};
@@ -160,9 +161,34 @@ pub(crate) fn list(
     engine: &Engine,
     occupied: impl FnOnce(usize) -> Result<Option<Vec<u64>>> + Send,
 ) -> Result<Vec<u64>> {
+    list_at_cost(Cost::Contents, grid, is_slow, engine, occupied)
+}
+
+/// The same for tasks whose cost a dry run has to know.
+pub(crate) fn list_at_cost(
+    cost: Cost,
+    grid: &Grid,
+    is_slow: bool,
+    engine: &Engine,
+    occupied: impl FnOnce(usize) -> Result<Option<Vec<u64>>> + Send,
+) -> Result<Vec<u64>> {
     let most = engine.most_tasks();
     let found = listing(is_slow, engine, || occupied(most))?;
-    found.map_or_else(|| engine.all_tasks(grid.count()), Ok)
+    let cells = found.map_or_else(|| engine.all_tasks(grid.count()), Ok)?;
+    Ok(those_to_run(cells, cost, grid, is_slow, engine))
+}
+
+/// Every cell, whatever is stored.
+pub(crate) fn all(grid: &Grid, is_slow: bool, engine: &Engine) -> Result<Vec<u64>> {
+    Ok(those_to_run(engine.all_tasks(grid.count())?, Cost::Contents, grid, is_slow, engine))
+}
+
+/// All of a stage's cells; or, in a dry run, those of the sample.
+pub(crate) fn those_to_run(cells: Vec<u64>, cost: Cost, grid: &Grid, is_slow: bool, engine: &Engine) -> Vec<u64> {
+    match &engine.monitor.rehearsal {
+        Some(rehearsal) => rehearsal.choose(grid, cells, cost, engine.resources.tasks_at_once(is_slow)),
+        None => cells,
+    }
 }
 
 /// Looks at what is stored, on as many threads as suit the storage.

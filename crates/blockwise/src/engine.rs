@@ -4,6 +4,8 @@ use crate::cluster::Assigning;
 use crate::folder::{read_json, write_json};
 use crate::patience::LONGEST_CACHED;
 use crate::records::RecordWriter;
+use crate::rehearsal::{Stored, Workers};
+use crate::threads::Worked;
 use crate::{Cluster, Monitor, Needs, Patience, Records, Resources, Stage, WorkFolder, cleanup, threads};
 use rayon::prelude::*;
 use segtools_base::encoding::checksum;
@@ -234,7 +236,7 @@ impl Engine {
         let group_len = stage.schedule(&mut pending);
 
         let progress = self.monitor.stage(name, Some(pending.len() as u64));
-        if let Some(cluster) = cluster.filter(|_| !pending.is_empty()) {
+        if let Some(cluster) = cluster.filter(|_| !pending.is_empty() && self.monitor.rehearsal.is_none()) {
             let unusable = || error!(Usage, "a cluster needs a work folder; write the result to a path");
             let (work, stage_folder) = self.folder.as_ref().zip(folder.as_ref()).ok_or_else(unusable)?;
             // What cannot fit is refused now, and not after a wait in the queue.
@@ -250,10 +252,11 @@ impl Engine {
             };
             cluster.run(&assigning, pending, &mut records)?;
         } else if !pending.is_empty() {
-            let resources = self.resources.without(tasks.len() as u64 * Records::BYTES_PER_TASK);
+            let resources = self.resources_here(cluster).without(tasks.len() as u64 * Records::BYTES_PER_TASK);
             let writer = RecordWriter::new(folder.as_ref().map(StageFolder::records_folder), records.next_generation());
             resources.tidy();
-            threads::run(name, stage, &pending, resources, &writer, &progress).map_err(|failure| failure.error)?;
+            let worked = threads::run(name, stage, &pending, resources, &writer, &progress);
+            self.note_rehearsed(folder.as_ref(), cluster, tasks.len(), stage, worked.map_err(|failure| failure.error)?);
             drop(pending);
             records.absorb(writer);
             resources.tidy();
@@ -267,6 +270,37 @@ impl Engine {
             write_json(&folder.plan_file(), &plan)?;
         }
         Ok(records)
+    }
+
+    /// What tasks may use in this process. In a dry run they stand in for a worker's, as far as this machine can.
+    fn resources_here(&self, cluster: Option<&Cluster>) -> Resources {
+        let mut resources = self.resources;
+        if let Some(Cluster { resources: of_worker, .. }) = cluster {
+            resources.threads = resources.threads.min(of_worker.threads);
+            resources.memory = resources.memory.min(of_worker.memory);
+        }
+        resources
+    }
+
+    /// Tells a dry run what a stage's sample took.
+    fn note_rehearsed(
+        &self,
+        folder: Option<&StageFolder>,
+        cluster: Option<&Cluster>,
+        tasks: usize,
+        stage: &dyn Stage,
+        worked: Worked,
+    ) {
+        let Some((rehearsal, folder)) = self.monitor.rehearsal.as_ref().zip(folder) else { return };
+        let workers = cluster.map(|cluster| Workers {
+            count: cluster.workers,
+            speed: cluster.resources.threads as f64 / self.resources_here(Some(cluster)).threads as f64,
+            startup_seconds: cluster.startup(&self.scratch_folder()).seconds,
+        });
+        rehearsal.note_stage(tasks, stage.needs(), worked, workers);
+        // Each worker has a file of records, a log, and a file that says that it is done.
+        let most_files = workers.map_or(0.0, |workers| 3.0 * workers.count as f64);
+        rehearsal.note_stored(Stored { path: folder.0.clone(), factor: rehearsal.factor(), most_files });
     }
 
     /// Deletes the records of a stage, other than those in `keep`.

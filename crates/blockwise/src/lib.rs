@@ -9,6 +9,7 @@ mod observer;
 mod patience;
 mod random_access;
 mod records;
+pub mod rehearsal;
 mod resources;
 mod stage;
 mod threads;

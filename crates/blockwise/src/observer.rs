@@ -1,5 +1,6 @@
 //! Progress, warnings and cancellation.
 
+use crate::rehearsal::Rehearsal;
 use segtools_base::{Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -56,23 +57,45 @@ pub struct Monitor {
     seconds: Arc<Mutex<Vec<(String, f64)>>>,
     /// What is dropped when the current stage ends.
     kept: Arc<Mutex<Vec<Arc<dyn Send + Sync>>>>,
+    /// Set in a dry run.
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Monitor {
     /// A monitor that reports to `observer`, if there is one.
     pub fn new(observer: Option<Arc<dyn Observer>>) -> Self {
-        Self { observer: observer.unwrap_or_else(|| Arc::new(Silent)), seconds: Arc::default(), kept: Arc::default() }
+        Self {
+            observer: observer.unwrap_or_else(|| Arc::new(Silent)),
+            seconds: Arc::default(),
+            kept: Arc::default(),
+            rehearsal: None,
+        }
     }
 
     /// Starts a stage, which ends when the result is dropped.
     pub fn stage(&self, name: &str, total: Option<u64>) -> Progress {
         self.observer.stage_started(name, total);
-        Progress { monitor: self.clone(), name: name.to_owned(), started: Instant::now(), done: AtomicU64::new(0) }
+        Progress {
+            monitor: self.clone(),
+            name: name.to_owned(),
+            started: Instant::now(),
+            done: AtomicU64::new(0),
+            grows: false,
+        }
     }
 
-    /// Passes on a warning.
+    /// The same for a stage that has no tasks, but whose time follows the number of blocks.
+    pub fn growing_stage(&self, name: &str, total: Option<u64>) -> Progress {
+        let mut progress = self.stage(name, total);
+        progress.grows = true;
+        progress
+    }
+
+    /// Passes on a warning, unless it comes of a dry run's sample, which may lack what the whole has.
     pub fn warn(&self, message: impl AsRef<str>) {
-        self.observer.warning(message.as_ref());
+        if self.rehearsal.as_ref().is_none_or(|rehearsal| rehearsal.factor() == 1.0) {
+            self.observer.warning(message.as_ref());
+        }
     }
 
     /// Keeps something that tasks share until the current stage ends, also while no task has it.
@@ -102,6 +125,8 @@ pub struct Progress {
     name: String,
     started: Instant,
     done: AtomicU64,
+    /// Whether a dry run scales its time.
+    grows: bool,
 }
 
 impl Progress {
@@ -135,6 +160,9 @@ impl Drop for Progress {
         self.monitor.kept.lock().unwrap_or_else(PoisonError::into_inner).clear();
         self.monitor.observer.stage_ended();
         let elapsed = self.started.elapsed().as_secs_f64();
+        if let Some(rehearsal) = self.monitor.rehearsal.as_ref().filter(|_| self.grows) {
+            rehearsal.note_seconds(elapsed, rehearsal.drawn_factor());
+        }
         let mut seconds = self.monitor.seconds.lock().unwrap_or_else(PoisonError::into_inner);
         match seconds.iter_mut().find(|(name, _)| *name == self.name) {
             Some((_, total)) => *total += elapsed,

@@ -207,7 +207,7 @@ impl Records {
     }
 
     /// Keeps the records whose places pass.
-    pub(crate) fn retain(&mut self, keep: &[bool]) {
+    pub fn retain(&mut self, keep: &[bool]) {
         let mut keep = keep.iter();
         self.entries.retain(|_| keep.next() == Some(&true));
     }

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::Path;
 
-/// What the program, its libraries and its small allocations take.
-const BASE_BYTES: u64 = 14 << 20;
-/// Those may take this much more. A lone task leaves that unused, but several seldom do.
+/// The program and its small allocations may take this much more than planned. A lone task leaves that unused,
+/// but several seldom do.
 const SLACK_BYTES: u64 = 5 << 20;
 /// What a thread's stack and allocator arena take.
 const THREAD_BYTES: u64 = 256 << 10;
@@ -41,6 +40,9 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// What the program, its libraries and its small allocations take.
+    pub const BASE_BYTES: u64 = 14 << 20;
+
     /// The given limits, and for the others all the CPUs and half the memory that this process is allowed.
     pub fn or_detected(threads: Option<usize>, memory: Option<u64>) -> Self {
         let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -49,7 +51,7 @@ impl Resources {
 
     /// The resources of a part of this process, whose planned buffers may take `bytes`.
     pub fn with_usable(threads: usize, bytes: u64) -> Self {
-        Self { threads, memory: bytes / 9 * 10 + BASE_BYTES, taken: 0 }
+        Self { threads, memory: bytes / 9 * 10 + Self::BASE_BYTES, taken: 0 }
     }
 
     /// Makes this process's allocator thrifty if the limit calls for that.
@@ -92,12 +94,13 @@ impl Resources {
 
     /// The bytes that planned buffers may take. A tenth is left for what the allocator wastes.
     pub fn usable(&self) -> u64 {
-        self.memory.saturating_sub(BASE_BYTES + self.taken) / 10 * 9
+        self.memory.saturating_sub(Self::BASE_BYTES + self.taken) / 10 * 9
     }
 
     /// The error for `what`, which needs `bytes` of planned buffers. `remedy` is an alternative to more memory.
     pub fn too_little(&self, what: &str, bytes: u64, remedy: &str) -> Error {
-        let needed = (bytes / 9 + 1).saturating_mul(10).saturating_add(BASE_BYTES + self.taken + THREAD_BYTES * 2);
+        let needed =
+            (bytes / 9 + 1).saturating_mul(10).saturating_add(Self::BASE_BYTES + self.taken + THREAD_BYTES * 2);
         let margin = needed.saturating_mul(2).min(MOST_ADVISED_MARGIN);
         let advised = text::size(needed.saturating_add(margin).max(LEAST_ADVISED_BYTES));
         let needed = text::size(needed);

@@ -7,7 +7,7 @@ use segtools_base::{Error, ErrorKind, Result};
 use segtools_system::{files, writeback};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
@@ -38,6 +38,14 @@ impl From<Error> for Failure {
     }
 }
 
+/// What running some tasks took.
+#[derive(Clone, Copy)]
+pub(crate) struct Worked {
+    /// The time in the tasks themselves, had the threads shared it evenly. Starting and syncing are left out.
+    pub seconds: f64,
+    pub at_once: usize,
+}
+
 /// Runs `tasks`, storing each one's record once its files are safe. Stops at the first failure.
 pub(crate) fn run(
     name: &str,
@@ -46,20 +54,22 @@ pub(crate) fn run(
     resources: Resources,
     writer: &RecordWriter,
     progress: &Progress,
-) -> Result<(), Failure> {
+) -> Result<Worked, Failure> {
     let needs = stage.needs();
     let (concurrency, memory) = resources.share(name, needs, tasks.len())?;
     // Threads that only wait for storage may be a few too many, but not those that compute.
     let wanted = resources.tasks_at_once(needs.is_slow);
     let threads_each = if needs.is_slow { wanted.div_ceil(concurrency) } else { wanted / concurrency };
-    let runner = Runner { stage, writer, progress, resources, threads_each };
+    let runner = Runner { stage, writer, progress, resources, threads_each, nanoseconds: AtomicU64::new(0) };
     let too_large = runner.run(tasks, concurrency, memory)?;
+    let mut seconds = runner.take_seconds() / concurrency as f64;
     if !too_large.is_empty() {
         let (_, memory_alone) = resources.share(name, needs, 1)?;
         resources.tidy();
         runner.run(&too_large, 1, memory_alone)?;
+        seconds += runner.take_seconds();
     }
-    Ok(())
+    Ok(Worked { seconds, at_once: concurrency })
 }
 
 /// The tasks that threads take in turn, and those that went wrong.
@@ -99,9 +109,15 @@ struct Runner<'a> {
     resources: Resources,
     /// The threads that each task may work on.
     threads_each: usize,
+    /// The time that all threads have spent in tasks.
+    nanoseconds: AtomicU64,
 }
 
 impl Runner<'_> {
+    fn take_seconds(&self) -> f64 {
+        Duration::from_nanos(self.nanoseconds.swap(0, Relaxed)).as_secs_f64()
+    }
+
     /// Runs `concurrency` tasks at a time, each with `memory`. Returns those that needed more.
     fn run(&self, tasks: &[u64], concurrency: usize, memory: u64) -> Result<Vec<u64>, Failure> {
         let queue = Queue { tasks, ..Queue::default() };
@@ -131,7 +147,10 @@ impl Runner<'_> {
         while let Some(task) = queue.take() {
             outcome.record.clear();
             outcome.unsynced.clear();
-            match worker(task, &mut outcome) {
+            let started = Instant::now();
+            let result = worker(task, &mut outcome);
+            self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+            match result {
                 Err(error) if error.kind() == ErrorKind::Memory && !is_alone => {
                     queue.too_large.lock().unwrap_or_else(PoisonError::into_inner).push(task);
                     continue;

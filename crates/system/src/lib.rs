@@ -7,4 +7,5 @@ mod close;
 pub mod files;
 pub mod heap;
 pub mod pages;
+pub mod resident;
 pub mod writeback;

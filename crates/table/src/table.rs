@@ -15,6 +15,8 @@ use std::sync::Arc;
 pub(crate) const UNIT_NOTE: &str = "unit";
 /// The key of the voxel size, a JSON list.
 pub(crate) const VOXEL_SIZE_NOTE: &str = "voxel_size";
+/// The key, in a Parquet file's metadata, of the record of how it was made.
+pub(crate) const PROVENANCE_NOTE: &str = "segtools";
 /// A cell with room to grow, and its text.
 const BYTES_PER_CELL: u64 = 36;
 

@@ -27,6 +27,8 @@ const STAMPS_AT_ONCE: usize = 4096;
 /// Every stored file of the selected part, by its position in time, channel, z, y and x.
 pub(crate) type Listing = FxHashMap<[u64; 5], Option<Stamp>>;
 
+pub(crate) type BoxTest = dyn Fn(&Region) -> bool + Send + Sync;
+
 /// Is given such a position, and the file's stamp if the listing has that.
 type StoredVisitor<'a> = dyn Fn([u64; 5], Option<Stamp>) + Sync + 'a;
 
@@ -81,6 +83,23 @@ impl Volume<'_> {
 
     pub(crate) fn is_known_absent(&self, frame: &Frame, voxel: &Index) -> bool {
         self.is_listed(frame, voxel) == Some(false)
+            || self.pretended_absent.get().is_some_and(|is_absent| is_absent(&self.chunk_around(frame, voxel)))
+    }
+
+    /// Has the chunks that pass a test read as the fill value, for a dry run.
+    pub fn pretend_absent(&self, test: impl Fn(&Region) -> bool + Send + Sync + 'static) {
+        let _ = self.pretended_absent.set(Box::new(test));
+    }
+
+    /// The chunk that holds a voxel of the whole array, counted from the crop.
+    fn chunk_around(&self, frame: &Frame, voxel: &Index) -> Region {
+        let chunk = self.chunk_shape();
+        let corner = |axis: usize, after| (voxel[axis] / chunk[axis] + after) * chunk[axis];
+        Region {
+            frame: from_fn(|slot| frame[slot] - self.offset[slot]),
+            start: from_fn(|axis| corner(axis, 0).saturating_sub(self.offset[axis + 2])),
+            end: from_fn(|axis| corner(axis, 1) - self.offset[axis + 2]),
+        }
     }
 
     /// For a chunk that was not found: fails if its file was listed, and is gone by now.

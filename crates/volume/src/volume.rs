@@ -4,7 +4,7 @@ use crate::array::{Array, Layout, LentArray};
 use crate::channel::{Channel, find_channel};
 use crate::geometry::{Geometry, Guess, Reference, Resolved};
 use crate::image::Image;
-use crate::listing::Listing;
+use crate::listing::{BoxTest, Listing};
 use crate::selection::Selection;
 use crate::sharing::Sharing;
 use crate::write::ome::ImageKind;
@@ -65,6 +65,8 @@ pub struct Volume<'a> {
     pub(crate) selected_from: (Vec<Axis>, Selection),
     pub(crate) backing: Backing<'a>,
     pub(crate) listing: OnceLock<Listing>,
+    /// Which chunks are not read, though they may be stored.
+    pub(crate) pretended_absent: OnceLock<Box<BoxTest>>,
     /// A chunk's extent, and its bytes from one voxel to the next, in time, channel, z, y and x.
     pub(crate) chunk: [u64; 5],
     pub(crate) strides: [usize; 5],
@@ -136,6 +138,7 @@ impl<'a> Volume<'a> {
             strides: space.to_slots(&layout.strides(), 0),
             offset: ranges.map(|range| range.start),
             listing: OnceLock::new(),
+            pretended_absent: OnceLock::new(),
             sharing: Sharing::default(),
             memory_stamp: fastrand::u64(..),
             space,

@@ -3,9 +3,11 @@
 use super::stage::{self, Creation, Plate, PlateSpec};
 use super::{add_up, check_fields, depend_on_options};
 use crate::job::command::{Call, Destination, Finished};
+use crate::job::dry_run::DryRunReport;
 use crate::job::output::Output;
 use crate::job::{Operation, Setup, checksum_of};
 use crate::sources::rebuild::{from_json, to_json};
+use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::StageFolder;
 use segtools_volume::acquisition::Acquisition;
@@ -24,22 +26,26 @@ pub(in crate::job) fn acquisition_of<O: Operation>(call: &Call) -> Result<Option
     Acquisition::at(&Node::at(&call.inputs[0], &call.settings.access())?)
 }
 
-pub(in crate::job) fn run<O: Operation>(
-    operation: &O,
-    acquisition: &Acquisition,
-    call: Call,
-) -> Result<Finished<O::Report>> {
+/// The making of a plate, with every field's options checked. No file has changed yet.
+struct Planned<'a, O> {
+    setup: Setup<'a>,
+    plate: Plate<'a, O>,
+    output: Output,
+    creation: Creation,
+}
+
+fn plan<'a, O: Operation>(operation: &'a O, acquisition: &Acquisition, call: Call<'a>) -> Result<Planned<'a, O>> {
     let access = call.settings.access();
     let source = Node::at(&call.inputs[0], &access)?;
     let output = Output::plate(call.destination.path()?, call.settings.overwrite, &access)?;
-    let mut setup = Setup::new(O::SIGNATURE.name, call.shortened())?;
+    let mut setup = Setup::new(O::SIGNATURE.name, call)?;
     acquisition.warnings().iter().for_each(|warning| setup.warn(warning));
     let is_mosaic = operation.makes_mosaics();
     let key = StageFolder::key(&json!([
         checksum_of(operation),
         Vec::from_iter(acquisition.images(is_mosaic).iter().map(Field::path))
     ]));
-    let creation = Creation { target: output.location(), is_mosaic, key: key.clone() };
+    let creation = Creation { target: output.location(), location: output.location(), is_mosaic, key };
     let spec = PlateSpec {
         plate: source.to_string(),
         others: Vec::new(),
@@ -48,12 +54,31 @@ pub(in crate::job) fn run<O: Operation>(
         access,
         creation: Some(creation.clone()),
     };
-    let mut plate = Plate::open(operation, spec, setup.engine.task_resources(), &setup.engine.monitor)?;
+    let plate = Plate::open(operation, spec, setup.engine.task_resources(), &setup.engine.monitor)?;
     setup.add_output(&output);
     check_fields(&plate, &mut setup)?;
     setup.blocks_depend_on("input", &plate.spec.plate);
     depend_on_options(&to_json(operation), &mut setup);
+    Ok(Planned { setup, plate, output, creation })
+}
 
+pub(in crate::job) fn dry_run<O: Operation>(
+    operation: &O,
+    acquisition: &Acquisition,
+    call: Call,
+) -> Result<DryRunReport> {
+    let Planned { setup, plate, .. } = plan(operation, acquisition, call.shortened())?;
+    let work = setup.work_folder()?.ok_or_else(damaged)?;
+    setup.check_places(&work, checksum_of(operation))?;
+    super::dry_run::run(&plate, setup, &work)
+}
+
+pub(in crate::job) fn run<O: Operation>(
+    operation: &O,
+    acquisition: &Acquisition,
+    call: Call,
+) -> Result<Finished<O::Report>> {
+    let Planned { setup, mut plate, output, creation } = plan(operation, acquisition, call.shortened())?;
     let mut job = setup.begin(checksum_of(operation))?;
     let work = job.folder()?.path().to_owned();
     if job.was_published()?
@@ -62,7 +87,7 @@ pub(in crate::job) fn run<O: Operation>(
         return Ok(finished);
     }
     job.resume()?;
-    let staged = job.staging(&output, &key)?;
+    let staged = job.staging(&output, &creation.key)?;
     plate.spec.creation = Some(Creation { target: staged.to_string(), ..creation });
     let records = plate.run(&work, &job.engine)?;
     let mut report = add_up(&plate, &records, &work)?;

@@ -1,12 +1,14 @@
 //! Any operation on an HCS plate. Each field is a task of one stage, so that all share the threads or the workers.
 
 pub(super) mod creation;
+mod dry_run;
 mod format_1;
 mod joined;
 mod stage;
 mod warnings;
 
 use super::command::{Call, Destination, Finished, Product};
+use super::dry_run::DryRunReport;
 use super::fingerprint::ReadFile;
 use super::id_lists::name_of;
 use super::output::Output;
@@ -57,16 +59,37 @@ pub(super) fn field_of_second(path: &Path, settings: &Settings) -> Result<PathBu
     Ok(if is_plate_at(path)? { path.join(field.path()) } else { path.to_owned() })
 }
 
-pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
+/// A job on a plate that has been found possible. No file has changed yet.
+struct Checked<'a, O> {
+    setup: Setup<'a>,
+    plate: Plate<'a, O>,
+    table: Option<TableTarget>,
+    work: PathBuf,
+    request: Request,
+    /// Each field's image, and whether it has one to replace.
+    outputs: Vec<Output>,
+    replaced: Vec<bool>,
+}
+
+fn check<'a, O: Operation>(operation: &'a O, call: Call<'a>) -> Result<Checked<'a, O>> {
     let spec = describe::<O>(&call)?;
-    let mut setup = Setup::new(O::SIGNATURE.name, call.shortened())?;
+    let mut setup = Setup::new(O::SIGNATURE.name, call)?;
     let plate = Plate::open(operation, spec, setup.engine.task_resources(), &setup.engine.monitor)?;
     let table = plan(&plate, &mut setup)?;
     let work = setup.work_folder()?.ok_or_else(|| error!(Usage, "a plate needs a work folder; pass --work"))?;
     let request = setup.check_places(&work, checksum_of(operation))?;
     let outputs = plate.outputs()?;
     let replaced = check_outputs(&plate, &outputs, &work, &request, &setup.settings)?;
+    Ok(Checked { setup, plate, table, work, request, outputs, replaced })
+}
 
+pub(super) fn dry_run<O: Operation>(operation: &O, call: Call) -> Result<DryRunReport> {
+    let Checked { setup, plate, work, .. } = check(operation, call.shortened())?;
+    dry_run::run(&plate, setup, &work)
+}
+
+pub(super) fn run<O: Operation>(operation: &O, call: Call) -> Result<Finished<O::Report>> {
+    let Checked { setup, plate, table, work, request, outputs, replaced } = check(operation, call.shortened())?;
     let mut job = setup.claim(&work, request)?;
     if job.was_published()?
         && let Some(finished) = job.finish_published(plate.stamp_now(&work)?)?
@@ -129,6 +152,7 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
         for file in &first.inputs.id_files {
             check_id_file(file, &plate.fields, &setup.engine.monitor)?;
         }
+        first.sources().into_iter().for_each(|source| setup.record_source(source));
         Ok(first.extra_table.clone())
     })?;
     let table = match (O::SIGNATURE.product, extra_table) {
@@ -142,6 +166,7 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
         let name = out_name.as_deref().or(labels_name.as_deref()).unwrap_or(O::SIGNATURE.name);
         setup.settings.work.work = Some(Output::beside_node(&plate.node, &format!(".{name}.work"))?);
     }
+    setup.record(plate.operation);
     setup.blocks_depend_on("input", &plate.spec.plate);
     setup.blocks_depend_on("labels_name", &labels_name.as_ref().or(out_name.as_ref()));
     setup.blocks_depend_on("out_name", &labels_name.as_ref().and(out_name.as_ref()));

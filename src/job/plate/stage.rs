@@ -6,6 +6,7 @@ use super::format_1;
 use super::warnings::{self, FieldObserver, FieldWarnings};
 use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination, Product};
+use crate::job::dry_run::{self, DryRunReport};
 use crate::job::output::{Output, Receipt};
 use crate::job::settings::Settings;
 use crate::job::{Operation, Setup};
@@ -23,6 +24,7 @@ use segtools_volume::image::plate::{Field, fields};
 use segtools_volume::store::{Access, Node};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,6 +52,8 @@ pub(super) struct PlateSpec {
 pub(super) struct Creation {
     /// Where the new plate is while it is written.
     pub target: String,
+    /// Where it is in the end.
+    pub location: String,
     pub is_mosaic: bool,
     /// Changes with the list of fields, since a task is known by its place in that.
     pub key: String,
@@ -75,6 +79,15 @@ pub(in crate::job) struct FieldRun {
     pub receipt: Receipt,
     /// Whether it is only planned, to check it or to stamp its inputs.
     pub is_trial: bool,
+    pub plate_command: PlateCommand,
+}
+
+/// What the command for a whole plate has beside the operation's own options.
+#[derive(Clone)]
+pub(in crate::job) struct PlateCommand {
+    pub operands: Vec<PathBuf>,
+    pub labels_name: Option<String>,
+    pub out_name: Option<String>,
 }
 
 /// Names the labels that a field's task may replace: its own, or those that `--overwrite` gave up.
@@ -183,6 +196,15 @@ impl<'a, O: Operation> Plate<'a, O> {
         pool.install(|| (0..self.fields.len()).into_par_iter().with_max_len(1).map(look).collect())
     }
 
+    fn command(&self) -> PlateCommand {
+        let PlateSpec { plate, others, labels_name, out_name, creation, .. } = self.spec.clone();
+        let mut operands = Vec::from_iter([plate.into()].into_iter().chain(others.into_iter().map(|other| other.0)));
+        operands.extend(creation.map(|creation| creation.location.into()));
+        // No field knows where the plate's table goes, and no field's image depends on that.
+        operands.extend((O::SIGNATURE.product == Product::Table).then(|| "-".into()));
+        PlateCommand { operands, labels_name, out_name }
+    }
+
     /// A trial of the operation on one field.
     fn call(&self, task: u64, work: &Path) -> Result<Call<'static>> {
         let field = self.fields.get(task as usize).ok_or_else(damaged)?;
@@ -200,6 +222,7 @@ impl<'a, O: Operation> Plate<'a, O> {
             image: self.image_path(field),
             receipt: receipt(work, task),
             is_trial: true,
+            plate_command: self.command(),
         });
         let destination = match O::SIGNATURE.product {
             Product::Table => Destination::Path(table_path(work, task)),
@@ -223,16 +246,45 @@ impl<'a, O: Operation> Plate<'a, O> {
         self.map_tasks(|task| self.try_field(task as u64, work, &look))
     }
 
+    pub fn needs(&self) -> Needs {
+        Needs { per_task: FIELD_BYTES, shared: 0, is_slow: self.node.is_slow() }
+    }
+
+    /// Turns a trial into the real thing, which may take `memory`. Returns who is told of its warnings.
+    fn equip(&self, run: &mut FieldRun, memory: u64) -> Arc<FieldObserver> {
+        run.is_trial = false;
+        run.resources = Resources::with_usable(self.resources.threads.div_ceil(self.fields.len()), memory);
+        let observer = FieldObserver::new(&self.warnings, &run.field);
+        run.monitor = Monitor::new(Some(observer.clone()));
+        observer
+    }
+
+    /// The dry run of a field. Its table has the format of the plate's, whose name ends in `table_extension`.
+    pub fn estimate_field(
+        &self,
+        task: u64,
+        scratch: &Path,
+        memory: u64,
+        table_extension: Option<&OsStr>,
+    ) -> Result<DryRunReport> {
+        let mut call = self.call(task, scratch)?;
+        let run = call.settings.field.as_mut().ok_or_else(damaged)?;
+        self.equip(run, memory);
+        run.table.set_extension(table_extension.unwrap_or_default());
+        call.settings.is_dry_run = true;
+        // What is in the way has been checked for the whole plate.
+        call.settings.overwrite = true;
+        call.settings.work.restart = false;
+        dry_run::of_volume(self.operation, call)
+    }
+
     /// Returns the report as it is stored.
     fn run_field(&self, task: u64, work: &Path, memory: u64) -> Result<Value> {
         let mut call = self.call(task, work)?;
         let Settings { field: Some(run), work: options, overwrite, .. } = &mut call.settings else {
             return Err(damaged());
         };
-        run.is_trial = false;
-        run.resources = Resources::with_usable(self.resources.threads.div_ceil(self.fields.len()), memory);
-        let observer = FieldObserver::new(&self.warnings, &run.field);
-        run.monitor = Monitor::new(Some(observer.clone()));
+        let observer = self.equip(run, memory);
         if let Some(folder) = &options.work {
             create_parents_below(work, folder).cannot("create", folder)?;
             // A twin of this task has to end first, and a killed one's lease to lapse.
@@ -320,7 +372,7 @@ struct FieldsStage<'a, O> {
 
 impl<O: Operation> Stage for FieldsStage<'_, O> {
     fn needs(&self) -> Needs {
-        Needs { per_task: FIELD_BYTES, shared: 0, is_slow: self.plate.node.is_slow() }
+        self.plate.needs()
     }
 
     fn worker(&self, memory: u64) -> Result<Worker<'_>> {

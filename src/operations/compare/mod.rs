@@ -5,6 +5,7 @@ mod report;
 use crate::builder::{self, Builder, Operands};
 use crate::input::Input;
 use crate::job::command::{Destination, Operand, Product, Signature};
+use crate::job::dry_run::RunEstimate;
 use crate::job::{Job, Operation, Setup, Stages};
 use crate::options::{AlignOptions, JobOptions, SelectOptions};
 use crate::sources::aligned::Alignment;
@@ -51,6 +52,14 @@ impl Builder<'_, CompareOptions> {
     /// observer cancels it.
     pub fn run<'i>(&self, result: impl Into<Input<'i>>, truth: impl Into<Input<'i>>) -> Result<CompareReport> {
         builder::report(self, Operands::new([result.into(), truth.into()], Destination::Unnamed))
+    }
+
+    /// What [`Self::run`] would take, from a sample of the blocks. Nothing is written.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn estimate<'i>(&self, result: impl Into<Input<'i>>, truth: impl Into<Input<'i>>) -> Result<RunEstimate> {
+        builder::estimate(self, Operands::new([result.into(), truth.into()], Destination::Unnamed))
     }
 
     /// Gives the scores of `labels/LABELS_NAME` over all fields of an HCS plate. `truth` may be `PLATE/labels/NAME`.

@@ -18,6 +18,7 @@ use crate::stages::reduce::Sorter;
 use crate::stages::write::Content;
 use choice::Tests;
 use kept_rows::KeptRows;
+use segtools_base::text::join;
 use segtools_base::text::{count, plural};
 use segtools_base::{Result, ensure};
 use segtools_blockwise::Engine;
@@ -143,6 +144,8 @@ impl Operation for FilterOptions {
         ensure!(self.largest != Some(0), Usage, "--largest must be 1 or more");
         let measuring = Measuring::plan(setup, self.asked()?, &input.template, input.dtype())?;
         measuring.decides_blocks(setup);
+        record_ids("keep_ids", self.keep_ids.as_ref(), self.keep_id_list.as_ref(), setup);
+        record_ids("drop_ids", self.drop_ids.as_ref(), self.drop_id_list.as_ref(), setup);
         let target = setup.plan_image(&input.template, Contents::Ids(input.dtype()))?;
         let table_target = self.table.table.as_ref().map(|path| setup.plan_extra_table(path)).transpose()?;
         let tests = Tests {
@@ -175,6 +178,14 @@ impl Operation for FilterOptions {
                 ..FilterReport::default()
             })
         }))
+    }
+}
+
+/// Has the record give a list of ids as its flag takes them, after any file.
+fn record_ids(flag: &str, file: Option<&IdFile>, list: Option<&GivenIds>, setup: &mut Setup) {
+    if let Some(GivenIds(ids)) = list {
+        let file = file.map(|file| file.0.display().to_string());
+        setup.record_option(flag, &join(file.into_iter().chain(ids.iter().map(i128::to_string)), ","));
     }
 }
 

@@ -5,6 +5,7 @@ mod labels;
 
 use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Operand, Product, Signature};
+use crate::job::dry_run::RunEstimate;
 use crate::job::levels::halvings;
 use crate::job::output::Output;
 use crate::job::report::ImageReport;
@@ -41,6 +42,14 @@ impl Builder<'_, PyramidOptions> {
     pub fn run(&self, image: impl AsRef<Path>) -> Result<ImageReport> {
         builder::report(self, Operands::only(image))
     }
+
+    /// What [`Self::run`] would take, from a sample of the blocks. Nothing is written.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn estimate(&self, image: impl AsRef<Path>) -> Result<RunEstimate> {
+        builder::estimate(self, Operands::only(image))
+    }
 }
 
 impl Operation for PyramidOptions {
@@ -75,6 +84,7 @@ impl Operation for PyramidOptions {
         Ok(Box::new(move |job| {
             let mut blocks = BlockCounts::default();
             for growth in [&growth].into_iter().chain(&labels) {
+                job.begin_unrelated_stages();
                 blocks = blocks.plus(growth.add_levels(job)?);
             }
             let report = ImageReport::new(first.space(), growth.count(), blocks);

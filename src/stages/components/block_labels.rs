@@ -6,6 +6,7 @@ use crate::sources::rebuild::{Named, Part, Rebuilder, from_json};
 use crate::sources::runs::{RunLimit, RunSource};
 use crate::stages::blocks::{self, BlockCounts};
 use segtools_base::Result;
+use segtools_blockwise::rehearsal::Cost;
 use segtools_blockwise::{Engine, Needs, Patience, Record, Records, Stage, StageFolder, Worker};
 use segtools_grid::Region;
 use segtools_grid::{Connectivity, DataType, Grid, Index, Runs, Space};
@@ -101,6 +102,14 @@ impl BlockLabels {
         Ok(Some(Self { temporary: Temporary::open(work, &spec)?, spec, records: stage.records }))
     }
 
+    /// Drops the blocks that a dry run leaves out.
+    pub fn keep_those_to_run(&mut self, engine: &Engine) {
+        let all = self.records.iter().map(|record| record.task()).collect();
+        let kept = blocks::those_to_run(all, Cost::Contents, &self.spec.grid(), false, engine);
+        let is_kept = |record: Record| kept.binary_search(&record.task()).is_ok();
+        self.records.retain(&Vec::from_iter(self.records.iter().map(is_kept)));
+    }
+
     pub fn space(&self) -> &Space {
         &self.spec.space
     }
@@ -126,7 +135,7 @@ impl BlockLabels {
         };
         // A block of background may lie in a hole.
         let tasks = if let Grouping::Holes(_) = grouping {
-            engine.all_tasks(spec.grid().count())
+            blocks::all(&spec.grid(), source.needs(block_shape).is_slow, engine)
         } else {
             blocks::tasks(source, &spec.grid(), engine)
         }?;

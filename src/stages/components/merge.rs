@@ -238,6 +238,10 @@ impl MergeStage<'_> {
         let blocks = Blocks::new(&self.spec.blocks, self.records, self.monitor)?;
         let linked = blocks.linked_count();
         let pieces = blocks.objects.iter().map(|&count| u64::from(count)).sum();
+        if let Some(rehearsal) = &self.monitor.rehearsal {
+            let whole = |bytes: u64| bytes as f64 * rehearsal.factor();
+            rehearsal.require_memory(whole(linked * bytes_per_linked(&self.spec.blocks)));
+        }
         let Some(spare) = memory.checked_sub(linked * bytes_per_linked(&self.spec.blocks)) else {
             let what = format!("merging {} objects on block faces", segtools_base::text::count(linked));
             return Err(Resources::shortfall(&what, linked * bytes_per_linked(&self.spec.blocks) - memory));

@@ -72,7 +72,7 @@ impl<'a, S: RoundStage> Rounds<'a, S> {
     fn run_tasks(&mut self, round: u64, tasks: &[u64], catalogue: &mut Catalogue) -> Result<Records> {
         let Self { name, stage, engine, .. } = *self;
         let fits_here = engine.resources.share(name, stage.over(catalogue, round).needs(), 1).is_ok();
-        if round > self.always_kept && tasks.len() <= FEW_TASKS && fits_here {
+        if round > self.always_kept && tasks.len() <= FEW_TASKS && fits_here && engine.monitor.rehearsal.is_none() {
             let progress = self.small_rounds.get_or_insert_with(|| engine.monitor.stage(name, None));
             // A resumed run does it again, and stores the same files.
             let silent = Engine::new(engine.resources, Monitor::new(None));

@@ -96,7 +96,12 @@ impl Counted<'_> {
             add_record(&bytes, &mut total)?;
         }
         let read: u64 = tasks.iter().map(|&task| grid.region(task).voxels()).sum();
-        let unread = voxels(grid.shape) * grid.frames[0] * grid.frames[1] - read;
+        let mut all = voxels(grid.shape) * grid.frames[0] * grid.frames[1];
+        if let Some(rehearsal) = &engine.monitor.rehearsal {
+            // A sample stands for as large a part of the empty space.
+            all = (all as f64 / rehearsal.factor()).round() as u64;
+        }
+        let unread = all.saturating_sub(read);
         if self.masks.is_empty() && unread > 0 {
             let dtype = self.voxels.dtype();
             total.add(bins, dtype, &self.voxels.fill().to_le_bytes()[..dtype.size()], unread);

@@ -109,7 +109,7 @@ pub(super) fn run(
     let stage = MarginStage { spec: &spec, source };
     let grid = stage.grid();
     let mut tasks =
-        if lookout.with_background { engine.all_tasks(grid.count()) } else { blocks::tasks(source, &grid, engine) }?;
+        if lookout.with_background { blocks::all(&grid, false, engine) } else { blocks::tasks(source, &grid, engine) }?;
     tasks.retain(|&task| beyond(spec.weights(&grid.region(task))) > 0);
     let records = engine.run(&format!("{NAME}{suffix}"), &Named::new(NAME, &spec).0, &tasks, &stage)?;
     Ok(Some(Appended { grid, records: Arc::new(records), section: 0 }))

@@ -170,7 +170,8 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
             };
             let at_once =
                 (self.scratch.memory() / per_piece / sizes.heaviest.max(1)).clamp(1, 2 * resources.threads as u64);
-            let progress = self.scratch.monitor.stage(self.name, Some(sizes.count));
+            self.expect_memory(lists.count(), &sizes, per_piece);
+            let progress = self.scratch.monitor.growing_stage(self.name, Some(sizes.count));
             let batches = Cutter::new(self.reduction, lists, 0..lists.count(), room)?;
             let consume = |mapped| consume(mapped).and_then(|()| progress.advance(1));
             return resources.map_in_order(batches, at_once as usize, |batch| map(batch?), consume);
@@ -193,6 +194,17 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         let bytes_per_key = self.bytes_per_key + size_of::<(Key<N>, R::State)>() as u64;
         let visit_all = |gathered: Vec<_>| gathered.into_iter().try_for_each(|(key, state)| visit(key, state));
         Self { bytes_per_key, ..self }.run(lists, gather, visit_all)
+    }
+
+    /// Tells a dry run what the batches would take with the lists of all blocks.
+    fn expect_memory(&self, lists: usize, sampled: &BatchSizes, bytes_per_piece: u64) {
+        let Some(rehearsal) = &self.scratch.monitor.rehearsal else { return };
+        let whole = |count: u64| count as f64 * rehearsal.drawn_factor();
+        // A page of every list may reach into a batch.
+        let in_batch = R::USUAL_PIECES as f64 + whole((lists * lists::PAGE_PIECES) as u64) / 2.0;
+        let pieces =
+            whole(sampled.count * sampled.heaviest).min(2.0 * self.scratch.resources.threads as f64 * in_batch);
+        rehearsal.expect_memory((pieces * bytes_per_piece as f64).min(self.scratch.memory() as f64));
     }
 
     fn bytes_per_piece(&self) -> u64 {
@@ -236,7 +248,7 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         let group_len = batches::most_lists(room).min(MOST_MERGED) as usize;
         let groups = lists.count().div_ceil(group_len);
         let lanes = self.scratch.resources.threads.min(LEAST_AT_ONCE as usize).min(groups);
-        let progress = self.scratch.monitor.stage("sort", Some(groups as u64));
+        let progress = self.scratch.monitor.growing_stage("sort", Some(groups as u64));
         let files = (0..lanes).map(|_| self.scratch.file()).collect::<Result<Vec<_>>>()?;
         let merge_lane = |lane: usize| {
             let mut writer = ListWriter::<N>::default();

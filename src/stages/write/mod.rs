@@ -14,6 +14,7 @@ use crate::sources::voxels::{Reading, TransformedSpec, VoxelSource, VoxelSpec};
 use record::WriteRecord;
 use segtools_base::encoding::checksum;
 use segtools_base::{Result, error};
+use segtools_blockwise::rehearsal::Cost;
 use segtools_blockwise::{Engine, Needs, StageFolder};
 use segtools_grid::{Grid, Index, Region, Space};
 use segtools_volume::store::{Access, Node};
@@ -172,8 +173,9 @@ impl<'a> Writing<'a> {
             array,
         };
         let grid = spec.grid();
-        let tasks =
-            blocks::list(&grid, content.needs(spec.piece).is_slow, engine, |most| content.occupied(&grid, most))?;
+        let cost = if let Content::Runs(_) = content { Cost::Contents } else { Cost::Voxels };
+        let is_slow = content.needs(spec.piece).is_slow;
+        let tasks = blocks::list_at_cost(cost, &grid, is_slow, engine, |most| content.occupied(&grid, most))?;
         Ok(Self { spec, content, tasks })
     }
 
@@ -200,6 +202,9 @@ impl<'a> Writing<'a> {
         // No twin of a task, and no earlier record, can then vouch for half a file.
         stage.writer.in_place = !is_resumed && engine.cluster.is_none();
         let records = engine.run(name, &description, &tasks, &stage)?;
+        if let Some((rehearsal, folder)) = engine.monitor.rehearsal.as_ref().zip(root.child(path).local_path()) {
+            rehearsal.note_array(&folder, &spec.array.files());
+        }
         let undefined = records.iter().map(|record| Ok(WriteRecord::read(record)?.undefined));
         let written = Written { blocks: BlockCounts::of(&records), undefined: undefined.sum::<Result<u64>>()? };
         Ok(StoredArray { written, writer: stage.writer, grid: spec.grid(), records, folder: folder.0 })

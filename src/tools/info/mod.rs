@@ -1,6 +1,7 @@
 //! `info`: what an array or image holds.
 
 mod histogram;
+mod history;
 mod plot;
 
 use super::picture::Picture;
@@ -18,9 +19,12 @@ use segtools_blockwise::{Engine, Needs, Resources};
 use segtools_grid::{AxisKind, DataType};
 use segtools_kernels::summary::Summary;
 use segtools_macros::options;
+use segtools_table::read::TableFacts;
+use segtools_table::write::Format;
 use segtools_volume::array::Array;
 use segtools_volume::geometry::Resolved;
 use segtools_volume::image::Image;
+use segtools_volume::store::absolute;
 use segtools_volume::{ChunkWalk, Selection, Volume};
 use serde::Serialize;
 use serde_json::{Number, Value};
@@ -29,7 +33,9 @@ use std::path::{Path, PathBuf};
 
 pub use histogram::ChannelHistogram;
 
-/// Describes an array or image of any rank.
+const TABLE_FORMAT: &str = "parquet";
+
+/// Describes an array or image of any rank, or a Parquet table, and says how segtools made it.
 #[options(Info)]
 pub struct InfoOptions {
     /// Also read every voxel, for the minimum, maximum, mean and the count that are not 0.
@@ -60,8 +66,8 @@ impl Builder<'_, InfoOptions> {
     }
 }
 
-/// What [`Info`] found.
-#[derive(Clone, Debug, Serialize)]
+/// What [`Info`] found. A table has only a path, a format, a shape, columns and a provenance.
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct InfoReport {
     /// The absolute path or URL of the array.
@@ -105,6 +111,15 @@ pub struct InfoReport {
     /// The absolute path or URL of their picture, if one was drawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plot: Option<String>,
+    /// The names of a table's columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// What it records of how segtools made it: `version`, `command`, `options`, `arguments` and `inputs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Value>,
+    /// Where that record lies.
+    #[serde(skip)]
+    root: String,
 }
 
 /// Statistics of all voxels. NaN counts as not 0, and is left out of the rest.
@@ -121,12 +136,47 @@ pub struct Statistics {
     pub nonzero: u64,
 }
 
+fn line(name: &str, value: &str) -> String {
+    format!("{name:<11} {value}")
+}
+
 impl Report for InfoReport {
     const IS_ANSWER: bool = true;
 
     fn summary(&self) -> String {
+        let mut lines = if self.format == TABLE_FORMAT { self.lines_of_table() } else { self.lines_of_volume() };
+        lines.extend(self.provenance.iter().flat_map(|record| history::lines(record, &self.root)));
+        lines.extend(self.histogram.iter().flatten().map(|channel| format!("\n{}", channel.summary())));
+        lines.join("\n")
+    }
+}
+
+impl InfoReport {
+    fn of_table(path: &Path, facts: TableFacts) -> Result<Self> {
+        let path = absolute(path)?.display().to_string();
+        Ok(Self {
+            root: path.clone(),
+            path,
+            format: TABLE_FORMAT.to_owned(),
+            shape: vec![facts.rows, facts.columns.len() as u64],
+            columns: facts.columns,
+            provenance: Some(facts.provenance).filter(|record| !record.is_null()),
+            ..Self::default()
+        })
+    }
+
+    fn lines_of_table(&self) -> Vec<String> {
+        vec![
+            line("path", &self.path),
+            line("format", &self.format),
+            line("rows", &count(self.shape[0])),
+            line("columns", &self.columns.join(", ")),
+        ]
+    }
+
+    fn lines_of_volume(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        let mut show = |name: &str, value: &str| lines.push(format!("{name:<11} {value}"));
+        let mut show = |name: &str, value: &str| lines.push(line(name, value));
         show("path", &self.path);
         show("format", &self.format);
         show("axes", &self.axes.join(", "));
@@ -168,12 +218,9 @@ impl Report for InfoReport {
         if let Some(plot) = &self.plot {
             show("plot", plot);
         }
-        lines.extend(self.histogram.iter().flatten().map(|channel| format!("\n{}", channel.summary())));
-        lines.join("\n")
+        lines
     }
-}
 
-impl InfoReport {
     fn has_coordinates(&self) -> bool {
         self.voxel_size.iter().any(|&size| size != 1.0)
             || self.origin.iter().any(|&origin| origin != 0.0)
@@ -193,7 +240,7 @@ impl InfoReport {
 impl Command for InfoOptions {
     const SIGNATURE: Signature = Signature {
         name: "info",
-        about: "Show the shape, type, chunks, axes and coordinates of an array or image",
+        about: "Show a volume's shape, type, chunks and coordinates, and how it was made",
         examples: &["cells.zarr", "cells.zarr --level 2 --stats --json", "cells.zarr --histogram --plot cells.png"],
         inputs: &[Operand::new("path", "PATH", Operand::VOLUME.help)],
         product: Product::Nothing,
@@ -202,6 +249,13 @@ impl Command for InfoOptions {
     type Report = InfoReport;
 
     fn execute(&self, call: Call) -> Result<Finished<InfoReport>> {
+        let path = &call.inputs[0];
+        let is_table = matches!(Format::of(path), Ok(Format::Parquet)) && path.is_file();
+        if let Some(facts) = is_table.then(|| TableFacts::of_parquet(path)).transpose()?.flatten() {
+            let reads_voxels = self.stats || self.histogram || self.plot.is_some();
+            ensure!(!reads_voxels, Usage, "a table has no voxels; leave out --stats, --histogram and --plot");
+            return Ok(InfoReport::of_table(path, facts)?.into());
+        }
         let engine = call.settings.engine()?;
         let selection = &call.settings.selection;
         let node = call.arrays.node(&call.inputs[0], &call.settings.access())?;
@@ -240,8 +294,9 @@ impl Command for InfoOptions {
             levels: image.level_count,
             channels: image.channel_names(),
             statistics: self.stats.then(|| statistics(&*image.array, &bounds, &engine)).transpose()?,
-            histogram: None,
-            plot: None,
+            provenance: Some(image.provenance.clone()).filter(|record| !record.is_null()),
+            root: image.root().to_string(),
+            ..InfoReport::default()
         };
         if self.histogram || self.plot.is_some() {
             self.add_histograms(call, &mut report)?;

@@ -24,7 +24,7 @@ pub use maps::{MapRequest, MapSummary, Mapping, for_each_mapping};
 pub use memory::MemoryColumn;
 pub use number::Value;
 pub use pairs::{ListedPair, for_each_pair};
-pub use stored::StoredTable;
+pub use stored::{StoredTable, TableFacts};
 
 use self::parquet::ParquetRows;
 use crate::column::Cells;

@@ -51,6 +51,10 @@ impl ParquetRows {
         self.metadata().schema().get_fields().iter().map(|field| field.name().to_owned()).collect()
     }
 
+    pub fn rows(&self) -> u64 {
+        self.metadata().num_rows().max(0) as u64
+    }
+
     /// A value in the file's metadata.
     pub fn note(&self, key: &str) -> Option<&str> {
         self.metadata().key_value_metadata()?.iter().find(|note| note.key == key)?.value.as_deref()

@@ -2,7 +2,7 @@
 
 use super::{Rows, TableReader};
 use crate::Table;
-use crate::table::{Scale, UNIT_NOTE, VOXEL_SIZE_NOTE};
+use crate::table::{PROVENANCE_NOTE, Scale, UNIT_NOTE, VOXEL_SIZE_NOTE};
 use segtools_base::{Result, error};
 use std::path::Path;
 
@@ -42,6 +42,29 @@ impl StoredTable {
             has_failed = batch.is_err();
             Some(batch.map(|batch| self.empty.with_cells(batch.columns)))
         })
+    }
+}
+
+/// What the footer of a Parquet file says.
+pub struct TableFacts {
+    /// The number of rows.
+    pub rows: u64,
+    /// The columns' names.
+    pub columns: Vec<String>,
+    /// What it records of how segtools made it, or null.
+    pub provenance: serde_json::Value,
+}
+
+impl TableFacts {
+    /// `None` for a table in another format.
+    ///
+    /// # Errors
+    /// If the file is missing or damaged.
+    pub fn of_parquet(path: &Path) -> Result<Option<Self>> {
+        let reader = TableReader::open(path, "table", "label")?;
+        let Rows::Parquet(file) = &reader.rows else { return Ok(None) };
+        let provenance = file.note(PROVENANCE_NOTE).and_then(|note| note.parse().ok()).unwrap_or_default();
+        Ok(Some(Self { rows: file.rows(), columns: reader.names().to_vec(), provenance }))
     }
 }
 

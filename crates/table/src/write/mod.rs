@@ -9,6 +9,7 @@ mod text;
 
 use self::parquet::{EncodedColumn, ParquetEncoder, ParquetFile};
 use crate::Table;
+use crate::table::PROVENANCE_NOTE;
 use segtools_base::encoding::{Put, Take};
 use segtools_base::{Error, Result, bail, ensure, error};
 use serde::{Deserialize, Serialize};
@@ -146,6 +147,13 @@ impl<W: Write + Send> TableWriter<W> {
             (OpenFile::Text(sink), EncodedBytes::Text(text)) => sink.write_all(&text).map_err(failed),
             (OpenFile::Parquet(file), EncodedBytes::Parquet(columns)) => file.append(columns).map_err(failed),
             _ => Err(failed("the rows were encoded for another format")),
+        }
+    }
+
+    /// Adds a record of how the table was made, if its format has a place for that.
+    pub fn record(&mut self, provenance: &serde_json::Value) {
+        if let OpenFile::Parquet(file) = &mut self.file {
+            file.add_note(PROVENANCE_NOTE, provenance.to_string());
         }
     }
 

@@ -148,6 +148,10 @@ impl<W: Write + Send> ParquetFile<W> {
         Ok(())
     }
 
+    pub fn add_note(&mut self, key: &str, value: String) {
+        self.0.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+    }
+
     pub fn finish(self) -> Result<()> {
         Ok(self.0.into_inner()?.flush()?)
     }

@@ -17,6 +17,9 @@ use segtools_base::{Error, Result, ensure, error};
 use serde_json::Value;
 use std::sync::Arc;
 
+/// The attribute in which an image or a level records how segtools made it.
+pub(crate) const PROVENANCE: &str = "segtools";
+
 /// An array with what is known of its axes. It may have any rank.
 #[derive(Clone)]
 pub struct Image {
@@ -36,6 +39,8 @@ pub struct Image {
     pub(crate) is_segmentation: bool,
     /// OME-Zarr's description of each channel, with its name under `label`.
     pub channels: Vec<Value>,
+    /// What it records of how segtools made it, or null.
+    pub provenance: Value,
     /// What the user should know about how the metadata was read.
     pub warnings: Vec<String>,
 }
@@ -52,6 +57,7 @@ impl Image {
             level_count: 1,
             is_segmentation: false,
             channels: Vec::new(),
+            provenance: Value::Null,
             warnings: Vec::new(),
         }
     }
@@ -163,7 +169,18 @@ impl Image {
         let channels = multiscale.as_ref().map(Multiscale::channels).unwrap_or_default();
         let description = document.array.clone().unwrap_or_default();
         let level_count = multiscale.as_ref().map_or(1, |multiscale| multiscale.levels.len());
-        Ok(Self { description, multiscale, level_count, channels, warnings, ..Self::bare(array, node, geometry) })
+        // A level that was added later has a record of its own.
+        let of_image = || multiscale.as_ref()?.document.attributes.get(PROVENANCE);
+        let provenance = document.attributes.get(PROVENANCE).or_else(of_image).cloned().unwrap_or_default();
+        Ok(Self {
+            description,
+            multiscale,
+            level_count,
+            channels,
+            provenance,
+            warnings,
+            ..Self::bare(array, node, geometry)
+        })
     }
 
     /// The image's group, or else the array.

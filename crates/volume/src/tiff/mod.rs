@@ -96,7 +96,10 @@ fn open_series(node: &Node, mut series: Series, selection: &Selection) -> Result
     geometry.doubts.extend(other_voxel_size(&series, &stack)?);
     let channel_names = if series.channel_names.is_empty() { stack.channel_names } else { series.channel_names };
     let channels = channel_names.iter().map(|name| describe_channel(name, None)).collect();
-    Ok(Image { channels, warnings, ..Image::bare(Arc::new(array), node.clone(), geometry) })
+    // One file's record does not speak for a series.
+    let provenance =
+        stack.own_note.as_deref().filter(|_| series.nodes.len() == 1).map(note::provenance).unwrap_or_default();
+    Ok(Image { channels, provenance, warnings, ..Image::bare(Arc::new(array), node.clone(), geometry) })
 }
 
 /// The stack in each file of a series. A folder of one OME-TIFF becomes its first file, which leads to the rest.

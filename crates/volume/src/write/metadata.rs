@@ -1,6 +1,7 @@
 //! The metadata of arrays and groups.
 
 use super::{ArraySpec, Codec};
+use crate::image::PROVENANCE;
 use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
@@ -115,11 +116,29 @@ fn write_json(file: &Node, value: &Value, durable: bool) -> Result<()> {
 /// # Errors
 /// If storage fails.
 pub fn write_array(node: &Node, spec: &ArraySpec, durable: bool) -> Result<()> {
+    write_recorded_array(node, spec, &Value::Null, durable)
+}
+
+/// The same with a record of how the array was made.
+///
+/// # Errors
+/// If storage fails.
+pub fn write_recorded_array(node: &Node, spec: &ArraySpec, provenance: &Value, durable: bool) -> Result<()> {
+    let mut document = array(spec);
     if spec.zarr_format == 2 {
-        write_json(&node.child(".zattrs"), &json!({"_ARRAY_DIMENSIONS": axis_names(&spec.space)}), durable)?;
+        let mut attributes = json!({"_ARRAY_DIMENSIONS": axis_names(&spec.space)});
+        add_provenance(&mut attributes, provenance);
+        write_json(&node.child(".zattrs"), &attributes, durable)?;
+        return write_json(&node.child(".zarray"), &document, durable);
     }
-    let name = if spec.zarr_format == 2 { ".zarray" } else { "zarr.json" };
-    write_json(&node.child(name), &array(spec), durable)
+    add_provenance(&mut document["attributes"], provenance);
+    write_json(&node.child("zarr.json"), &document, durable)
+}
+
+fn add_provenance(attributes: &mut Value, provenance: &Value) {
+    if !provenance.is_null() {
+        attributes[PROVENANCE] = provenance.clone();
+    }
 }
 
 /// Whether a group holds a consolidated copy of the metadata below it, which hides whatever is added later.
@@ -148,19 +167,30 @@ pub fn drop_consolidated(group: &Node) -> Result<()> {
 /// # Errors
 /// If storage fails, or the metadata there is malformed.
 pub fn edit_group(node: &Node, zarr_format: u8, edit: impl FnOnce(&mut Value)) -> Result<()> {
-    drop_consolidated(node)?;
-    if zarr_format == 2 { edit_v2_group(node, edit) } else { edit_v3_group(node, edit) }
+    edit_recorded_group(node, zarr_format, &Value::Null, edit)
 }
 
-fn edit_v2_group(node: &Node, edit: impl FnOnce(&mut Value)) -> Result<()> {
+/// The same with a record of how the group was made, which goes beside those attributes.
+pub(super) fn edit_recorded_group(
+    node: &Node,
+    zarr_format: u8,
+    provenance: &Value,
+    edit: impl FnOnce(&mut Value),
+) -> Result<()> {
+    drop_consolidated(node)?;
+    if zarr_format == 2 { edit_v2_group(node, provenance, edit) } else { edit_v3_group(node, provenance, edit) }
+}
+
+fn edit_v2_group(node: &Node, provenance: &Value, edit: impl FnOnce(&mut Value)) -> Result<()> {
     let file = node.child(".zattrs");
     let mut attributes = json::read(&file)?.unwrap_or_else(|| json!({}));
     edit(&mut attributes);
+    add_provenance(&mut attributes, provenance);
     write_json(&file, &attributes, true)?;
     write_json(&node.child(".zgroup"), &json!({"zarr_format": 2}), true)
 }
 
-fn edit_v3_group(node: &Node, edit: impl FnOnce(&mut Value)) -> Result<()> {
+fn edit_v3_group(node: &Node, provenance: &Value, edit: impl FnOnce(&mut Value)) -> Result<()> {
     let file = node.child("zarr.json");
     let mut document = json::read(&file)?.unwrap_or_else(|| json!({"zarr_format": 3, "node_type": "group"}));
     let attributes = object_under(&mut document, "attributes");
@@ -172,6 +202,7 @@ fn edit_v3_group(node: &Node, edit: impl FnOnce(&mut Value)) -> Result<()> {
         ome["version"] = ome["version"].as_str().unwrap_or("0.5").into();
         edit(ome);
     }
+    add_provenance(attributes, provenance);
     write_json(&file, &document, true)
 }
 

@@ -1,7 +1,7 @@
 //! The OME-Zarr metadata of images.
 
 use super::ArraySpec;
-use super::metadata::{edit_group, write_array};
+use super::metadata::{edit_group, edit_recorded_group, write_array};
 use crate::acquisition::{Acquisition, Well};
 use crate::geometry::Reference;
 use crate::image::ome::{INDEX_SHAPE_NOTE, ROTATION_NOTE, RUN_NOTE, SCENE_NOTE, SYSTEM_NOTE};
@@ -36,6 +36,8 @@ pub struct ImageKind {
     pub system: Option<String>,
     /// A name for the run that writes it, where nothing else would tell its metadata from another run's.
     pub run: Option<String>,
+    /// The record of how it was made, or null.
+    pub provenance: Value,
 }
 
 impl ImageKind {
@@ -133,7 +135,7 @@ pub fn write_image(node: &Node, name: &str, levels: &[ArraySpec], kind: &ImageKi
     }
     let Some(finest) = levels.first() else { return Ok(()) };
     let entry = with_version(multiscale(name, &finest.space, levels, kind), finest.zarr_format);
-    edit_group(node, finest.zarr_format, |ome| {
+    edit_recorded_group(node, finest.zarr_format, &kind.provenance, |ome| {
         if kind.system.is_some() {
             ome["version"] = VERSION_WITH_SYSTEMS.into();
         }

@@ -81,7 +81,8 @@ pub(super) fn ome_xml(name: &str, space: &Space, dtype: DataType, kind: &ImageKi
         (0..channel_count).map(|number| channel(number, kind.channels.get(number as usize))).collect();
     let pixels = attribute("Type", pixel_type(dtype)) + &sizes(space);
     let name = attribute("Name", name);
-    let own_note = note::ELEMENT.to_owned() + &attribute(note::ATTRIBUTE, note::text(space, &kind.reference));
+    let own_note =
+        note::ELEMENT.to_owned() + &attribute(note::ATTRIBUTE, note::text(space, &kind.reference, &kind.provenance));
     [
         r#"<?xml version="1.0" encoding="UTF-8"?>"#,
         &format!(r#"<OME xmlns="{SCHEMA}" Creator="segtools"><Image ID="Image:0"{name}>"#),

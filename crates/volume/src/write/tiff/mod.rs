@@ -64,6 +64,11 @@ impl Slab {
         };
         Ok(Self { region, strips: (0..depth).map(encode).collect::<io::Result<_>>()? })
     }
+
+    /// Its size in the file.
+    pub fn bytes(&self) -> u64 {
+        self.strips.iter().map(|strip| strip.len() as u64).sum()
+    }
 }
 
 /// libdeflate, which reads faster, takes far longer to write labels.

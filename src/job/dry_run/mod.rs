@@ -1,0 +1,165 @@
+//! `--dry-run`: the job is checked as ever, and its own stages then run on a sample of the blocks, in a scratch folder.
+//!
+//! [`Rehearsal`] chooses the sample and adds up time and memory. Nothing is published, and no worker is started.
+
+mod disk;
+mod objects;
+mod report;
+
+use super::command::{Call, Destination};
+use super::output::{Output, keyed_folder};
+use super::report::OperationReport;
+use super::resume::Request;
+use super::{Job, Operation, Setup, checksum_of, removal};
+use crate::sources::rebuild::to_json;
+use segtools_base::encoding::checksum;
+use segtools_base::{Result, ensure, text};
+use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
+use segtools_blockwise::{Resources, WorkFolder};
+use segtools_system::files::random_name;
+use segtools_system::resident::Resident;
+use segtools_volume::store::Node;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use objects::Ids;
+pub(crate) use report::DryRunReport;
+pub use report::RunEstimate;
+
+/// The folder, in the scratch folder, that takes the outputs.
+const OUTPUTS: &str = "outputs";
+/// Some block outside the sample takes more memory than any in it, and so does the allocator after a long run.
+const MEMORY_MARGIN: f64 = 1.5;
+
+/// What a job knows in a dry run.
+pub(super) struct DryRun {
+    pub rehearsal: Arc<Rehearsal>,
+    /// Whether the report has a number of objects.
+    pub counts_objects: bool,
+    /// How many objects the whole run would find for each that the sample has, once that is known.
+    pub objects_factor: Option<f64>,
+    memory_before: Option<Resident>,
+}
+
+pub(super) fn check_destination(call: &Call) -> Result<()> {
+    let is_stored = matches!(call.destination, Destination::Unnamed | Destination::Path(_));
+    ensure!(is_stored, Usage, "--dry-run is for a result that is stored; name the output, which it will not write");
+    Ok(())
+}
+
+/// The dry run of an operation on one volume.
+pub(super) fn of_volume<O: Operation>(operation: &O, call: Call) -> Result<DryRunReport> {
+    let mut setup = Setup::new(<O as Operation>::SIGNATURE.name, call.shortened())?;
+    let stages = operation.plan(&mut setup)?;
+    setup.record(operation);
+    let work = setup.work_folder()?;
+    if let Some(work) = &work {
+        setup.check_places(work, checksum_of(operation))?;
+    }
+    let mut job = setup.rehearse::<O>(work.as_deref())?;
+    let objects = to_json(&stages(&mut job)?)["objects"].as_u64();
+    job.estimate(objects)
+}
+
+impl<'a> Setup<'a> {
+    /// Begins a dry run of a job whose places have been checked. Its real work folder is only looked at.
+    pub(super) fn rehearse<O: Operation>(mut self, work: Option<&Path>) -> Result<Job<'a>> {
+        if let Some(work) = work {
+            self.check_resumable(work)?;
+        }
+        // There, the scratch folder is on the same disk as the real one, and needs no other folder to be made.
+        let holder = work.and_then(|work| work.ancestors().skip(1).find(|folder| folder.is_dir()));
+        let holder = holder.map_or_else(std::env::temp_dir, Path::to_owned);
+        let scratch = holder.join(format!("segtools-dry-run-{}.work", random_name()));
+        let rehearsal = Arc::new(Rehearsal::default());
+        if let Some(first) = self.inputs.volumes.first().map(|first| first.volume()) {
+            let (rehearsal, shape) = (rehearsal.clone(), first.space.shape());
+            // In the whole run, the chunks around a block are decoded for their own blocks anyway.
+            first.pretend_absent(move |region| rehearsal.leaves_out(shape, region));
+        }
+        self.engine.monitor.rehearsal = Some(rehearsal.clone());
+        self.engine.folder = Some(WorkFolder::claim(&scratch, false)?);
+        let mut job = Job::new(self, Request::default());
+        job.dry_run = Some(DryRun {
+            rehearsal,
+            counts_objects: <O as Operation>::Report::COUNTS.contains(&"objects"),
+            objects_factor: None,
+            memory_before: Resident::measure(),
+        });
+        Ok(job)
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn rehearsal(&self) -> Option<&Rehearsal> {
+        self.engine.monitor.rehearsal.as_deref()
+    }
+
+    /// Says that the next stage builds on no earlier one's blocks, so that a dry run can sample it afresh.
+    pub fn begin_unrelated_stages(&self) {
+        self.rehearsal().inspect(|rehearsal| rehearsal.forget_sample());
+    }
+
+    /// Where a dry run writes in place of an output.
+    pub(super) fn stand_in_for(&mut self, output: &Output, key: &str) -> Result<Node> {
+        let name = format!("{:016x}", checksum(output.location().as_bytes()));
+        let root = keyed_folder(&self.folder()?.path().join(OUTPUTS), &name, key, &self.engine)?;
+        Ok(if output.is_file() { root.child("file") } else { root })
+    }
+
+    /// Ends a dry run whose sample has some `objects`.
+    pub(super) fn estimate(mut self, objects: Option<u64>) -> Result<DryRunReport> {
+        let scratch = self.folder()?.path().to_owned();
+        let dry_run = self.dry_run.as_ref().ok_or_else(segtools_base::encoding::damaged)?;
+        let forecast = dry_run.rehearsal.forecast();
+        let sampled = 1.0 / dry_run.rehearsal.drawn_factor();
+        let usage = disk::Usage::of(&scratch, &forecast.stored, dry_run.rehearsal.factor())?;
+        let objects = objects.zip(dry_run.objects_factor).map(|(count, factor)| (count as f64 * factor).round() as u64);
+        let peak_memory = peak_memory(&forecast, dry_run.memory_before, self.engine.task_resources());
+
+        self.engine.monitor.rehearsal = None;
+        self.warn_of_shortage(&forecast);
+        let workers = self.engine.cluster.take().map(|cluster| cluster.workers);
+        let deleting = Instant::now();
+        removal::delete_work_folder(&mut self.engine)?;
+        let files_left_out = (usage.work.files - usage.found_files).max(0.0);
+        let cleanup_seconds = deleting.elapsed().as_secs_f64() / usage.found_files * files_left_out;
+        let seconds = self.seconds();
+        let extra_seconds = forecast.extra_seconds + cleanup_seconds / workers.unwrap_or(1) as f64;
+        let estimate = RunEstimate {
+            seconds: seconds["total"] + extra_seconds,
+            peak_memory,
+            output_bytes: usage.output.bytes.round() as u64,
+            output_files: usage.output.files.round() as u64,
+            work_bytes: usage.work.bytes.round() as u64,
+            work_files: usage.work.files.round() as u64,
+            objects,
+        };
+        Ok(DryRunReport { estimate, sampled, workers, seconds })
+    }
+
+    /// On a cluster, a large merge gets a job of its own size.
+    fn warn_of_shortage(&self, forecast: &Forecast) {
+        let limit =
+            if self.engine.cluster.is_some() { self.engine.merge_memory } else { Some(self.engine.resources.memory) };
+        let needed = forecast.needed_bytes as u64;
+        if let Some(limit) = limit.filter(|&limit| needed > Resources::or_detected(Some(1), Some(limit)).usable()) {
+            let flag = if self.engine.cluster.is_some() { "--merge-memory" } else { "--memory" };
+            self.warn(format!(
+                "joining the blocks would need about {} of memory, and the limit is {}; pass {flag} {}",
+                text::size(needed),
+                text::size(limit),
+                text::size(2 * needed + Resources::BASE_BYTES)
+            ));
+        }
+    }
+}
+
+fn peak_memory(forecast: &Forecast, before: Option<Resident>, limit: Resources) -> u64 {
+    // A peak that has not risen is that of the program which called this.
+    let risen = before.zip(Resident::measure()).filter(|(before, after)| after.peak > before.peak);
+    let measured = risen.map_or(0, |(before, after)| after.peak.saturating_sub(before.now));
+    let growing = (measured.max(forecast.task_bytes) as f64 + forecast.growing_bytes) * MEMORY_MARGIN;
+    (Resources::BASE_BYTES + growing as u64).min(limit.memory)
+}

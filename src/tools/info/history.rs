@@ -1,0 +1,24 @@
+//! The lines of `info` that say how something was made.
+
+use crate::job::provenance::{Provenance, Step};
+use segtools_base::text::{join, shell_quote};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The commands that made what lies at `place`, the earliest first, as a shell takes them.
+pub(super) fn lines(record: &Value, place: &str) -> Vec<String> {
+    let Ok(record) = Provenance::deserialize(record) else { return Vec::new() };
+    // Metadata may come from anywhere, and must not steer the terminal or add lines.
+    let printable = |text: String| text.replace(char::is_control, "\u{fffd}");
+    let line = |step: Step| match step {
+        Step::Command { version, arguments, .. } => {
+            let command = join(arguments.iter().map(|word| shell_quote(word)), " ");
+            let other_version =
+                if version == record.version { String::new() } else { format!("  # version {version}") };
+            format!("  segtools {command}{other_version}")
+        }
+        Step::Omitted(path) => format!("  # for the earlier steps: segtools info {}", shell_quote(&path)),
+    };
+    let heading = format!("made by     segtools {}", record.version);
+    [heading].into_iter().chain(record.steps(place).into_iter().map(line)).map(printable).collect()
+}
