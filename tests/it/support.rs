@@ -334,6 +334,26 @@ impl Sandbox {
         self.snapshot().into_iter().filter(is_wanted).map(|(path, _)| path).collect()
     }
 
+    /// The bytes of those files.
+    pub fn bytes(&self, folder: &str) -> u64 {
+        self.files(folder).iter().map(|file| file.metadata().unwrap().len()).sum()
+    }
+
+    /// Runs the commands in a record again, the earliest first, so that the last writes to `place`.
+    pub fn replay(&self, record: &Value, place: &str) {
+        for input in record["inputs"].as_array().unwrap() {
+            let path = input["path"].as_str().unwrap();
+            if input["record"].is_object() && !Path::new(path).exists() {
+                self.replay(&input["record"], path);
+            }
+        }
+        let words = record["arguments"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+        // From another folder, where no relative path holds.
+        let words = words.map(|word| if word == "OUT" { self.path(place) } else { word.into() });
+        let output = self.command("").args(words).current_dir("/").output().unwrap();
+        assert!(output.status.success(), "{record}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+
     /// The names at the top of the sandbox, sorted.
     pub fn names(&self) -> Vec<String> {
         let is_top = |path: &PathBuf| path.parent() == Some(self.0.path());

@@ -111,11 +111,7 @@ pub fn each_field_of_a_plate_gives_the_same(trial: &Trial) {
     }
     for flags in ["", WORKERS] {
         let sandbox = inputs::plate(2);
-        let naming = match trial.product {
-            Product::Image => "--labels-name copy --out-name made",
-            Product::Table => "--labels-name copy ./out.csv",
-            Product::InPlace | Product::Scores => "",
-        };
+        let naming = trial.naming_on_plate();
         if !naming.is_empty() {
             sandbox.ok("convert ./in.zarr --out-name copy");
         }

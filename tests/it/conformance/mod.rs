@@ -2,6 +2,7 @@
 
 mod checks;
 mod inputs;
+mod looking;
 mod trial;
 
 use std::collections::BTreeSet;
@@ -27,12 +28,19 @@ macro_rules! trials {
                 chunks_across_the_blocks_are_decoded_few_times,
                 slow_storage_gets_many_requests_at_once,
             );
+            trials!(@looking $trial);
         })+
     };
-    (@checks $trial:expr, $($check:ident,)+) => {$(
+    (@looking $trial:expr) => {
+        trials!(@tests looking, $trial, a_dry_run_leaves_no_trace_and_foresees_the_run, the_record_repeats_the_run,);
+    };
+    (@checks $trial:expr, $($check:ident,)+) => {
+        trials!(@tests checks, $trial, $($check,)+);
+    };
+    (@tests $module:ident, $trial:expr, $($check:ident,)+) => {$(
         #[test]
         fn $check() {
-            checks::$check(&$trial);
+            $module::$check(&$trial);
         }
     )+};
 }
@@ -84,6 +92,7 @@ mod contact_sites {
         chunks_across_the_blocks_are_decoded_few_times,
         slow_storage_gets_many_requests_at_once,
     );
+    trials!(@looking SITES);
 }
 
 #[test]

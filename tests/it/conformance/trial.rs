@@ -108,6 +108,16 @@ impl Trial {
         command
     }
 
+    /// What a plate needs in place of an output, where its fields have the labels `copy`.
+    pub fn naming_on_plate(&self) -> &'static str {
+        match self.product {
+            Product::Image => "--labels-name copy --out-name made",
+            Product::Table => "--labels-name copy ./out.csv",
+            Product::Scores => "--labels-name copy",
+            Product::InPlace => "",
+        }
+    }
+
     /// Where the result is.
     pub fn result(&self) -> &'static str {
         match self.product {
