@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import estimates
 import instruments
 import numcodecs
 import numpy as np
@@ -277,7 +278,7 @@ def cleanup() -> None:
 
 
 SECTIONS = [peers, scale, merge, components, threads, sparse, giant, layouts, worst, cleanup]
-SECTIONS += operations.SECTIONS + instruments.SECTIONS + remote.SECTIONS + scaling.SECTIONS
+SECTIONS += operations.SECTIONS + estimates.SECTIONS + instruments.SECTIONS + remote.SECTIONS + scaling.SECTIONS
 
 if __name__ == "__main__":
     known = {section.__name__: section for section in SECTIONS}
