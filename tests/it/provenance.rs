@@ -6,7 +6,7 @@ use std::fs;
 
 fn boxes() -> Sandbox {
     let sandbox = Sandbox::new();
-    let voxels = random_volume(&mut fastrand::Rng::with_seed(0), &[6, 20, 20], 0.1, 200);
+    let voxels = random_volume(&mut fastrand::Rng::with_seed(0), &[10, 30, 30], 0.02, 200);
     sandbox.save_image("in.zarr", &voxels, &Stored::v3(&[3, 10, 10]), "zyx", &[2.0, 1.0, 1.0], &[0.0; 3]);
     sandbox
 }
@@ -16,7 +16,7 @@ fn a_chain_is_repeated_from_its_last_record_alone() {
     let sandbox = boxes();
     sandbox.ok("smooth in.zarr 'my smooth.tif' --sigma 0.5nm --origin=-4,0,0");
     sandbox.ok("label 'my smooth.tif' labels.zarr --threshold otsu --zarr-format 2 --table sizes.parquet");
-    sandbox.ok("measure labels.zarr large.parquet --where 'voxels > 2 and not touches_border' --parent it=labels.zarr");
+    sandbox.ok("measure labels.zarr large.parquet --where 'voxels > 1 and not touches_border' --parent it=labels.zarr");
     sandbox.ok("filter labels.zarr kept.zarr --keep-ids large.parquet --renumber");
     let expected = sandbox.load("kept.zarr/0");
     assert!(expected.iter().any(|&id| id > 1));

@@ -112,7 +112,6 @@ impl StageFolder {
         let mut records = Records::default();
         records.scan(&self.records_folder(), 0)?;
         records.retain(&Vec::from_iter(records.iter().map(|record| tasks.binary_search(&record.task()).is_ok())));
-        records.reused = records.count() as u64;
         let is_complete = plan.is_complete
             && self.has_key_of(&plan.spec)
             && checksum(bytemuck::cast_slice(&tasks)) == plan.tasks_checksum
@@ -326,7 +325,6 @@ impl Engine {
         let pool = Resources::pool(threads)?;
         let keep = pool.install(|| (0..records.count()).into_par_iter().map(is_current).collect::<Result<Vec<_>>>())?;
         records.retain(&keep);
-        records.reused = records.count() as u64;
         Ok(())
     }
 }

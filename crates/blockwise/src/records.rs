@@ -206,10 +206,11 @@ impl Records {
         if self.entries.is_empty() { self.entries = entries } else { self.entries.extend(entries) }
     }
 
-    /// Keeps the records whose places pass.
+    /// Keeps those of an earlier run's records whose places pass.
     pub fn retain(&mut self, keep: &[bool]) {
         let mut keep = keep.iter();
         self.entries.retain(|_| keep.next() == Some(&true));
+        self.reused = self.count() as u64;
     }
 
     /// Sorts the entries by task, and keeps one of the latest generation for each.
