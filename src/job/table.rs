@@ -98,21 +98,24 @@ impl Job<'_> {
             && let Some(path) = upload.commit()?
         {
             files::sync(&path)?;
-            self.note_sampled_table(&path, &encoder, &provenance)?;
+            self.note_sampled_table(&path, rows, &encoder, &provenance)?;
         }
         self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));
         Ok(rows)
     }
 
     /// Tells a dry run how much larger the whole table would be. Only its rows grow.
-    fn note_sampled_table(&self, path: &Path, encoder: &TableEncoder, provenance: &Value) -> Result<()> {
+    fn note_sampled_table(&self, path: &Path, rows: u64, encoder: &TableEncoder, provenance: &Value) -> Result<()> {
         let Some(dry_run) = &self.dry_run else { return Ok(()) };
         let mut without_rows = Vec::new();
         let mut writer = TableWriter::new(encoder, &mut without_rows)?;
         writer.record(provenance);
         writer.finish()?;
         let fixed_part = without_rows.len() as f64 / path.metadata().cannot("read", path)?.len() as f64;
-        let rows_factor = dry_run.objects_factor.unwrap_or_else(|| dry_run.rehearsal.drawn_factor());
+        let rows_factor = match dry_run.objects {
+            Some(scale) => scale.whole(rows) / rows.max(1) as f64,
+            None => dry_run.rehearsal.drawn_factor(),
+        };
         let factor = fixed_part + (1.0 - fixed_part) * rows_factor;
         dry_run.rehearsal.note_stored(Stored { path: path.to_owned(), factor, most_files: 1.0 });
         Ok(())

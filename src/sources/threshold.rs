@@ -55,6 +55,11 @@ impl<'a> Thresholded<'a> {
         self.threshold.foreground(self.voxels.dtype())
     }
 
+    fn is_fill_background(&self) -> bool {
+        let fill = self.voxels.fill();
+        !self.foreground().contains(fill) || self.keep_values && fill == 0
+    }
+
     fn scan(
         &self,
         reader: &mut dyn VoxelReader,
@@ -63,6 +68,11 @@ impl<'a> Thresholded<'a> {
         limit: RunLimit,
         runs: &mut Runs,
     ) -> Result<()> {
+        // Most of a halo is like this in a sparse volume, and all of it in a dry run.
+        if self.voxels.is_known_blank(region) && self.is_fill_background() {
+            runs.reset_empty(region.dims());
+            return Ok(());
+        }
         let rule = if self.keep_values { Rule::Values } else { Rule::Binary(foreground) };
         runs.reset(region.dims());
         reader.read_layers(region, &mut |_, voxels| {
@@ -136,8 +146,6 @@ impl RunSource for Thresholded<'_> {
     }
 
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
-        let fill = self.voxels.fill();
-        let is_background = !self.foreground().contains(fill) || self.keep_values && fill == 0;
-        if is_background { self.voxels.occupied(grid, most) } else { Ok(None) }
+        if self.is_fill_background() { self.voxels.occupied(grid, most) } else { Ok(None) }
     }
 }

@@ -154,6 +154,10 @@ impl VoxelSource for VolumeSource<'_> {
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>> {
         self.volume.stored_cells(grid, most)
     }
+
+    fn is_known_blank(&self, region: &Region) -> bool {
+        self.volume.is_known_blank(region)
+    }
 }
 
 struct VolumeReader<'a> {

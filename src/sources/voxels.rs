@@ -124,6 +124,11 @@ pub(crate) trait VoxelSource: Send + Sync {
 
     /// The cells of `grid` that may hold another value, ascending. `None` if that is unknown, or there are over `most`.
     fn occupied(&self, grid: &Grid, most: usize) -> Result<Option<Vec<u64>>>;
+
+    /// Whether a box is already known to hold only the fill value.
+    fn is_known_blank(&self, _region: &Region) -> bool {
+        false
+    }
 }
 
 /// Makes a [`VoxelSource`] of another. Each method answers for the result, as the source's of the same name does.

@@ -86,6 +86,11 @@ impl Volume<'_> {
             || self.pretended_absent.get().is_some_and(|is_absent| is_absent(&self.chunk_around(frame, voxel)))
     }
 
+    /// Whether all of a region's chunks are known to be absent, without asking the store.
+    pub fn is_known_blank(&self, region: &Region) -> bool {
+        self.uncrop(region).tiles(self.chunk_shape()).all(|piece| self.is_known_absent(&piece.frame, &piece.start))
+    }
+
     /// Has the chunks that pass a test read as the fill value, for a dry run.
     pub fn pretend_absent(&self, test: impl Fn(&Region) -> bool + Send + Sync + 'static) {
         let _ = self.pretended_absent.set(Box::new(test));

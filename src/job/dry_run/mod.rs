@@ -12,7 +12,8 @@ use super::report::OperationReport;
 use super::resume::Request;
 use super::{Job, Operation, Setup, checksum_of, removal};
 use crate::sources::rebuild::to_json;
-use segtools_base::encoding::checksum;
+use objects::ObjectScale;
+use segtools_base::encoding::{checksum, damaged};
 use segtools_base::{Result, ensure, text};
 use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
 use segtools_blockwise::{Resources, WorkFolder};
@@ -37,8 +38,8 @@ pub(super) struct DryRun {
     pub rehearsal: Arc<Rehearsal>,
     /// Whether the report has a number of objects.
     pub counts_objects: bool,
-    /// How many objects the whole run would find for each that the sample has, once that is known.
-    pub objects_factor: Option<f64>,
+    /// Is known once the sample's objects have been looked at.
+    pub objects: Option<ObjectScale>,
     memory_before: Option<Resident>,
 }
 
@@ -84,7 +85,7 @@ impl<'a> Setup<'a> {
         job.dry_run = Some(DryRun {
             rehearsal,
             counts_objects: <O as Operation>::Report::COUNTS.contains(&"objects"),
-            objects_factor: None,
+            objects: None,
             memory_before: Resident::measure(),
         });
         Ok(job)
@@ -111,11 +112,11 @@ impl Job<'_> {
     /// Ends a dry run whose sample has some `objects`.
     pub(super) fn estimate(mut self, objects: Option<u64>) -> Result<DryRunReport> {
         let scratch = self.folder()?.path().to_owned();
-        let dry_run = self.dry_run.as_ref().ok_or_else(segtools_base::encoding::damaged)?;
+        let dry_run = self.dry_run.as_ref().ok_or_else(damaged)?;
         let forecast = dry_run.rehearsal.forecast();
         let sampled = 1.0 / dry_run.rehearsal.drawn_factor();
         let usage = disk::Usage::of(&scratch, &forecast.stored, dry_run.rehearsal.factor())?;
-        let objects = objects.zip(dry_run.objects_factor).map(|(count, factor)| (count as f64 * factor).round() as u64);
+        let objects = objects.zip(dry_run.objects).map(|(sampled, scale)| scale.whole(sampled).round() as u64);
         let peak_memory = peak_memory(&forecast, dry_run.memory_before, self.engine.task_resources());
 
         self.engine.monitor.rehearsal = None;
@@ -160,6 +161,6 @@ fn peak_memory(forecast: &Forecast, before: Option<Resident>, limit: Resources) 
     // A peak that has not risen is that of the program which called this.
     let risen = before.zip(Resident::measure()).filter(|(before, after)| after.peak > before.peak);
     let measured = risen.map_or(0, |(before, after)| after.peak.saturating_sub(before.now));
-    let growing = (measured.max(forecast.task_bytes) as f64 + forecast.growing_bytes) * MEMORY_MARGIN;
-    (Resources::BASE_BYTES + growing as u64).min(limit.memory)
+    let bytes = measured.max(forecast.task_bytes) as f64 * MEMORY_MARGIN + forecast.growing_bytes;
+    (Resources::BASE_BYTES + bytes as u64).min(limit.memory)
 }

@@ -24,6 +24,19 @@ pub(crate) enum Ids {
     Given,
 }
 
+/// How the objects of the whole run follow from the sample's.
+#[derive(Clone, Copy)]
+pub(in crate::job) struct ObjectScale {
+    factor: f64,
+    most: f64,
+}
+
+impl ObjectScale {
+    pub fn whole(self, sampled: u64) -> f64 {
+        (sampled as f64 * self.factor).min(self.most).max(sampled as f64)
+    }
+}
+
 #[derive(Default)]
 struct Census {
     /// The objects in each block, added up.
@@ -62,7 +75,7 @@ impl Job<'_> {
         let Some(dry_run) = self.dry_run.as_mut().filter(|dry_run| dry_run.counts_objects) else { return Ok(()) };
         let grid = labels.space().grid(block);
         let Some(sites) = dry_run.rehearsal.sites(&grid) else {
-            dry_run.objects_factor = Some(1.0);
+            dry_run.objects = Some(ObjectScale { factor: 1.0, most: f64::INFINITY });
             return Ok(());
         };
         let boxes = Vec::from_iter(sites.iter().flat_map(|site| site.tiles(block)));
@@ -83,16 +96,14 @@ impl Job<'_> {
             Ok(())
         })?;
 
-        let mut factor = dry_run.rehearsal.factor();
+        let mut scale = ObjectScale { factor: dry_run.rehearsal.factor(), most: f64::INFINITY };
         if census.pieces > 0 {
-            factor *= census.beginnings as f64 / census.pieces as f64;
+            scale.factor *= census.beginnings as f64 / census.pieces as f64;
         }
         if census.pieces > 0 && ids == Ids::Given {
-            let sampled_pieces = census.pieces as f64 * boxes.len() as f64 / counted.len() as f64;
-            let frames = (grid.frames[0] * grid.frames[1]) as f64;
-            factor = factor.min(census.largest_id as f64 * frames / sampled_pieces);
+            scale.most = census.largest_id as f64 * (grid.frames[0] * grid.frames[1]) as f64;
         }
-        dry_run.objects_factor = Some(factor.max(1.0));
+        dry_run.objects = Some(scale);
         Ok(())
     }
 }

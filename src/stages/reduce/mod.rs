@@ -196,15 +196,18 @@ impl<R: Reduction, const N: usize> Reducer<'_, R, N> {
         Self { bytes_per_key, ..self }.run(lists, gather, visit_all)
     }
 
-    /// Tells a dry run what the batches would take with the lists of all blocks.
+    /// Tells a dry run how much more the batches would take with the lists of all blocks.
     fn expect_memory(&self, lists: usize, sampled: &BatchSizes, bytes_per_piece: u64) {
         let Some(rehearsal) = &self.scratch.monitor.rehearsal else { return };
-        let whole = |count: u64| count as f64 * rehearsal.drawn_factor();
-        // A page of every list may reach into a batch.
-        let in_batch = R::USUAL_PIECES as f64 + whole((lists * lists::PAGE_PIECES) as u64) / 2.0;
-        let pieces =
-            whole(sampled.count * sampled.heaviest).min(2.0 * self.scratch.resources.threads as f64 * in_batch);
-        rehearsal.expect_memory((pieces * bytes_per_piece as f64).min(self.scratch.memory() as f64));
+        let factor = rehearsal.drawn_factor();
+        let at_once = 2.0 * self.scratch.resources.threads as f64;
+        let pieces = (sampled.count * sampled.heaviest) as f64;
+        let held = |pieces: f64| pieces.min(at_once * R::USUAL_PIECES as f64);
+        let of_batches = (held(pieces * factor) - held(pieces)) * bytes_per_piece as f64;
+        // A page of every list may reach into each batch.
+        let in_pages = (at_once * (lists * lists::PAGE_PIECES) as f64).min(pieces) * factor;
+        let of_pages = in_pages * self.bytes_per_piece() as f64;
+        rehearsal.expect_memory((of_batches + of_pages).min(self.scratch.memory() as f64));
     }
 
     fn bytes_per_piece(&self) -> u64 {
