@@ -4,6 +4,7 @@
 
 use crate::arguments::{self, WithoutOutput};
 use crate::embedded::stubs;
+use crate::help::Help;
 use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination};
 use crate::job::settings::OWN_COMMAND;
@@ -57,23 +58,24 @@ enum Service {
 }
 
 /// With the name of a command, it leaves the others out, since each takes a while to build.
-fn parser(first_word: Option<&str>) -> clap::Command {
+fn parser(first_word: Option<&str>, help: Help) -> clap::Command {
     let entries = first_word.and_then(Entry::named).map_or(COMMANDS, std::slice::from_ref);
     let commands = entries.iter().map(|entry| arguments::parser(entry, WithoutOutput::Refuse));
     let program = clap::Command::new("segtools").bin_name("segtools").subcommands(commands);
-    Printing::augment_args(Service::augment_subcommands(program))
+    let program = Printing::augment_args(Service::augment_subcommands(program))
         .version(env!("CARGO_PKG_VERSION"))
         .about(ABOUT)
         .after_help(AFTER_HELP)
-        .max_term_width(110)
         .subcommand_required(true)
-        .arg_required_else_help(true)
+        .arg_required_else_help(true);
+    help.lay_out(program)
 }
 
 /// Runs the command, and returns its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let words = Vec::from_iter(words);
-    let words = match parser(words.get(1).and_then(|word| word.to_str())).try_get_matches_from(words) {
+    let first_word = words.get(1).and_then(|word| word.to_str());
+    let words = match parser(first_word, Help::asked_by(&words)).try_get_matches_from(words) {
         Ok(words) => words,
         Err(usage) => {
             let _ = usage.print();
@@ -106,7 +108,7 @@ fn execute(words: &ArgMatches) -> Result<()> {
     match Service::from_arg_matches(words).map_err(misused)? {
         Service::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut parser(None), "segtools", &mut script);
+            clap_complete::generate(shell, &mut parser(None, Help::Full), "segtools", &mut script);
             print(io::stdout(), &String::from_utf8_lossy(&script))
         }
         Service::Worker { attempt, number } => worker::work(&attempt, number, terminal),
@@ -151,8 +153,11 @@ fn print(mut stream: impl Write, text: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_arguments_are_consistent() {
-        super::parser(None).debug_assert();
+        parser(None, Help::Short).debug_assert();
+        parser(None, Help::Full).debug_assert();
     }
 }

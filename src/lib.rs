@@ -26,6 +26,8 @@
 //! [`Setting`] and [`Error`]: those serve the command and the work folder. A report's JSON is kept.
 
 // A module imports only from those above it in this list. docs/architecture.md says what each is for.
+mod activity;
+
 mod components;
 
 mod input;
@@ -53,6 +55,8 @@ mod registry;
 mod worker;
 
 mod arguments;
+
+mod help;
 
 mod progress;
 

@@ -20,7 +20,6 @@ macro_rules! registry {
         $(pub use crate::operations::$operations::{$operation $(, $operation_export)*};)+
         $(pub use crate::tools::$tools::{$tool $(, $tool_export)*};)+
 
-        /// In the order of the help.
         pub(crate) const COMMANDS: &[Entry] = &[$(Entry::operation::<$operation>(),)+ $(Entry::tool::<$tool>(),)+];
     };
 }

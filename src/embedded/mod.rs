@@ -25,6 +25,7 @@ use segtools_volume::geometry::Geometry;
 use segtools_volume::store::Node;
 use std::sync::Arc;
 
+pub use crate::activity::Activity;
 pub use crate::object::ExtraProperties;
 pub use crate::stages::paint::Painted;
 pub use crate::worker::work;

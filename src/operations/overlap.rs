@@ -91,7 +91,7 @@ impl OperationReport for OverlapReport {
 impl Operation for OverlapOptions {
     const SIGNATURE: Signature = Signature {
         name: "overlap",
-        about: "Write a table with one row for each pair of objects, of two volumes, that share voxels",
+        about: "Write a table with one row for each pair of objects that overlap in two volumes",
         examples: &[
             "mito.zarr cells.zarr pairs.parquet",
             "today.zarr yesterday.zarr same.csv --where 'iou > 0.5'",

@@ -1,5 +1,6 @@
 //! `status`: how far a run is.
 
+use crate::activity::Activity;
 use crate::builder::{self, Builder, Operands};
 use crate::job::command::{Call, Command, Finished, Operand, Product, Signature};
 use crate::job::report::Report;
@@ -56,6 +57,13 @@ pub struct StageStatus {
     pub total: u64,
 }
 
+impl StageStatus {
+    /// A folder of a later version may have stages that this one does not know.
+    fn activity(&self) -> &str {
+        Activity::find(&self.name).map_or(&self.name, |activity| activity.name)
+    }
+}
+
 impl Report for StatusReport {
     const IS_ANSWER: bool = true;
 
@@ -68,11 +76,12 @@ impl Report for StatusReport {
             None if is_complete => "not running; the stages below are complete",
             None => "not running; run the same command again to resume it",
         };
-        let stages = self
-            .stages
-            .iter()
-            .map(|stage| format!("{:>10} {} of {}", stage.name, count(stage.done), count(stage.total)));
-        join([job, state.to_owned()].into_iter().chain(stages), "\n")
+        let lines = self.stages.chunk_by(|a, b| a.activity() == b.activity()).map(|stages| {
+            let done = count(stages.iter().map(|stage| stage.done).sum());
+            let total = count(stages.iter().map(|stage| stage.total).sum());
+            format!("{:>19} {done} of {total}", stages[0].activity())
+        });
+        join([job, state.to_owned()].into_iter().chain(lines), "\n")
     }
 }
 

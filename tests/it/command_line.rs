@@ -74,11 +74,25 @@ fn bad_inputs_name_their_cause() {
 #[test]
 fn progress_and_warnings_go_to_stderr() {
     let sandbox = sandbox();
-    let loud = sandbox.run("label in.zarr a.zarr --threshold 0.5");
+    // Workers that wait keep the stages from being over in an instant.
+    let loud = sandbox.run("label in.zarr a.zarr --threshold 0.5 --workers 1 --submit 'sleep 0.2; {}'");
     assert!(loud.stdout.starts_with("1 object in ") && loud.stdout.contains("sizes are in voxels"));
-    assert!(["blocks", "merge", "write", "cleanup"].iter().all(|stage| loud.stderr.contains(&format!("] {stage}: "))));
+    for activity in ["labelling", "writing"] {
+        assert!(loud.stderr.contains(&format!("] {activity}: done in ")), "{}", loud.stderr);
+    }
+    for stage in ["list", "blocks", "merge", "write", "survey", "cleanup"] {
+        assert!(!loud.stderr.contains(&format!("] {stage}: ")), "{}", loud.stderr);
+    }
     let quiet = sandbox.run("label in.zarr b.zarr --threshold 0.5 --quiet");
     assert!(quiet.stdout.is_empty() && quiet.stderr.starts_with("warning: ") && quiet.stderr.lines().count() == 1);
+}
+
+#[test]
+fn status_names_stages_for_the_reader_and_its_json_for_programs() {
+    let sandbox = sandbox();
+    sandbox.ok("label in.zarr --no-merge --work job --block-shape 2,2,2");
+    assert!(sandbox.run("status job").stdout.ends_with(" labelling 8 of 8\n"));
+    assert_eq!(sandbox.ok("status job")["stages"][0]["name"], "blocks");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod float_ids;
 mod foreign;
 mod geometry;
 mod guards;
+mod help;
 mod images;
 mod label_cases;
 mod label_properties;

@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import threading
+import types
 from pathlib import Path
 
 import numpy as np
@@ -173,17 +174,43 @@ def shown_on(stream, *arguments, **keywords):
 def test_one_bar_through_sys_stderr(stream, capfd, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     text = shown_on(stream(), VOXELS, "out.zarr")
-    assert re.search(rf"\rlabel: \w+ +\[[= ]+\] \d+/{BLOCKS}", text)
+    assert re.search(rf"\rlabel: labelling +\[[= ]+\] \d+/{BLOCKS}", text)
     assert text.count("\n") == 1 and re.search(r"\rlabel: done in [\d.]+ s\n$", text)
     assert capfd.readouterr().err == ""
 
 
 def test_a_file_gets_lines_and_quiet_gets_nothing():
     text = shown_on(Recorder(), VOXELS, "out.zarr")
-    assert f"0/{BLOCKS}\n" in text and "\r" not in text
+    assert f"label: labelling 0/{BLOCKS}\n" in text and "\r" not in text
     assert shown_on(Terminal(), VOXELS, "quiet.zarr", quiet=True) == ""
     assert shown_on(Terminal(), VOXELS) == ""
     assert "done in" in shown_on(Terminal(), VOXELS, quiet=False)
+
+
+def test_chores_show_only_when_slow_and_time_left_only_with_an_estimate(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(segtools._progress, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
+    stream = Recorder()
+    with contextlib.redirect_stderr(stream):
+        display = segtools._progress.Display("split")
+    for seconds, name, done, total in [
+        (0.0, "list", 0, None),
+        (0.5, "list", 0, None),
+        (1.0, "flood-1", 0, 4),
+        (2.0, "flood-2", 0, 4),
+        (8.0, "flood-2", 0, 4),
+        (14.0, "flood-2", 1, 4),
+        (20.0, "cleanup", 0, 900),
+        (21.0, "cleanup", 899, 900),
+    ]:
+        clock[0] = seconds
+        display.show(segtools._progress.Stage(name, done, total))
+    assert stream.getvalue().splitlines() == [
+        "split: flooding 0/4",
+        "split: flooding 0/4",
+        "split: flooding 1/4, 0:00:36 left",
+        "split: cleaning up 899/900",
+    ]
 
 
 def test_notes_go_to_sys_stderr(capfd):

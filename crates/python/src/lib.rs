@@ -86,6 +86,13 @@ fn functions() -> String {
     embedded::functions::as_json()
 }
 
+/// What users call a stage, and the seconds for which it runs before it is shown.
+#[pyfunction]
+fn activity(stage: &str) -> (&'static str, f64) {
+    let activity = embedded::Activity::of(stage);
+    (activity.name, activity.seconds_unshown())
+}
+
 /// Does one worker's share of an attempt.
 #[pyfunction]
 fn work(attempt: std::path::PathBuf, number: usize, host: &Bound<PyAny>) -> PyResult<()> {
@@ -120,6 +127,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
         embedded::set_own_command(vec![python, "-m".to_owned(), "segtools".to_owned()]);
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(activity, module)?)?;
     module.add_function(wrap_pyfunction!(call, module)?)?;
     module.add_function(wrap_pyfunction!(can_decode, module)?)?;
     module.add_function(wrap_pyfunction!(connected_ids, module)?)?;

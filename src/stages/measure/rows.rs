@@ -54,7 +54,7 @@ pub(super) fn part() -> Part {
 
 fn work(spec: RowsSpec, Rebuilder { assignment, .. }: &Rebuilder) -> Result<()> {
     let batches = from_json(&assignment.briefing)?;
-    spec.with_stage(&batches, assignment.patience.clone(), |stage| assignment.run(NAME, stage))
+    spec.with_stage(&batches, assignment.patience.clone(), |stage| assignment.run("table", stage))
 }
 
 impl RowsSpec {

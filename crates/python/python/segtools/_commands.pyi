@@ -932,7 +932,7 @@ def overlap(
     cluster_startup: float | None = None, align: Text | None = None, executor: Any | None = None,
     quiet: bool | None = None, progress: Progress | None = None,
 ) -> pyarrow.Table:
-    """Write a table with one row for each pair of objects, of two volumes, that share voxels."""
+    """Write a table with one row for each pair of objects that overlap in two volumes."""
 @overload
 def overlap(
     a: Source, b: Source, table: Path, *,
@@ -947,7 +947,7 @@ def overlap(
     cluster_startup: float | None = None, align: Text | None = None, executor: Any | None = None,
     quiet: bool | None = None, progress: Progress | None = None,
 ) -> Report:
-    """Write a table with one row for each pair of objects, of two volumes, that share voxels."""
+    """Write a table with one row for each pair of objects that overlap in two volumes."""
 
 @overload
 def contacts(

@@ -10,7 +10,7 @@ from ._object import Object
 from ._stores import LentNode
 from ._tables import Column
 
-__all__ = ["__version__", "call", "can_decode", "connected_ids", "functions", "main", "objects", "work"]
+__all__ = ["__version__", "activity", "call", "can_decode", "connected_ids", "functions", "main", "objects", "work"]
 __version__: str
 
 def call(
@@ -26,6 +26,7 @@ def objects(
     host: Host,
     take: Callable[[list[Object]], object],
 ) -> None: ...
+def activity(stage: str) -> tuple[str, float]: ...
 def can_decode(node: LentNode) -> bool: ...
 def connected_ids(nodes: NDArray[Any], edges: NDArray[Any], host: Host) -> list[NDArray[Any]]: ...
 def functions() -> str: ...

@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
+from . import _native
+
 BAR_WIDTH = 24
 SECONDS_BETWEEN_BARS = 0.1
 SECONDS_BETWEEN_LINES = 5.0
@@ -31,7 +33,8 @@ class Stage:
         counts = f"{self.done:,}/{self.total:,}"
         if not 0 < self.done < self.total:
             return counts
-        return f"{counts}, {timedelta(seconds=round(seconds * (self.total - self.done) / self.done))} left"
+        seconds_left = round(seconds * (self.total - self.done) / self.done)
+        return f"{counts}, {timedelta(seconds=seconds_left)} left" if seconds_left else counts
 
     def bar(self) -> str:
         filled = BAR_WIDTH * self.done // self.total if self.total else 0
@@ -48,30 +51,34 @@ def can_redraw(stream: object) -> bool:
 
 
 class Display:
-    """One bar that all stages share. Where that cannot be redrawn, a line for each stage, and one now and then."""
+    """One bar that all stages share. Where that cannot be redrawn, a line for each activity, and one now and then."""
 
     def __init__(self, title: str) -> None:
         self.title = title
         self.stream = sys.stderr
         self.has_bar = can_redraw(self.stream)
         self.stage: Stage | None = None
+        self.shown_activity: str | None = None
         self.started = self.stage_started = self.last_shown = time.monotonic()
         self.shown_width = 0
 
     def show(self, stage: Stage) -> None:
         now = time.monotonic()
-        is_new = self.stage is None or not stage.follows(self.stage)
-        self.stage = stage
-        if is_new:
+        if self.stage is None or not stage.follows(self.stage):
             self.stage_started = now
-        elif now - self.last_shown < (SECONDS_BETWEEN_BARS if self.has_bar else SECONDS_BETWEEN_LINES):
+        self.stage = stage
+        seconds = now - self.stage_started
+        activity, seconds_unshown = _native.activity(stage.name)
+        interval = SECONDS_BETWEEN_BARS if self.has_bar else SECONDS_BETWEEN_LINES
+        is_due = activity != self.shown_activity or now - self.last_shown >= interval
+        if seconds < seconds_unshown or not is_due:
             return
+        self.shown_activity = activity
         self.last_shown = now
-        counts = stage.counts(now - self.stage_started)
         if self.has_bar:
-            self.redraw(f"{self.title}: {stage.name:<10} {stage.bar()} {counts}")
+            self.redraw(f"{self.title}: {activity:<19} {stage.bar()} {stage.counts(seconds)}")
         else:
-            self.write(f"{self.title}: {stage.name} {counts}\n")
+            self.write(f"{self.title}: {activity} {stage.counts(seconds)}\n")
 
     def line(self, text: str) -> None:
         """Writes a line that stays."""
