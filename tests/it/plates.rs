@@ -20,6 +20,19 @@ fn interrupted() -> Sandbox {
 }
 
 #[test]
+fn a_plate_in_place_of_an_image_names_its_first_fields() {
+    let sandbox = Sandbox::new();
+    sandbox.save_plate("plate", 10);
+    sandbox.refuses("info plate", 1, "plate is an HCS plate with 10 fields: A/1/0, A/1/1, ");
+    sandbox.refuses("info plate", 1, "A/1/7 and 2 more\n  for one field, give its path, as in ");
+    sandbox.refuses(
+        "label plate out.zarr",
+        1,
+        "/plate/A/1/0\n  commands that can work on all fields take --labels-name",
+    );
+}
+
+#[test]
 fn finished_fields_are_reused_unless_their_chunks_changed() {
     let report = interrupted().ok(LABEL);
     assert_eq!([&report["objects"], &report["blocks"]["reused"]], [3, 1]);

@@ -121,8 +121,10 @@ impl Image {
         if let Some(level) = n5_level(node, level) {
             return Self::open(&level, 0);
         }
-        let is_plate = document.ome()["plate"].is_object();
-        if !is_plate && !document.ome()["bioformats2raw.layout"].is_null() {
+        if document.ome()["plate"].is_object() {
+            return Err(plate::not_one_image(node));
+        }
+        if !document.ome()["bioformats2raw.layout"].is_null() {
             let mut image = Self::open_selected(&node.child("0"), selection)?;
             if Document::read(&node.child("1"))?.is_some() {
                 image.warnings.push(format!(
@@ -132,15 +134,7 @@ impl Image {
             }
             return Ok(image);
         }
-        let error = not_an_image(node, Some(&document));
-        Err(if is_plate {
-            error.about(
-                "this is an HCS plate; name one of its fields, or for all of them pass --labels-name NAME, if the \
-                 command has that",
-            )
-        } else {
-            error
-        })
+        Err(not_an_image(node, Some(&document)))
     }
 
     fn describe(

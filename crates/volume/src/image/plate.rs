@@ -4,8 +4,12 @@ use crate::array::Document;
 use crate::json;
 use crate::store::Node;
 use rayon::prelude::*;
-use segtools_base::{Result, ensure, error};
+use segtools_base::text::{count, join, plural};
+use segtools_base::{Error, Result, ensure, error};
 use serde_json::Value;
+
+/// The most fields that a message names.
+const MOST_NAMED: usize = 8;
 
 /// One image of a plate.
 #[derive(Clone, Debug)]
@@ -52,6 +56,26 @@ pub fn fields(plate: &Node, warn: &dyn Fn(String)) -> Result<Vec<Field>> {
     }
     ensure!(!fields.is_empty(), Input, "the plate {plate} has no fields");
     Ok(fields)
+}
+
+/// Says what to do with a plate that was given in place of an image.
+pub(super) fn not_one_image(plate: &Node) -> Error {
+    let fields = match fields(plate, &drop) {
+        Ok(fields) => fields,
+        Err(cause) => return cause,
+    };
+    let mut named = join(fields.iter().take(MOST_NAMED).map(Field::path), ", ");
+    if fields.len() > MOST_NAMED {
+        named += &format!(" and {} more", count((fields.len() - MOST_NAMED) as u64));
+    }
+    error!(
+        Input,
+        "{plate} is an HCS plate with {}: {named}\n  \
+         for one field, give its path, as in {}\n  \
+         commands that can work on all fields take --labels-name or --out-name",
+        plural(fields.len() as u64, "field"),
+        plate.child(&fields[0].path())
+    )
 }
 
 /// The paths in a list of a plate or a well, if the group has such a list.
