@@ -56,6 +56,7 @@ impl Activity {
             "level" | "labels_level" => ("adding a level", Step),
             "tiff" => ("packing the TIFF", Step),
             "upload" => ("uploading", Step),
+            "search" => ("finding the object", Step),
             "slices" => ("drawing", Step),
             "list" => ("listing chunks", Chore),
             "check" => ("checking old work", Chore),

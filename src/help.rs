@@ -23,7 +23,7 @@ const fn listed(name: &'static str, shared_flags: &'static [&'static str]) -> Li
 const TASKS: &[Task] = &[
     Task {
         title: "Look",
-        commands: &[listed("demo", &[]), listed("info", &["level", "channel"]), listed("preview", &["channel", "roi"])],
+        commands: &[listed("demo", &[]), listed("info", &["level", "channel"]), listed("preview", &["channel"])],
     },
     Task {
         title: "Prepare images",
@@ -70,9 +70,10 @@ const TASKS: &[Task] = &[
 ];
 
 /// What `-h` shows of any command that has them.
-const USUAL_FLAGS: [&str; 3] = ["overwrite", "dry-run", "memory"];
+const USUAL_FLAGS: &[&str] = &["overwrite", "dry-run", "memory"];
 /// The commands' own flags that few runs need.
-const RARE_FLAGS: [&str; 6] = ["no-merge", "connectivity", "threshold-max", "grid", "image-channel", "align"];
+const RARE_FLAGS: &[&str] =
+    &["no-merge", "connectivity", "threshold-max", "invert", "grid", "image-channel", "align", "labels-name"];
 const SHORT_EXAMPLES: usize = 2;
 const SHORT_WIDTH: usize = 100;
 const FULL_WIDTH: usize = 110;
