@@ -1,6 +1,6 @@
 //! Exact, fast post-processing of segmentations that are too large for memory.
 //!
-//! Each command of the `segtools` program is a [`Builder`] here. Its methods set the options, under the flags' names,
+//! The commands of the `segtools` program are [`Builder`]s here. Their methods set the options, under the flags' names,
 //! and `run` does the work and returns a report.
 //!
 //! ```
@@ -14,10 +14,15 @@
 //!
 //! From disk to disk, in bounded memory:
 //!
-//! ```no_run
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # let sample = ndarray::Array3::from_elem([4, 4, 4], 0.9_f32);
+//! # segtools::Convert::new().voxel_size([100.0; 3]).unit("nm").run(&sample, "probs.zarr")?;
 //! let report = segtools::Label::new().threshold(0.7).min_size("1e7nm3").memory("4G").run("probs.zarr", "mito.zarr")?;
 //! println!("{:?} objects", report.objects);
-//! # Ok::<(), segtools::Error>(())
+//! # assert_eq!(report.objects, Some(1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! An [`Observer`] is told of progress and warnings, and can cancel a run.
@@ -71,7 +76,7 @@ pub use components::{Components, connected_ids};
 pub use input::{Element, Input};
 pub use job::report::{ImageReport, Seconds};
 pub use measurements::run::Run;
-pub use measurements::{Column, Context, Measurement, Results};
+pub use measurements::{Column, Measurement, Results};
 pub use ndarray;
 pub use object::Object;
 pub use operations::custom_measurement::ObjectId;

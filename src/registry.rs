@@ -15,10 +15,10 @@ use serde_json::Value;
 macro_rules! registry {
     (
         operations { $($operations:ident::{$operation:ident $(, $operation_export:ident)*},)+ }
-        tools { $($tools:ident::{$tool:ident $(, $tool_export:ident)*},)+ }
+        tools { $($(#[$hidden:meta])? $tools:ident::{$tool:ident $(, $tool_export:ident)*},)+ }
     ) => {
         $(pub use crate::operations::$operations::{$operation $(, $operation_export)*};)+
-        $(pub use crate::tools::$tools::{$tool $(, $tool_export)*};)+
+        $($(#[$hidden])? pub use crate::tools::$tools::{$tool $(, $tool_export)*};)+
 
         pub(crate) const COMMANDS: &[Entry] = &[$(Entry::operation::<$operation>(),)+ $(Entry::tool::<$tool>(),)+];
     };
@@ -53,6 +53,7 @@ registry! {
         cleanup::{CleanupOptions, Cleanup, CleanupReport, Estimate},
         status::{StatusOptions, Status, StatusReport, StageStatus},
         info::{InfoOptions, Info, InfoReport, Statistics, ChannelHistogram},
+        #[doc(hidden)]
         demo::{DemoOptions, Demo},
     }
 }

@@ -64,11 +64,13 @@ pub trait Measurement: Sync {
     fn combine(&self, state: &mut Self::State, later: Self::State);
 
     /// What a [`Run`] must have, beside its place.
+    #[doc(hidden)]
     fn uses(&self) -> &[Context] {
         &[Context::Intensity]
     }
 
     /// Follows an object's last run in a block. It may make the state smaller.
+    #[doc(hidden)]
     fn end_block(&self, _state: &mut Self::State) {}
 
     /// The columns that it adds to a table.
@@ -85,8 +87,9 @@ pub trait Measurement: Sync {
 }
 
 /// What takes time to give a [`Run`], and so is given only where a [`Measurement`] uses it.
+///
+/// It is not exported: only the built-in groups need more than the intensity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Context {
     /// [`Run::intensity`] and [`Run::channels`].
     Intensity,

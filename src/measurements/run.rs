@@ -14,7 +14,7 @@ pub struct Run<'a> {
     /// The intensity image's value at each voxel, in its first chosen channel: NaN outside it, and empty without one.
     pub intensity: &'a [f64],
     /// Each voxel's distance to the nearest one of another value, as `distance` gives it with `multilabel`.
-    pub distance: &'a [f64],
+    pub(crate) distance: &'a [f64],
     /// The values of one channel after another.
     pub(crate) values: &'a [f64],
     /// The first voxel that the image covers, and one past the last.
@@ -42,7 +42,7 @@ impl<'a> Run<'a> {
     /// The object's stretches in the row that lies `planes` and `rows` away, each from -1 to 1, across blocks too.
     /// They count from this run's first voxel, and are cut one voxel beyond its ends.
     #[inline]
-    pub fn neighbours(&self, planes: isize, rows: isize) -> impl Iterator<Item = Range<i64>> + use<'a> {
+    pub(crate) fn neighbours(&self, planes: isize, rows: isize) -> impl Iterator<Item = Range<i64>> + use<'a> {
         let Place { runs, row: [z, y], x, id } = self.place;
         let len = self.len as i64;
         let [z, y] = [z.wrapping_add_signed(planes), y.wrapping_add_signed(rows)];

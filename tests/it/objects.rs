@@ -4,7 +4,7 @@ use crate::bounded::shuffled;
 use crate::server::Server;
 use crate::support::*;
 use ndarray::{ArrayD, Dimension, Slice};
-use segtools::{Column, Context, ErrorKind, Measure, Measurement, Object, Objects, Results, Run};
+use segtools::{Column, ErrorKind, Measure, Measurement, Object, Objects, Results, Run};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -136,10 +136,6 @@ impl Measurement for AboveMean {
     fn combine(&self, tally: &mut Tally, later: Tally) {
         tally.voxels += later.voxels;
         tally.sum += later.sum;
-    }
-
-    fn uses(&self) -> &[Context] {
-        &[Context::Intensity]
     }
 
     fn columns(&self) -> Vec<Column> {

@@ -93,6 +93,7 @@ impl Operation for CompareOptions {
         if !(input.volume().is_in_memory() && pairing.overlay.volume().is_in_memory()) {
             setup.needs_work_folder();
         }
+        let is_on_field = setup.is_on_field();
         Ok(Box::new(move |job| {
             let dtypes = [input.dtype(), pairing.second_dtype()];
             let labels = Arc::new(input.labels());
@@ -100,8 +101,10 @@ impl Operation for CompareOptions {
             let count = |block, job: &mut Job| counting.run("", block, &job.engine);
             let overlaps = job.in_blocks(counting.finer(), None, count)?.result;
             let agreement = Agreement::of(&overlaps, min_iou, &job.engine)?;
-            let report = CompareReport::new(&agreement, dtypes, pairing.space());
-            Ok(CompareReport { min_iou, blocks: overlaps.blocks(), ..report })
+            let mut report = CompareReport::new(&agreement, dtypes, pairing.space());
+            report.min_iou = min_iou;
+            report.blocks = overlaps.blocks();
+            Ok(if is_on_field { report.for_plate() } else { report })
         }))
     }
 }

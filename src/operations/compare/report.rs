@@ -35,18 +35,8 @@ pub struct CompareReport {
     pub objects: u64,
     /// The number of the truth's.
     pub truth_objects: u64,
-    /// The voxels of the result's foreground.
-    pub voxels: u64,
-    /// Those of the truth's.
-    pub truth_voxels: u64,
-    /// Those of both.
-    pub shared_voxels: u64,
-    /// The pairs of the truth's foreground voxels that have one id in the result.
-    pub voxel_pairs: f64,
-    /// Those that have one id in the truth.
-    pub truth_voxel_pairs: f64,
-    /// Those that have one id in both.
-    pub shared_voxel_pairs: f64,
+    #[serde(default, skip_serializing_if = "Tallies::are_spent")]
+    tallies: Tallies,
     /// The truth's objects that add most to `vi_split`.
     pub worst_splits: Vec<Mistake>,
     /// The result's objects that add most to `vi_merge`. Its background may be one.
@@ -55,6 +45,55 @@ pub struct CompareReport {
     pub blocks: BlockCounts,
     /// The time that each stage took.
     pub seconds: Seconds,
+}
+
+/// The counts that the scores follow from.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Tallies {
+    /// Only a field's report keeps them in its JSON, so that the plate's scores can be worked out.
+    are_for_plate: bool,
+    /// The voxels of the result's foreground.
+    voxels: u64,
+    /// Those of the truth's.
+    truth_voxels: u64,
+    /// Those of both.
+    shared_voxels: u64,
+    /// The pairs of the truth's foreground voxels that have one id in the result.
+    voxel_pairs: f64,
+    /// Those that have one id in the truth.
+    truth_voxel_pairs: f64,
+    /// Those that have one id in both.
+    shared_voxel_pairs: f64,
+}
+
+impl Tallies {
+    fn of(Agreement { result, truth, shared_voxels, shared_voxel_pairs, .. }: &Agreement) -> Self {
+        Self {
+            are_for_plate: false,
+            voxels: result.voxels,
+            truth_voxels: truth.voxels,
+            shared_voxels: *shared_voxels,
+            voxel_pairs: result.voxel_pairs as f64,
+            truth_voxel_pairs: truth.voxel_pairs as f64,
+            shared_voxel_pairs: *shared_voxel_pairs as f64,
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            are_for_plate: false,
+            voxels: self.voxels + other.voxels,
+            truth_voxels: self.truth_voxels + other.truth_voxels,
+            shared_voxels: self.shared_voxels + other.shared_voxels,
+            voxel_pairs: self.voxel_pairs + other.voxel_pairs,
+            truth_voxel_pairs: self.truth_voxel_pairs + other.truth_voxel_pairs,
+            shared_voxel_pairs: self.shared_voxel_pairs + other.shared_voxel_pairs,
+        }
+    }
+
+    fn are_spent(&self) -> bool {
+        !self.are_for_plate
+    }
 }
 
 /// An object of one volume in which the other has several ids.
@@ -103,12 +142,7 @@ impl CompareReport {
             matched: agreement.matched,
             objects: result.objects,
             truth_objects: truth.objects,
-            voxels: result.voxels,
-            truth_voxels: truth.voxels,
-            shared_voxels: agreement.shared_voxels,
-            voxel_pairs: result.voxel_pairs as f64,
-            truth_voxel_pairs: truth.voxel_pairs as f64,
-            shared_voxel_pairs: agreement.shared_voxel_pairs as f64,
+            tallies: Tallies::of(agreement),
             worst_splits: worst(truth, dtypes[1]),
             worst_merges: worst(result, dtypes[0]),
             ..Self::default()
@@ -116,13 +150,20 @@ impl CompareReport {
         counts.with_scores()
     }
 
+    /// The same, with what it takes to join it with other fields' reports.
+    pub(super) fn for_plate(mut self) -> Self {
+        self.tallies.are_for_plate = true;
+        self
+    }
+
     /// Fills in the scores that follow from the counts.
     fn with_scores(self) -> Self {
         let matched = self.matched as f64;
-        let rand = ratio(2.0 * self.shared_voxel_pairs, self.voxel_pairs + self.truth_voxel_pairs);
+        let tallies = self.tallies;
+        let rand = ratio(2.0 * tallies.shared_voxel_pairs, tallies.voxel_pairs + tallies.truth_voxel_pairs);
         Self {
             adapted_rand_error: rand.map(|score| 1.0 - score),
-            dice: ratio(2.0 * self.shared_voxels as f64, (self.voxels + self.truth_voxels) as f64),
+            dice: ratio(2.0 * tallies.shared_voxels as f64, (tallies.voxels + tallies.truth_voxels) as f64),
             precision: ratio(matched, self.objects as f64),
             recall: ratio(matched, self.truth_objects as f64),
             f1: ratio(2.0 * matched, (self.objects + self.truth_objects) as f64),
@@ -132,8 +173,8 @@ impl CompareReport {
 
     /// The scores of two volumes as one, in which no id is shared.
     fn joined(self, other: Self) -> Self {
-        let truth_voxels = self.truth_voxels + other.truth_voxels;
-        let weights = [self.truth_voxels, other.truth_voxels].map(|voxels| voxels as f64 / truth_voxels as f64);
+        let tallies = self.tallies.plus(other.tallies);
+        let weights = [self.tallies, other.tallies].map(|part| part.truth_voxels as f64 / tallies.truth_voxels as f64);
         let mean = |scores: [Option<f64>; 2]| {
             scores[0].or(scores[1]).map(|_| (0..2).map(|side| weights[side] * scores[side].unwrap_or(0.0)).sum())
         };
@@ -152,12 +193,7 @@ impl CompareReport {
             matched: self.matched + other.matched,
             objects: self.objects + other.objects,
             truth_objects: self.truth_objects + other.truth_objects,
-            voxels: self.voxels + other.voxels,
-            truth_voxels,
-            shared_voxels: self.shared_voxels + other.shared_voxels,
-            voxel_pairs: self.voxel_pairs + other.voxel_pairs,
-            truth_voxel_pairs: self.truth_voxel_pairs + other.truth_voxel_pairs,
-            shared_voxel_pairs: self.shared_voxel_pairs + other.shared_voxel_pairs,
+            tallies,
             worst_splits: worst([self.worst_splits, other.worst_splits]),
             worst_merges: worst([self.worst_merges, other.worst_merges]),
             ..self
@@ -212,6 +248,7 @@ impl Report for CompareReport {
 
 impl OperationReport for CompareReport {
     fn with_earlier_fields(mut self, field: &Field, earlier: Option<Self>) -> Self {
+        self.tallies.are_for_plate = false;
         for mistake in self.worst_splits.iter_mut().chain(&mut self.worst_merges) {
             mistake.well = Some(field.well.clone());
             mistake.field = Some(field.name.clone());

@@ -83,6 +83,8 @@ fn scores_are_over_all() {
     for score in ["vi_split", "vi_merge", "adapted_rand_error", "dice", "precision", "recall", "f1"] {
         assert!(is_close(of_plate[score].as_f64().unwrap(), of_movie[score].as_f64().unwrap()), "{score}");
     }
+    // What the fields' scores are joined by stays out of the report.
+    assert!(of_movie.get("tallies").is_none() && of_plate.get("tallies").is_none());
     assert_eq!(of_movie["worst_splits"][0], json!({"label": 5, "t": 1, "parts": 3, "vi": 0.75}));
     assert_eq!(of_plate["worst_splits"][0], json!({"label": 5, "well": "A/1", "field": "1", "parts": 3, "vi": 0.75}));
 }
