@@ -1,7 +1,7 @@
 """The wheel, installed in a new environment, and every example in the docs."""
 
 import os
-import re
+import shutil
 import site
 import subprocess
 import sys
@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 from conftest import DATA, ROOT
+from pages import INTERPRETERS, PAGES, blocks_of
 from writers import write_cells
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DEMO_FIRST = "segtools demo && "
 
 
 @pytest.fixture(scope="module")
@@ -59,15 +60,22 @@ def test_the_stubs_match_the_modules(installed):
     subprocess.run(command, env=installed, check=True)
 
 
+@pytest.fixture(scope="module")
+def demo(installed, tmp_path_factory):
+    """What `segtools demo` makes. Most pages begin with that, and it takes longer than all their other examples."""
+    folder = tmp_path_factory.mktemp("demo")
+    subprocess.run(["segtools", "demo"], cwd=folder, env=installed, check=True)
+    return folder / "segtools-demo"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(installed, page):
-    """`sh` and `python` blocks run in order, in one folder. `console` blocks build or install, and `text` is output."""
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    assert {language for language, _ in blocks} <= {"sh", "python", "console", "text"}
+def test_the_examples_in_the_docs_run(installed, demo, page):
+    """`sh` and `python` blocks run in order, in one folder. `test_docs.py` checks that no other is an example."""
     write_cells("acquisition")
-    for language, code in blocks:
-        if language in ["sh", "python"]:
-            Path("example").write_text(code)
-            subprocess.run(
-                ["bash", "-e", "example"] if language == "sh" else ["python", "example"], env=installed, check=True
-            )
+    for language, code in blocks_of(page):
+        if language not in INTERPRETERS:
+            continue
+        if code.startswith(DEMO_FIRST):
+            shutil.copytree(demo, demo.name, dirs_exist_ok=True)
+        Path("example").write_text(code.removeprefix(DEMO_FIRST))
+        subprocess.run([*INTERPRETERS[language], "example"], env=installed, check=True)

@@ -92,7 +92,7 @@ def test_real_nuclei_come_back_whole_more_often_than_by_any_contact():
         pairs = np.unique(np.stack([truth[truth > 0], labels[truth > 0]]), axis=1)
         return sum((pairs[0] == nucleus).sum() == 1 and (pairs[1] == label).sum() == 1 for nucleus, label in pairs.T)
 
-    # These are the numbers in docs/commands.md.
+    # These are the numbers in docs/labelling.md.
     assert len(measure.regionprops(truth)) == 61
     assert whole(result()) == 60
     assert whole(roots[pieces]) == 32
