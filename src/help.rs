@@ -1,5 +1,6 @@
 //! The help: `-h` is one screen of what most runs need, and `--help` has everything.
 
+use crate::registry::Entry;
 use clap::{Arg, ArgAction, Command};
 use segtools_base::text::join;
 use std::ffi::OsString;
@@ -59,7 +60,7 @@ const TASKS: &[Task] = &[
     Task {
         title: "Measure",
         commands: &[
-            listed("measure", &["where", "intensity", "parent", "children"]),
+            listed("measure", &["where", "intensity", "parent"]),
             listed("distance", &["threshold"]),
             listed("overlap", &[]),
             listed("contacts", &["where", "intensity"]),
@@ -69,8 +70,9 @@ const TASKS: &[Task] = &[
     Task { title: "Manage", commands: &[listed("status", &[]), listed("cleanup", &[]), listed("completions", &[])] },
 ];
 
-/// What `-h` shows of any command that has them.
-const USUAL_FLAGS: &[&str] = &["overwrite", "dry-run", "memory"];
+/// What `-h` shows of any operation that has them, and of any other command.
+const USUAL_FOR_OPERATIONS: &[&str] = &["overwrite", "dry-run", "memory"];
+const USUAL_FOR_TOOLS: &[&str] = &["overwrite"];
 /// The commands' own flags that few runs need.
 const RARE_FLAGS: &[&str] =
     &["no-merge", "connectivity", "threshold-max", "invert", "grid", "image-channel", "align", "labels-name"];
@@ -150,13 +152,15 @@ fn shorten(command: Command) -> Command {
     let name = command.get_name().to_owned();
     let listing = TASKS.iter().flat_map(|task| task.commands).find(|listed| listed.name == name);
     let shared_flags = listing.map_or(&[][..], |listed| listed.shared_flags);
+    let is_operation = Entry::named(&name).is_some_and(|entry| entry.is_operation);
+    let usual_flags = if is_operation { USUAL_FOR_OPERATIONS } else { USUAL_FOR_TOOLS };
     let command = command.mut_args(|argument| {
         let Some(flag) = argument.get_long() else { return argument };
         let is_own = argument.get_help_heading().is_none();
-        if USUAL_FLAGS.contains(&flag) {
+        if usual_flags.contains(&flag) || shared_flags.contains(&flag) {
             with_first_sentence(argument).help_heading(None)
-        } else if shared_flags.contains(&flag) || is_own && !RARE_FLAGS.contains(&flag) {
-            argument.help_heading(None)
+        } else if is_own && !RARE_FLAGS.contains(&flag) {
+            argument
         } else {
             argument.hide(true)
         }

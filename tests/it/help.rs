@@ -41,9 +41,10 @@ fn the_short_help_has_what_most_runs_need_and_the_full_one_the_rest() {
         let full = help(&format!("{command} --help"));
         let [few, all] = [flags_in(&short), flags_in(&full)];
         assert!(few.iter().all(|flag| all.contains(flag)) && few.len() < all.len(), "{short}");
-        for flag in ["--overwrite", "--dry-run", "--memory", "--radius", "--sigma", "--threshold", "--seeds"] {
+        for flag in ["--overwrite", "--dry-run", "--radius", "--sigma", "--threshold", "--seeds"] {
             assert_eq!(few.contains(&flag), all.contains(&flag), "{command} {flag}");
         }
+        assert_eq!(few.contains(&"--memory"), embedded::operations().contains(&&*command), "{command}");
         assert!(!few.contains(&"--block-shape") && !few.contains(&"--merge-memory"), "{short}");
     }
 }
