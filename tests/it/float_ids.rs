@@ -106,7 +106,7 @@ fn what_is_no_id_is_told_with_its_place_in_the_whole_input() {
             "label in.zarr e.zarr --multilabel",
             "label ones.zarr f.zarr --mask in.zarr --mask-ids 1",
             "convert in.zarr g.zarr --dtype uint8",
-            "preview in.zarr h.png",
+            "preview in.zarr h.png --outline",
         ] {
             let place = format!("in.zarr holds {shown} at c=1, z=3, y=4, x=5");
             sandbox.fails(&format!("{command} --channel 1 --roi 2:,1:,2:"), 1, &place);

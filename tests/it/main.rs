@@ -29,6 +29,7 @@ mod one_writer;
 mod oracle;
 mod plates;
 mod postprocess;
+mod preview;
 mod rechunking;
 mod references;
 mod relating;

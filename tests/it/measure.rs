@@ -1,4 +1,4 @@
-//! `measure`, `--table` and `preview`.
+//! `measure` and `--table`.
 
 use crate::oracle::neighbours;
 use crate::support::*;
@@ -216,13 +216,4 @@ fn a_custom_measurement_sees_every_run_in_order() {
     let found =
         Measure::new().block_shape([1, 2]).threads(4).custom(array(&[2, 3], &[5, 5, 5, 0, 0, 5]), &Starts).unwrap();
     assert_eq!(Vec::from_iter(found.into_values()), [[(vec![0, 0], 2), (vec![0, 2], 1), (vec![1, 2], 1)]]);
-}
-
-#[test]
-fn a_preview_is_true_to_aspect() {
-    let sandbox = Sandbox::with(&(zeros(&[4, 8, 32]) + 1), &Stored::v3(&[2, 2, 2]));
-    let report = sandbox.ok("preview in.zarr out.png --voxel-size 4,1,1 --image in.zarr");
-    assert_eq!([&report["width"], &report["height"]], [512 + 8 + 256, 128 + 8 + 256]);
-    assert!(std::fs::read(sandbox.path("out.png")).unwrap().starts_with(b"\x89PNG"));
-    sandbox.refuses("preview in.zarr out.png", 1, "--overwrite");
 }

@@ -42,11 +42,11 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
     --method mode; --image image; --image-channel 0; --stats; --histogram; --plot p.png; \
     --parent up=image; --children down=image; --parent-by centroid; --grid finest; --background; --with image; \
     --distance 1; --sites sites.zarr; --map map.csv; --column to; --unlisted 0; --from-peaks; \
-    --percentiles 5; --largest 1; --quiet";
+    --percentiles 5; --largest 1; --at 1,1,1; --outline; --quiet";
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
 const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge \
-    --smooth --merge --labels-name --out-name --cluster --cluster-arg --coordinates --mosaic";
+    --smooth --merge --labels-name --out-name --cluster --cluster-arg --coordinates --mosaic --object --grey";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();

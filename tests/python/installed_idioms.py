@@ -226,11 +226,24 @@ def test_a_preview_shows_inline():
     halves[:, 40:] = 7
     picture = segtools.preview(halves)
     pixels = np.asarray(Image.open(io.BytesIO(picture._repr_png_())))
-    assert picture == {"output": None, "width": 512, "height": 256} and os.listdir() == []
-    assert pixels.shape == (256, 512, 3) and not pixels[:, :256].any() and pixels[:, 256:].any(axis=2).all()
+    assert picture["output"] is None and os.listdir() == []
+    assert pixels.shape == (picture["height"], picture["width"], 3)
+    # Each voxel takes 6 x 6 pixels, from the first that is black.
+    top, left = np.argwhere(~pixels.any(axis=2))[0]
+    drawn = pixels[top : top + 240, left : left + 480]
+    assert not drawn[:, :240].any() and np.ptp(drawn[:, 240:], axis=2).all()
     stored = segtools.preview(halves, "halves.png")
     assert stored._repr_png_() == Path("halves.png").read_bytes() == pickle.loads(pickle.dumps(picture)).png
     assert json.loads(json.dumps(stored))["output"] == os.path.abspath("halves.png")
+
+
+def test_a_preview_takes_lists_and_tuples():
+    ramp = np.arange(200, dtype="uint8").reshape(10, 20)
+    as_text = segtools.preview(ramp, at="3,4", threshold="50,otsu")
+    assert as_text["at"] == [3, 4]
+    for kind in [list, tuple]:
+        assert segtools.preview(ramp, at=kind([3, 4]), threshold=kind([50, "otsu"])).png == as_text.png
+    assert segtools.preview(ramp, object=ramp[3, 4])["at"] == [3, 4]
 
 
 IMAGE_OPERATIONS = {
