@@ -65,7 +65,7 @@ impl Report for DemoReport {
     fn summary(&self) -> String {
         let path = |name: &str| shell_quote(&self.folder.join(name).to_string_lossy());
         let [input, fused, labels, table, large] = [INPUT, FUSED, LABELS, TABLE, "large.zarr"].map(path);
-        let [before, picture] = [FUSED_PICTURE, PICTURE].map(path);
+        let [before, picture, thresholds] = [FUSED_PICTURE, PICTURE, "thresholds.png"].map(path);
         format!(
             "made a sample prediction, and ran:
   segtools label {input} {fused} --threshold 128 --min-size {LEAST_SIZE}
@@ -76,6 +76,7 @@ impl Report for DemoReport {
 
 compare {before} with {picture}, and try next:
   segtools measure {labels} - --properties volume,surface --where 'not touches_border'
+  segtools preview {input} {thresholds} --threshold 60,128,200
   segtools filter {labels} {large} --min-size 0.005um3
   segtools label --help",
             self.label.summary()

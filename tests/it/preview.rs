@@ -295,7 +295,7 @@ fn an_object_is_framed_and_marked() {
 fn a_huge_volume_takes_little_memory() {
     let mut voxels = zeros(&[4, 8, 8]);
     voxels[[1, 2, 3]] = 5;
-    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8]).with("shape", json!([4, 100_000, 1_000_000])));
+    let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8]).with("shape", json!([4, 10_000, 10_000_000])));
     assert_eq!(sandbox.ok_within("preview in.zarr object.png --object 5", 64)["at"], json!([1, 2, 3]));
     sandbox.ok_within("preview in.zarr whole.png", 64);
 }

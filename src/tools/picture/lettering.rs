@@ -1,6 +1,6 @@
 //! Antialiased text, in a font that is built in so that a picture is the same on every machine.
 
-use super::{Colour, INK, Picture, Point};
+use super::{Colour, INK, Picture, Point, blend};
 use ab_glyph::{Font, FontRef, Glyph, ScaleFont, point};
 use std::sync::LazyLock;
 
@@ -78,7 +78,9 @@ impl Lettering {
                     true => Point { x: at.x + down, y: at.y - along },
                     false => Point { x: at.x + along, y: at.y + down },
                 };
-                picture.tint(pixel, self.colour, coverage.min(1.0));
+                if let Some(pixel) = picture.pixel(pixel) {
+                    *pixel = blend(*pixel, self.colour, coverage.min(1.0));
+                }
             });
         }
     }

@@ -52,6 +52,12 @@ impl Rectangle {
         self.top + self.height
     }
 
+    /// The same with a margin all around.
+    pub fn grown(self, margin: i32) -> Self {
+        let Self { left, top, width, height } = self;
+        Self { left: left - margin, top: top - margin, width: width + 2 * margin, height: height + 2 * margin }
+    }
+
     /// What is left without some rows at the top.
     pub fn below(self, rows: i32) -> Self {
         Self { top: self.top + rows, height: self.height - rows, ..self }
@@ -70,20 +76,25 @@ impl Picture {
         Self { height, width, colours: vec![WHITE; height * width] }
     }
 
-    /// Lays a colour over one pixel, unless that is outside.
-    pub fn tint(&mut self, Point { x, y }: Point, colour: Colour, opacity: f32) {
-        if (0..self.width as i32).contains(&x) && (0..self.height as i32).contains(&y) {
-            let pixel = &mut self.colours[y as usize * self.width + x as usize];
-            *pixel = blend(*pixel, colour, opacity);
+    /// `None` outside the picture.
+    pub fn pixel(&mut self, Point { x, y }: Point) -> Option<&mut Colour> {
+        let is_inside = (0..self.width as i32).contains(&x) && (0..self.height as i32).contains(&y);
+        is_inside.then(|| &mut self.colours[y as usize * self.width + x as usize])
+    }
+
+    /// Gives each pixel of an area the colour for its row and column in that.
+    pub fn paint(&mut self, area: Rectangle, colour_at: impl Fn(usize, usize) -> Colour) {
+        for (row, y) in (area.top..area.bottom()).enumerate() {
+            for (column, x) in (area.left..area.right()).enumerate() {
+                if let Some(pixel) = self.pixel(Point { x, y }) {
+                    *pixel = colour_at(row, column);
+                }
+            }
         }
     }
 
     pub fn fill(&mut self, area: Rectangle, colour: Colour) {
-        for y in area.top..area.bottom() {
-            for x in area.left..area.right() {
-                self.tint(Point { x, y }, colour, 1.0);
-            }
-        }
+        self.paint(area, |_, _| colour);
     }
 
     /// Names the file, once the inputs are open. Fails if it may not be written.
@@ -106,6 +117,8 @@ impl Picture {
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, self.width as u32, self.height as u32);
         encoder.set_color(png::ColorType::Rgb);
+        // Most rows are much like the one above, and trying every filter on each is slow.
+        encoder.set_filter(png::Filter::Up);
         encoder.write_header()?.write_image_data(self.colours.as_flattened())?;
         Ok(png)
     }

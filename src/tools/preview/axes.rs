@@ -76,7 +76,7 @@ impl Axes<'_> {
     /// Points at the place from above and from the right, where that hides nothing.
     pub fn draw_arrowheads(&self, picture: &mut Picture, plane: Plane, area: Rectangle) {
         let Point { x, y } = self.place_in(plane, area);
-        let gap = self.lettering.stroke();
+        let gap = 2 * self.lettering.stroke();
         for step in 0..self.lettering.line * 5 / 16 {
             let across = 2 * step + 1;
             picture.fill(Rectangle { left: x - step, top: area.top - gap - step - 1, width: across, height: 1 }, INK);
@@ -88,8 +88,8 @@ impl Axes<'_> {
     pub fn draw_cross(&self, picture: &mut Picture, plane: Plane, area: Rectangle) {
         let Point { x, y } = self.place_in(plane, area);
         let stroke = self.lettering.stroke();
-        let length = self.lettering.line * 5 / 8;
-        let gap = self.lettering.line * 3 / 8;
+        let length = self.lettering.line * 9 / 16;
+        let gap = self.lettering.line * 5 / 16;
         // A dark rim makes it show on a bright image too.
         for (colour, rim) in [(BLACK, stroke), (WHITE, 0)] {
             let across = stroke + 2 * rim;

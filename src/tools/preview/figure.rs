@@ -23,7 +23,7 @@ pub(super) struct Figure<'a> {
     pub volume: &'a Volume<'a>,
     pub planes: &'a [Plane],
     pub trials: &'a [Trial],
-    pub scale_bar: &'a ScaleBar,
+    pub scale_bar: ScaleBar,
     pub caption: String,
     pub chosen_object: Option<i128>,
     /// Whether the user has named the place.
@@ -72,7 +72,9 @@ impl Figure<'_> {
                 is_filled: self.is_filled,
                 edge_width: self.edge_width(lettering),
             };
-            painting.draw(&mut picture, panel.area);
+            // Without a frame, a white image would have no border.
+            picture.fill(panel.area.grown(lettering.stroke()), PALE_INK);
+            picture.paint(panel.area, |row, column| painting.colour(row, column));
             self.annotate(&mut picture, panel);
         }
         match contents.input_holds_ids {
@@ -93,7 +95,7 @@ impl Figure<'_> {
 
     /// Where voxels are large, a bolder edge hides none of them.
     fn edge_width(&self, lettering: Lettering) -> usize {
-        let are_voxels_large = self.view.drawn_axes().all(|axis| self.view.voxels_per_pixel(axis) < 0.25);
+        let are_voxels_large = self.view.drawn_axes().all(|axis| self.view.voxels_per_pixel(axis) < 0.4);
         if are_voxels_large { 2 } else { lettering.stroke().min(2) as usize }
     }
 

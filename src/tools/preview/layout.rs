@@ -63,20 +63,26 @@ impl Layout {
         }
         let left = first.left + columns as i32 * column_step;
         let slices_bottom = panels.iter().map(|panel| panel.area.bottom()).max().unwrap_or_default();
+        let footer = Point { x: first.left, y: slices_bottom + axes.height_below() + line };
         let mut legend = Rectangle { left, top: first.top, width: LEGEND_WIDTH * line, height: 0 };
         if let Some(&side) = planes.get(2) {
             let area = area_at(side, left, first.top);
             panels.push(Panel { slice: 2, trial: 0, area, has_axis_at_left: false, has_axis_below: true });
-            legend.top = area.bottom() + axes.height_below() + line;
-            legend.width = legend.width.max(area.width).max(texts.title);
+            let quarter_top = area.bottom() + axes.height_below() + line;
+            // A thin stack leaves no quarter to speak of.
+            if footer.y - quarter_top >= LEGEND_HEIGHT * line {
+                legend.top = quarter_top;
+                legend.width = legend.width.max(area.width);
+            } else {
+                legend.left = area.right() + 2 * line;
+            }
         }
         legend.height = (slices_bottom - legend.top).max(LEGEND_HEIGHT * line);
 
-        let footer = Point { x: first.left, y: slices_bottom + axes.height_below() + line };
-        // Beside a thin stack, the legend reaches further down than the slices.
         let runs_into_legend = footer.x + texts.footer > legend.left && footer.y < legend.bottom() + line;
         let footer = if runs_into_legend { Point { y: legend.bottom() + line, ..footer } } else { footer };
-        let width = legend.right().max(footer.x + texts.footer) + margin * 3 / 2;
+        let last_title_end = panels.iter().map(|panel| panel.area.left + texts.title).max().unwrap_or_default();
+        let width = legend.right().max(last_title_end).max(footer.x + texts.footer) + margin * 3 / 2;
         let height = legend.bottom().max(footer.y + line / 2) + margin;
         Self { panels, legend, footer, width, height }
     }

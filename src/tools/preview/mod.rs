@@ -1,13 +1,17 @@
 //! `preview`: slices through labels or an image, as a picture.
 //!
-//! `operands` finds the volumes, and `place` or `search` the `view`. `slices` reads that from one of the `levels`, and
-//! `figure` draws it. `steps` takes these in turn.
+//! `steps` takes these in turn: `inputs` opens the volumes, `place` or `search` finds the `view`, `slices` reads that
+//! from one of the `levels`, and `figure` draws it.
 
 mod axes;
+mod caption;
 mod figure;
+mod ids;
+mod inputs;
 mod layout;
 mod legend;
 mod levels;
+mod memory;
 mod operands;
 mod painting;
 mod place;

@@ -2,12 +2,12 @@
 
 use super::slices::Slice;
 use super::values::Contrast;
-use crate::tools::picture::{BLACK, Colour, Picture, Point, Rectangle, WHITE, blend};
+use crate::tools::picture::{BLACK, Colour, WHITE, blend};
 use segtools_base::encoding::mix;
 use segtools_kernels::foreground::Foreground;
 
 /// How much of an image an object hides.
-const OPACITY_OVER_IMAGE: f32 = 0.45;
+const OPACITY_OVER_IMAGE: f32 = 0.6;
 /// How much of their colour the others keep beside a chosen object.
 const STRENGTH_OF_OTHERS: f32 = 0.4;
 
@@ -36,15 +36,7 @@ pub(super) struct Painting<'a> {
 }
 
 impl Painting<'_> {
-    pub fn draw(&self, picture: &mut Picture, area: Rectangle) {
-        for (row, y) in (area.top..area.bottom()).enumerate() {
-            for (column, x) in (area.left..area.right()).enumerate() {
-                picture.tint(Point { x, y }, self.colour(row, column), 1.0);
-            }
-        }
-    }
-
-    fn colour(&self, row: usize, column: usize) -> Colour {
+    pub fn colour(&self, row: usize, column: usize) -> Colour {
         let grey = self.grey(row, column).unwrap_or(BLACK);
         let id = self.id(row, column);
         if id == 0 {

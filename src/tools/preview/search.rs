@@ -95,11 +95,10 @@ impl<'a> Search<'a> {
 
     fn first_block_with_id(&self, engine: &Engine) -> Result<Option<u64>> {
         let volume = self.level.volume;
+        // Only where the id is the fill value can it be in a chunk that is not stored.
         let stored = match self.bits == volume.layout.fill {
             true => None,
-            false => {
-                blocks::listing(volume.is_slow(), engine, || volume.stored_cells(&self.grid, engine.most_tasks()))?
-            }
+            false => self.pool.install(|| volume.stored_cells(&self.grid, engine.most_tasks()))?,
         };
         let is_in_frame = |&block: &u64| self.grid.region(block).frame == self.level.frame;
         let mut blocks: Box<dyn Iterator<Item = u64>> = match stored {

@@ -5,7 +5,7 @@ use super::view::{Plane, View};
 use crate::sources::cast::{Cast, IDS_OF_FLOATS};
 use segtools_base::Result;
 use segtools_blockwise::Progress;
-use segtools_grid::{DataType, Region, Voxels, units};
+use segtools_grid::{DataType, Region, Voxels, units, with_size};
 use segtools_volume::{Aligned, SampleBuffers};
 use std::array::from_fn;
 use std::ops::Range;
@@ -33,15 +33,16 @@ impl Slice {
 
     /// The bits of a pixel's value, unless the volume does not reach there.
     pub fn bits(&self, row: usize, column: usize) -> Option<u64> {
-        let mut pixel = [0; 3];
-        pixel[self.plane.vertical] = row;
-        pixel[self.plane.horizontal] = column;
-        let is_covered = (0..3).all(|axis| self.covered[axis].contains(&pixel[axis]));
-        is_covered.then(|| {
-            let number = (pixel[0] * self.indices[1].len() + pixel[1]) * self.indices[2].len() + pixel[2];
-            let value = &self.bytes[number * self.dtype.size()..][..self.dtype.size()];
-            value.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-        })
+        let Plane { across, vertical, horizontal } = self.plane;
+        let covered = &self.covered;
+        if covered[across].is_empty() || !covered[vertical].contains(&row) || !covered[horizontal].contains(&column) {
+            return None;
+        }
+        let is_turned = horizontal < vertical;
+        let number = if is_turned { column * self.height() + row } else { row * self.width() + column };
+        let mut bits = [0; 8];
+        with_size!(self.dtype.size(), N => bits[..N].copy_from_slice(&self.bytes.as_chunks::<N>().0[number]));
+        Some(u64::from_le_bytes(bits))
     }
 
     /// The same for all pixels, row by row.
@@ -74,7 +75,11 @@ pub(super) struct Sampler<'a> {
     pub aligned: Option<&'a Aligned<'a>>,
 }
 
-impl Sampler<'_> {
+impl<'a> Sampler<'a> {
+    pub fn of_input(view: &'a View) -> Self {
+        Self { view, aligned: None }
+    }
+
     /// Whether a level is as sharp as the picture. In a volume one axis may be coarser, or a thin stack would never
     /// get to use its pyramid.
     pub fn is_served_by(&self, factors: Factors) -> bool {

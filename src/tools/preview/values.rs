@@ -8,7 +8,7 @@ const MOST_SAMPLES: usize = 1 << 18;
 pub(super) const MOST_BYTES: u64 = (MOST_SAMPLES * size_of::<f64>()) as u64;
 /// So many of the darkest pixels are black, and of the brightest white, so that outliers do not dim the rest.
 const SATURATED_SHARE: f64 = 0.002;
-const MOST_BINS: f64 = 128.0;
+const MOST_BINS: f64 = 64.0;
 
 /// A sample of the finite values.
 pub(super) struct Values {
@@ -54,7 +54,8 @@ impl Values {
             |outliers: usize| Contrast { black: self.ascending[outliers], white: self.ascending[last - outliers] };
         // In a sparse image the outliers are all there is to see.
         let candidates = [without((last as f64 * SATURATED_SHARE) as usize), without(0)];
-        let of_constant = Contrast { black: self.ascending[0].min(0.0), white: self.ascending[0].max(0.0) };
+        // A constant image is grey, unless it is 0.
+        let of_constant = Contrast { black: 0.0, white: 2.0 * self.ascending[0] };
         candidates.into_iter().find(|contrast| contrast.black < contrast.white).unwrap_or(of_constant)
     }
 

@@ -1372,14 +1372,16 @@ def pyramid(
 
 def preview(
     labels: Source, out: Path | None = None, *,
-    image: Source | None = None, image_channel: Setting | None = None, align: Text | None = None,
-    overwrite: bool | None = None, level: int | None = None, channel: Setting | None = None, roi: Text | None = None,
-    axes: Text | None = None, voxel_size: Sequence[float] | None = None, unit: Text | None = None,
-    origin: Sequence[float] | None = None, coordinates: Text | None = None, threads: int | None = None,
-    memory: Setting | None = None, anonymous: bool | None = None, quiet: bool | None = None,
+    image: Source | None = None, at: Setting | None = None, object: Setting | None = None, outline: bool | None = None,
+    grey: bool | None = None, threshold: Setting | None = None, threshold_max: Setting | None = None,
+    invert: bool | None = None, labels_name: Text | None = None, image_channel: Setting | None = None,
+    align: Text | None = None, overwrite: bool | None = None, level: int | None = None, channel: Setting | None = None,
+    roi: Text | None = None, axes: Text | None = None, voxel_size: Sequence[float] | None = None,
+    unit: Text | None = None, origin: Sequence[float] | None = None, coordinates: Text | None = None,
+    threads: int | None = None, memory: Setting | None = None, anonymous: bool | None = None, quiet: bool | None = None,
     progress: Progress | None = None,
 ) -> Picture:
-    """Draw three orthogonal slices in label colours."""
+    """Draw slices through labels or an image, or compare thresholds."""
 
 def cleanup(
     work: Source, *,
