@@ -31,6 +31,7 @@ mod one_writer;
 mod oracle;
 mod plates;
 mod postprocess;
+mod preview;
 mod provenance;
 mod rechunking;
 mod references;
