@@ -255,9 +255,11 @@ fn a_plate_can_be_run_as_is_suggested() {
     for field in 0..2 {
         sandbox.ok(&format!("convert in.zarr plate/A/1/{field}"));
     }
-    let field = advice(&sandbox, "label plate out.zarr", "under it:\n  ", " (");
+    let field = advice(&sandbox, "label plate out.zarr", "with 2 fields: ", ", ");
     assert_eq!(sandbox.ok(&format!("label plate/{field} out.zarr"))["objects"], 2);
-    let flag = advice(&sandbox, "label plate out.zarr", "fields, or for all of them pass ", " ");
+    let path = advice(&sandbox, "info plate", "give its path, as in ", "");
+    assert_eq!(sandbox.ok(&format!("info '{path}'"))["shape"], json!([6, 6, 6]));
+    let flag = advice(&sandbox, "label plate out.zarr", "on all fields take ", " ");
     assert_eq!(sandbox.ok(&format!("label plate {flag} cells"))["objects"], 4);
     let flag = advice(&sandbox, "filter plate --labels-name cells", "; pass ", " NAME");
     assert_eq!(sandbox.ok(&format!("filter plate --labels-name cells {flag} kept"))["objects"], 4);

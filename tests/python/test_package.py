@@ -70,7 +70,7 @@ def demo(installed, tmp_path_factory):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_in_the_docs_run(installed, demo, page):
-    """`sh` and `python` blocks run in order, in one folder. `test_docs.py` checks that no other is an example."""
+    """`sh` and `python` blocks run in order. `test_docs.py` checks that no other is an example."""
     write_cells("acquisition")
     for language, code in blocks_of(page):
         if language not in INTERPRETERS:
@@ -79,3 +79,6 @@ def test_the_examples_in_the_docs_run(installed, demo, page):
             shutil.copytree(demo, demo.name, dirs_exist_ok=True)
         Path("example").write_text(code.removeprefix(DEMO_FIRST))
         subprocess.run([*INTERPRETERS[language], "example"], env=installed, check=True)
+        # A reader's shell stays there for the blocks that follow.
+        if f"cd {demo.name}" in code:
+            os.chdir(demo.name)
