@@ -137,7 +137,8 @@ fn slices_are_in_proportion_and_the_scale_bar_is_true() {
         ("--voxel-size 160,40,40 --unit nm", "200 nm", 5 * 16),
         ("--voxel-size 1000,250,250 --unit nm", "2 µm", 8 * 16),
         ("--voxel-size 0.04,0.01,0.01 --unit um", "50 nm", 5 * 16),
-        ("--voxel-size 16,4,4 --unit angstrom", "2 nm", 5 * 16),
+        ("--voxel-size 16,4,4 --unit angstrom", "20 Å", 5 * 16),
+        ("--voxel-size 1600,400,400 --unit angstrom", "200 nm", 5 * 16),
         ("--voxel-size 4,1,1", "5 voxels along x", 5 * 16),
     ] {
         let drawn = draw(&sandbox, &format!("in.zarr {geometry}"));
@@ -298,6 +299,10 @@ fn a_huge_volume_takes_little_memory() {
     let sandbox = Sandbox::with(&voxels, &Stored::v3(&[4, 8, 8]).with("shape", json!([4, 10_000, 10_000_000])));
     assert_eq!(sandbox.ok_within("preview in.zarr object.png --object 5", 64)["at"], json!([1, 2, 3]));
     sandbox.ok_within("preview in.zarr whole.png", 64);
+
+    // At its own size, this would not fit.
+    sandbox.save("field.zarr", &zeros(&[1, 1]), &Stored::v3(&[512, 512]).with("shape", json!([4000, 4000])));
+    assert!(sandbox.ok_within("preview field.zarr field.png", 48)["height"].as_u64().unwrap() > 1000);
 }
 
 #[test]

@@ -39,6 +39,10 @@ pub(super) struct ShownUnit {
 impl ShownUnit {
     pub fn of(view: &View, space: &Space) -> Self {
         let Some(own) = space.unit() else { return Self::voxel(view, space) };
+        // Those who measure in ångströms expect to see them.
+        if units::length_name(own) == Some("angstrom") && (1.0..1000.0).contains(&longest_bar(view)) {
+            return Self { name: "Å".to_owned(), length: 1.0 };
+        }
         let metric = METRIC_UNITS.into_iter().filter_map(|name| {
             let length = units::convert(1.0, name, own, 1)?;
             Some(Self { name: name.to_owned(), length })

@@ -23,14 +23,15 @@ pub(super) fn run(options: &PreviewOptions, call: Call) -> Result<PreviewReport>
     let Inputs { setup, arrays, volumes, input, .. } = &inputs;
     let volume = input.volume();
     let mut levels = Levels::new(volume, [0, 0]);
+    let room = memory::room_for_pixels(&inputs, choices.len());
     let view = match (object, &options.at) {
         (Some(id), _) => {
             levels.open_coarser(&volumes.input, arrays, setup, |_| true);
             let found = search::find(id, &levels, &setup.engine)?;
-            View::framing(&volume.space, &found.bounds, found.place)
+            View::framing(&volume.space, &found.bounds, found.place, room)
         }
-        (None, Some(at)) => View::of_whole(&volume.space, place::parse(&at.0, volume)?),
-        (None, None) => View::of_whole(&volume.space, volume.space.shape().map(|len| len / 2)),
+        (None, Some(at)) => View::of_whole(&volume.space, place::parse(&at.0, volume)?, room),
+        (None, None) => View::of_whole(&volume.space, volume.space.shape().map(|len| len / 2), room),
     };
     // A coarser level holds means, whose foreground is not the one that `label` takes.
     if object.is_none() && choices.is_empty() {
@@ -83,7 +84,7 @@ impl Drawing<'_, '_> {
             has_cross: options.at.is_some(),
             is_filled: !options.outline,
         };
-        memory::check(&figure, &level, image_level.as_ref(), &setup.engine)?;
+        memory::check(&figure, level.volume, image_level.map(|level| level.volume), &setup.engine)?;
 
         let volume_count = 1 + u64::from(image_level.is_some());
         let progress = setup.engine.monitor.stage("slices", Some(planes.len() as u64 * volume_count));

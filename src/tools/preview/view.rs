@@ -47,12 +47,13 @@ pub(super) struct View {
 }
 
 impl View {
-    pub fn of_whole(space: &Space, place: Index) -> Self {
-        Self::new(space, Region::whole([0, 0], space.shape()), place)
+    /// `room` is how many pixels there is memory for.
+    pub fn of_whole(space: &Space, place: Index, room: u64) -> Self {
+        Self::new(space, Region::whole([0, 0], space.shape()), place, room)
     }
 
     /// A cube around an object's box, as far as the input reaches.
-    pub fn framing(space: &Space, object: &Region, place: Index) -> Self {
+    pub fn framing(space: &Space, object: &Region, place: Index, room: u64) -> Self {
         let side = (FRAME_FACTOR * longest_side(space, object)).max(LEAST_FRAME * finest_voxel_side(space));
         let mut region = *object;
         for (axis, whole_len) in space.shape().into_iter().enumerate() {
@@ -61,14 +62,18 @@ impl View {
             let start = centred.min(whole_len - len);
             region = region.with(axis, start, start + len);
         }
-        Self::new(space, region, place)
+        Self::new(space, region, place, room)
     }
 
-    fn new(space: &Space, region: Region, place: Index) -> Self {
+    fn new(space: &Space, region: Region, place: Index, room: u64) -> Self {
         let flat_axis = flat_axis(space);
         let finest = finest_voxel_side(space);
         let own_size = longest_side(space, &region) / finest;
-        let most_pixels = if flat_axis.is_some() { LONGEST_SIDE_IN_2D } else { LONGEST_SIDE_IN_3D };
+        let most_pixels = match flat_axis {
+            Some(_) => (room as f64).sqrt().clamp(USUAL_SIDE, LONGEST_SIDE_IN_2D),
+            // Three slices and the legend take two sides each way.
+            None => ((room as f64).sqrt() / 2.0).clamp(USUAL_SIDE, LONGEST_SIDE_IN_3D),
+        };
         // Whole factors keep all voxels the same size, and powers of 2 meet the levels of a pyramid.
         let pixel_size = match own_size > most_pixels * (1.0 + units::TOLERANCE) {
             true => finest * ((own_size / most_pixels).log2() - units::TOLERANCE).ceil().exp2(),
@@ -76,7 +81,7 @@ impl View {
         };
         let pixels = from_fn(|axis| {
             let extent = region.shape()[axis] as f64 * space.voxel_size()[axis];
-            ((extent / pixel_size).round() as usize).clamp(1, most_pixels as usize)
+            ((extent / pixel_size).round() as usize).clamp(1, LONGEST_SIDE_IN_2D as usize)
         });
         Self { region, place, flat_axis, pixel_size, pixels }
     }
