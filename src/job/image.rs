@@ -132,7 +132,7 @@ pub(crate) struct ImageTarget {
     /// `None` for a result in memory.
     pub(super) output: Option<Output>,
     /// Whether the user has chosen the type.
-    has_fixed_dtype: bool,
+    pub(super) has_fixed_dtype: bool,
 }
 
 impl ImageTarget {

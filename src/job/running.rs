@@ -156,6 +156,9 @@ impl<'a> Job<'a> {
         if let Content::Runs(labels) = content {
             self.sample_objects(labels, block, Ids::Made)?;
         }
+        if let Some(dry_run) = self.dry_run.as_mut().filter(|_| target.has_fixed_dtype) {
+            dry_run.fixed_dtype = Some(target.array.dtype);
+        }
         let report = ImageReport::new(&target.array.space, 1 + target.coarser.len(), written.blocks);
         Ok(WrittenImage { report, undefined: written.undefined })
     }

@@ -118,6 +118,7 @@ impl Operation for LabelOptions {
             let foreground = Thresholded { voxels, threshold, keep_values: self.multilabel, masks };
             let chunks = finishing.as_ref().map_or(Some(input.template.chunks), Finishing::stored_chunks);
             let blocks = job.label_blocks(&foreground, Grouping::Connected(connectivity), chunks)?;
+            job.record_blocks()?;
             let report = match finishing {
                 Some(finishing) => finishing.run(blocks, job)?,
                 None => LabelReport::of_blocks(&blocks),

@@ -158,7 +158,6 @@ pub(super) fn leave_notes(template: &Template, setup: &mut Setup) {
     setup.note("template", template);
     setup.note("template_key", &StageFolder::key(&to_json(template)));
     setup.note("inputs", &inputs);
-    setup.note_provenance();
 }
 
 /// Makes this the job of the `label` that left a work folder, and returns what that noted of its input.

@@ -3,7 +3,7 @@
 use crate::server::Server;
 use crate::support::*;
 use ndarray::s;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const SHAPE: [usize; 3] = [64, 96, 160];
 const BLOCKS: &str = "--block-shape 16,16,16 --threads 2";
@@ -90,6 +90,24 @@ fn it_refuses_what_the_run_would_and_leaves_earlier_work_alone() {
     let shown = sandbox.run("measure out.zarr - --dry-run --quiet").stdout;
     assert!(shown.starts_with("dry run") && !shown.contains("label,"), "{shown}");
     assert!(before == sandbox.snapshot());
+}
+
+#[test]
+fn it_warns_of_what_only_the_whole_run_would_run_into() {
+    let sandbox = boxes();
+    let outcome = sandbox.run(&format!("label in.zarr out.zarr --dtype uint8 {BLOCKS} --dry-run"));
+    assert!(outcome.status == 0 && outcome.stderr.contains("pass a wider --dtype"), "{}", outcome.stderr);
+
+    // All chunks are one checkerboard, so that a million objects lie on the blocks' faces.
+    let chunk = Labels::from_shape_fn(vec![4, 16, 16], |at| (at[0] + at[1] + at[2]) as u64 % 2);
+    let stored = Stored::v3(&[4, 16, 16]).keys("c", ".").with("shape", json!([4 * 4096, 16, 16]));
+    sandbox.save("board.zarr", &chunk, &stored);
+    for z in 1..4096 {
+        std::fs::hard_link(sandbox.path("board.zarr/c.0.0.0"), sandbox.path(&format!("board.zarr/c.{z}.0.0"))).unwrap();
+    }
+    let command = "label board.zarr out.zarr --connectivity 1 --block-shape 4,16,16 --threads 2 --memory 32M";
+    let outcome = sandbox.run(&format!("{command} --dry-run"));
+    assert!(outcome.status == 0 && outcome.stderr.contains("joining the blocks would need"), "{}", outcome.stderr);
 }
 
 #[test]

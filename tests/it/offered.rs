@@ -46,7 +46,8 @@ const TOGETHER: &str = "--multilabel; --connectivity 6; --threshold 1; --thresho
 
 /// Those that are given anyway, or that take the place of others and have tests of their own.
 const ELSEWHERE: &str = "--help --json --tile-shape --sigma --radius --min-depth --seeds --op --dtype --no-merge \
-    --smooth --merge --labels-name --out-name --cluster --cluster-arg --coordinates --mosaic --object --grey";
+    --smooth --merge --labels-name --out-name --cluster --cluster-arg --coordinates --mosaic --object --grey \
+    --dry-run";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();

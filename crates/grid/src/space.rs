@@ -88,6 +88,11 @@ impl Space {
         &self.axes
     }
 
+    /// Their names.
+    pub fn names(&self) -> Vec<&str> {
+        self.axes.iter().map(|axis| axis.name.as_str()).collect()
+    }
+
     /// The axis behind slot 0 to 4: time, channel, z, y, x.
     pub fn slot(&self, slot: usize) -> Option<&Axis> {
         self.slots[slot].map(|axis| &self.axes[axis])

@@ -17,6 +17,7 @@ use segtools_base::encoding::{checksum, damaged};
 use segtools_base::{Result, ensure, text};
 use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
 use segtools_blockwise::{Resources, WorkFolder};
+use segtools_grid::DataType;
 use segtools_system::files::random_name;
 use segtools_system::resident::Resident;
 use segtools_volume::store::Node;
@@ -40,6 +41,8 @@ pub(super) struct DryRun {
     pub counts_objects: bool,
     /// Is known once the sample's objects have been looked at.
     pub objects: Option<ObjectScale>,
+    /// The type that the user has asked for, if the objects are written.
+    pub fixed_dtype: Option<DataType>,
     memory_before: Option<Resident>,
 }
 
@@ -86,6 +89,7 @@ impl<'a> Setup<'a> {
             rehearsal,
             counts_objects: <O as Operation>::Report::COUNTS.contains(&"objects"),
             objects: None,
+            fixed_dtype: None,
             memory_before: Resident::measure(),
         });
         Ok(job)
@@ -121,6 +125,12 @@ impl Job<'_> {
 
         self.engine.monitor.rehearsal = None;
         self.warn_of_shortage(&forecast);
+        if let Some((objects, dtype)) =
+            objects.zip(dry_run.fixed_dtype).filter(|(count, dtype)| *count > dtype.max_id())
+        {
+            let objects = text::count(objects);
+            self.warn(format!("about {objects} objects may need more ids than {dtype} holds; pass a wider --dtype"));
+        }
         let workers = self.engine.cluster.take().map(|cluster| cluster.workers);
         let deleting = Instant::now();
         removal::delete_work_folder(&mut self.engine)?;

@@ -8,6 +8,7 @@ use super::{Job, Operation, Setup};
 use crate::input::Arrays;
 use crate::options::Options;
 use crate::sources::rebuild::to_json;
+use segtools_base::Result;
 use segtools_table::read::TableFacts;
 use segtools_volume::store::absolute;
 use serde::Serialize;
@@ -40,11 +41,6 @@ impl Setup<'_> {
     /// Adds an input to the record that is no volume or table.
     pub fn record_source(&mut self, source: Source) {
         self.recorded_sources.push(source);
-    }
-
-    /// Has the work folder's marker keep the record too, for the command that goes on with its blocks.
-    pub fn note_provenance(&mut self) {
-        self.note(NOTE_OF_BLOCKS, &Value::Null);
     }
 
     /// The inputs, with what they say of themselves.
@@ -80,11 +76,6 @@ impl Setup<'_> {
         let Spelling { options, flags } = Spelling::of(flags_of::<O>(), to_json(operation), given);
         let arguments = [self.command.to_owned()].into_iter().chain(operands.iter().map(|path| place_of(path)));
         self.provenance = Provenance::new(self.command, options, arguments.chain(flags).collect(), self.sources());
-        if self.notes.contains_key(NOTE_OF_BLOCKS) {
-            let mut of_blocks = self.provenance.clone();
-            of_blocks.arguments.extend(["--keep-work", "--work", OWN_PLACE].map(str::to_owned));
-            self.note(NOTE_OF_BLOCKS, &of_blocks);
-        }
     }
 }
 
@@ -93,6 +84,15 @@ fn flags_of<O: Options>() -> clap::Command {
 }
 
 impl Job<'_> {
+    /// Has the work folder's marker keep the record of its blocks, for a command that goes on with them.
+    pub fn record_blocks(&mut self) -> Result<()> {
+        let Some(folder) = self.engine.folder.as_mut().filter(|_| self.settings.field.is_none()) else { return Ok(()) };
+        let mut record = self.provenance.clone();
+        record.arguments.extend(["--keep-work", "--work", OWN_PLACE].map(str::to_owned));
+        folder.marker.job[NOTE_OF_BLOCKS] = to_json(&record);
+        folder.save()
+    }
+
     /// The record that goes into an output.
     pub(super) fn provenance_of(&self, output: &Output) -> Value {
         let mut own = self.provenance.clone();

@@ -52,7 +52,7 @@ impl Placement {
         let Ok(first) = Space::try_from(self.selected_from.0.clone()) else { return Corrections::default() };
         let Ok(stored) = Space::try_from(second.selected_from.0.clone()) else { return Corrections::default() };
         let saved = second.as_saved(&stored);
-        let space = if axis_names(&saved) == axis_names(&first) { &saved } else { &stored };
+        let space = if saved.names() == first.names() { &saved } else { &stored };
         let is_unreadable = second.reference.is_unreadable;
         // Of two voxel sizes that cannot be read, only the shapes tell whether they are the same.
         if is_unreadable != self.reference.is_unreadable || is_unreadable && first.shape() != space.shape() {
@@ -65,7 +65,7 @@ impl Placement {
         let mut selection = Selection::default();
         // Of another shape, it may be the transposed array that the names are given to match.
         let may_be_transposed = first.lens() != space.lens() && self.whole.ndim() == space.ndim();
-        if axis_names(&first) == axis_names(space) && !may_be_transposed {
+        if first.names() == space.names() && !may_be_transposed {
             selection.axes = asked.axes.as_ref().map(|letters| reorder(letters, &first, &saved));
         }
         let has_coordinates = space.has_coordinates() || second.reference.is_placed || is_unreadable;
@@ -148,19 +148,11 @@ fn spatial_grid(space: &Space) -> Vec<Axis> {
     spatial_axes(space).map(|axis| Axis { len: 0, ..axis.clone() }).collect()
 }
 
-fn axis_names(space: &Space) -> Vec<&str> {
-    space.axes().iter().map(|axis| axis.name.as_str()).collect()
-}
-
 /// The letters that `--axes` gives for the axes of `from`, in the order that `to` has those in.
 fn reorder(letters: &str, from: &Space, to: &Space) -> String {
-    let names = axis_names(from);
+    let names = from.names();
     let letter_of = |name| letters.replace(',', "").chars().nth(names.iter().position(|&other| other == name)?);
-    if names == axis_names(to) {
-        letters.to_owned()
-    } else {
-        axis_names(to).into_iter().filter_map(letter_of).collect()
-    }
+    if names == to.names() { letters.to_owned() } else { to.names().into_iter().filter_map(letter_of).collect() }
 }
 
 impl Volume<'_> {

@@ -49,10 +49,6 @@ fn fill_value(dtype: DataType, bits: u64) -> Value {
     }
 }
 
-fn axis_names(space: &Space) -> Vec<&str> {
-    space.axes().iter().map(|axis| axis.name.as_str()).collect()
-}
-
 /// The contents of an array's `zarr.json` or `.zarray`.
 pub(super) fn array(spec: &ArraySpec) -> Value {
     if spec.zarr_format == 2 { v2_array(spec) } else { v3_array(spec) }
@@ -99,7 +95,7 @@ fn v3_array(spec: &ArraySpec) -> Value {
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": space.to_axes([1, 1], spec.files().cell)}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
         "codecs": codecs,
-        "dimension_names": axis_names(space),
+        "dimension_names": space.names(),
         "attributes": {},
     })
 }
@@ -126,7 +122,7 @@ pub fn write_array(node: &Node, spec: &ArraySpec, durable: bool) -> Result<()> {
 pub fn write_recorded_array(node: &Node, spec: &ArraySpec, provenance: &Value, durable: bool) -> Result<()> {
     let mut document = array(spec);
     if spec.zarr_format == 2 {
-        let mut attributes = json!({"_ARRAY_DIMENSIONS": axis_names(&spec.space)});
+        let mut attributes = json!({"_ARRAY_DIMENSIONS": spec.space.names()});
         add_provenance(&mut attributes, provenance);
         write_json(&node.child(".zattrs"), &attributes, durable)?;
         return write_json(&node.child(".zarray"), &document, durable);
