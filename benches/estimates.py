@@ -15,7 +15,7 @@ def stored(name: str, path: Path) -> dict[str, int]:
 
 
 def foresees(what: str, command: Command, output: Path) -> None:
-    dry, real = side_by_side([*command, "--dry-run"], command, runs=3)
+    dry, real = side_by_side([*command, "--dry-run"], command)
     timed([*command, "--work", WORK, "--keep-work"])
     truth = {"seconds": real.seconds, **stored("output", output), **stored("work", WORK)}
     estimate = dry.report["estimate"]

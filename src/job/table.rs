@@ -7,20 +7,26 @@ use super::output::Output;
 use super::publishing::Staged;
 use super::{Job, Setup};
 use crate::stages::crops::Cropper;
-use segtools_base::{IoContext, Result, bail, ensure};
-use segtools_blockwise::rehearsal::Stored;
+use segtools_base::{Result, bail, ensure};
 use segtools_blockwise::{Engine, Records};
 use segtools_system::files;
 use segtools_table::Table;
 use segtools_table::write::{Format, TableEncoder, TableWriter};
 use segtools_volume::store::{Node, Upload};
-use serde_json::Value;
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Instant;
 
 pub(crate) enum TableTarget {
     File { output: Box<Output>, format: Format },
     Caller,
+}
+
+/// What writing a table took.
+#[derive(Clone, Copy)]
+pub(super) struct WrittenTable {
+    pub rows: u64,
+    pub seconds: f64,
 }
 
 /// A table that comes in batches of rows.
@@ -82,6 +88,7 @@ impl Job<'_> {
         let mut writer = TableWriter::new(&encoder, &mut sink)?;
         let provenance = self.provenance_of(output);
         writer.record(&provenance);
+        let started = Instant::now();
         if let Some(records) = batches.encode_on_workers(*format, &self.engine)? {
             let progress = self.engine.monitor.stage("join", Some(records.count() as u64));
             for record in records.iter() {
@@ -93,32 +100,15 @@ impl Job<'_> {
         } else {
             batches.for_each(&self.engine, |batch| encoder.encode(&batch), |encoded| writer.append(encoded))?;
         }
-        let rows = writer.finish()?;
+        let written = WrittenTable { rows: writer.finish()?, seconds: started.elapsed().as_secs_f64() };
         if let Some(upload) = sink.upload
             && let Some(path) = upload.commit()?
         {
             files::sync(&path)?;
-            self.note_sampled_table(&path, rows, &encoder, &provenance)?;
+            self.note_sampled_table(&path, written, &encoder, &provenance)?;
         }
         self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));
-        Ok(rows)
-    }
-
-    /// Tells a dry run how much larger the whole table would be. Only its rows grow.
-    fn note_sampled_table(&self, path: &Path, rows: u64, encoder: &TableEncoder, provenance: &Value) -> Result<()> {
-        let Some(dry_run) = &self.dry_run else { return Ok(()) };
-        let mut without_rows = Vec::new();
-        let mut writer = TableWriter::new(encoder, &mut without_rows)?;
-        writer.record(provenance);
-        writer.finish()?;
-        let fixed_part = without_rows.len() as f64 / path.metadata().cannot("read", path)?.len() as f64;
-        let rows_factor = match dry_run.objects {
-            Some(scale) => scale.whole(rows) / rows.max(1) as f64,
-            None => dry_run.rehearsal.drawn_factor(),
-        };
-        let factor = fixed_part + (1.0 - fixed_part) * rows_factor;
-        dry_run.rehearsal.note_stored(Stored { path: path.to_owned(), factor, most_files: 1.0 });
-        Ok(())
+        Ok(written.rows)
     }
 
     /// Hands a table's objects to the caller, as [`ObjectTable::crop`] does.

@@ -161,7 +161,7 @@ impl Drop for Progress {
         self.monitor.observer.stage_ended();
         let elapsed = self.started.elapsed().as_secs_f64();
         if let Some(rehearsal) = self.monitor.rehearsal.as_ref().filter(|_| self.grows) {
-            rehearsal.note_seconds(elapsed, rehearsal.drawn_factor());
+            rehearsal.add_seconds(elapsed * (rehearsal.drawn_factor() - 1.0));
         }
         let mut seconds = self.monitor.seconds.lock().unwrap_or_else(PoisonError::into_inner);
         match seconds.iter_mut().find(|(name, _)| *name == self.name) {

@@ -5,6 +5,7 @@
 mod disk;
 mod objects;
 mod report;
+mod table;
 
 use super::command::{Call, Destination};
 use super::output::{Output, keyed_folder};
@@ -137,7 +138,7 @@ impl Job<'_> {
         let files_left_out = (usage.work.files - usage.found_files).max(0.0);
         let cleanup_seconds = deleting.elapsed().as_secs_f64() / usage.found_files * files_left_out;
         let seconds = self.seconds();
-        let extra_seconds = forecast.extra_seconds + cleanup_seconds / workers.unwrap_or(1) as f64;
+        let extra_seconds = forecast.extra_seconds.max(0.0) + cleanup_seconds / workers.unwrap_or(1) as f64;
         let estimate = RunEstimate {
             seconds: seconds["total"] + extra_seconds,
             peak_memory,

@@ -162,9 +162,9 @@ impl Rehearsal {
         self.state().unrun_seconds += seconds;
     }
 
-    /// Notes work of this process that would be `factor` times as much.
-    pub fn note_seconds(&self, seconds: f64, factor: f64) {
-        self.state().forecast.extra_seconds += seconds * (factor - 1.0);
+    /// Adds time that the whole run would take outside any task.
+    pub fn add_seconds(&self, seconds: f64) {
+        self.state().forecast.extra_seconds += seconds;
     }
 
     /// Notes a stage that has run its sample.
