@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from operations import TENFOLD
 from timing import OUT, SCRATCH, TABLE, Command, check, segtools, side_by_side, timed
-from workloads import NAMES, image, labels, rule, tiled
+from workloads import NAMES, cached, image, labels, rule, tiled
+
+from operations import TENFOLD
 
 WORK = SCRATCH / "work"
 
@@ -35,13 +36,15 @@ def dry_run() -> None:
 
 def dry_run_of_others() -> None:
     """The operations that read around their blocks, or make several passes."""
-    blobs, objects = tiled(image("blobs"), TENFOLD), tiled(labels("blobs"), TENFOLD)
+    blobs = tiled(image("blobs"), TENFOLD)
+    # Unlike in tiled labels, each id is one object here.
+    objects = cached("blobs-tenfold-labelled", lambda path: timed(segtools("label", blobs, path, *rule(""))))
     commands = [
         ["smooth", blobs, OUT, "--sigma", 2],
         ["convert", blobs, OUT, "--num-levels", 3],
         ["distance", blobs, OUT, *rule("")],
         ["dilate", objects, OUT, "--radius", 3],
-        ["filter", objects, OUT, "--min-size", 5000],
+        ["filter", objects, OUT, "--min-size", 500],
         ["fill-holes", objects, OUT],
         ["split", objects, OUT, "--min-depth", 1],
     ]

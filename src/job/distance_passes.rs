@@ -9,7 +9,7 @@ use crate::sources::voxels::{Reading, SharedVoxels, Transformed};
 use crate::sources::window::Window;
 use crate::stages::blocks;
 use crate::stages::write::Content;
-use segtools_base::Result;
+use segtools_base::{Result, text};
 use segtools_blockwise::Engine;
 use segtools_grid::{Grid, Index};
 use segtools_volume::write::ArraySpec;
@@ -100,6 +100,13 @@ impl<'a> Passes<'a> {
 
     /// Returns the last pass, which gives the distance.
     pub fn run_all_but_last(&self, job: &mut Job) -> Result<Pass<'a>> {
+        if self.distance.is_signed || self.distance.is_foreground(self.input.dtype(), self.input.fill()) {
+            let voxels = self.input.space().lens().iter().product::<u64>();
+            job.doubt_sample(format!(
+                "distances reach beyond the sample, so the output may be far larger than estimated, up to {}",
+                text::size(voxels.saturating_mul(size_of::<f32>() as u64))
+            ));
+        }
         let budget = budget(&job.engine);
         let mut source = self.input.clone();
         let columns = self.piece(&[0], budget);

@@ -4,6 +4,7 @@ use super::command::Destination;
 use super::guesses::Remark;
 use super::levels::{Level, halvings, levels_of_image, lie_apart, space_of_level};
 use super::output::Output;
+use super::provenance::Source;
 use super::{Setup, tiff, validity};
 use crate::options::OutputOptions;
 use crate::sources::cast::IDS_OF_FLOATS;
@@ -11,6 +12,7 @@ use crate::sources::shapes::voxels;
 use segtools_base::{Error, Result, ensure, text};
 use segtools_grid::{DataType, Index, Space};
 use segtools_kernels::downsample::Method;
+use segtools_volume::image::Image;
 use segtools_volume::write::ArraySpec;
 use segtools_volume::write::ome::ImageKind;
 use segtools_volume::{Placement, Selection, Volume};
@@ -219,8 +221,9 @@ impl Setup<'_> {
         Ok(Some(element))
     }
 
-    fn plan_levels(&self, template: &Template, target: &mut ImageTarget) -> Result<()> {
-        let count = self.settings.output.num_levels.as_ref().map(|count| count.0.as_str());
+    fn plan_levels(&mut self, template: &Template, target: &mut ImageTarget) -> Result<()> {
+        let count = self.settings.output.num_levels.clone().map(|count| count.0);
+        let count = count.as_deref();
         let Some((output, image)) =
             target.output.as_mut().and_then(|output| output.labels_of.clone().map(|image| (output, image)))
         else {
@@ -245,6 +248,11 @@ impl Setup<'_> {
         let system = target.kind.reference.system.as_ref().map(|system| system.name.clone());
         target.kind.system = image.own_system().map(|of_image| system.unwrap_or(of_image));
         target.coarser = levels_of_image(&mut target.array.space, &image)?;
+        if !target.coarser.is_empty() {
+            // The labels get the image's levels, so whatever made those is a part of their history.
+            let last = Image::open(&image.node, image.levels.len() - 1).map(|level| level.provenance);
+            self.record_source(Source::new(Some(&image.node.to_string()), &last.unwrap_or_default()));
+        }
         if target.kind.system == image.own_system() && lie_apart(&target.array.space, &space_of_level(&image, 0)?) {
             let what = "the new labels have other coordinates than this image, so they will not lie on it; to use the \
                         two together, pass --align extent";

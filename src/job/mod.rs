@@ -48,7 +48,7 @@ use command::{Call, Command, Finished, Signature};
 use dry_run::DryRunReport;
 use report::OperationReport;
 use segtools_base::encoding::checksum;
-use segtools_base::{Result, error};
+use segtools_base::{ErrorKind, Result, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -102,13 +102,21 @@ impl<O: Operation> Command for O {
     fn dry_run(&self, mut call: Call) -> Result<DryRunReport> {
         dry_run::check_destination(&call)?;
         call.settings.is_dry_run = true;
-        if plate::is_asked_for::<O>(&call) {
-            return plate::dry_run(self, call);
-        }
-        match plate::creation::acquisition_of::<O>(&call)? {
-            Some(acquisition) => plate::creation::dry_run(self, &acquisition, call),
-            None => dry_run::of_volume(self, call),
-        }
+        rehearse(self, call).map_err(|cause| match cause.kind() {
+            // The usual message offers to resume.
+            ErrorKind::Interrupted => error!(Interrupted, "interrupted; the dry run has left nothing"),
+            _ => cause,
+        })
+    }
+}
+
+fn rehearse<O: Operation>(operation: &O, call: Call) -> Result<DryRunReport> {
+    if plate::is_asked_for::<O>(&call) {
+        return plate::dry_run(operation, call);
+    }
+    match plate::creation::acquisition_of::<O>(&call)? {
+        Some(acquisition) => plate::creation::dry_run(operation, &acquisition, call),
+        None => dry_run::of_volume(operation, call),
     }
 }
 

@@ -173,10 +173,27 @@ impl<'a> Job<'a> {
     ) -> Result<Written> {
         let first = Writing::new(content, block, array.clone(), &self.engine)?;
         let node = self.staging(output, &first.key(&json!(target.coarser)))?;
-        let mut stored = self.run_writing(first, "write", &node, "0")?;
+        let stored = self.run_writing(first, "write", &node, "0")?;
         let written = stored.written;
+        let arrays = self.aside(|job| job.write_coarser(stored, array, target, &node))?;
+        let run = self.name_of_run(&node)?;
+        let kind = ImageKind { run, provenance: self.provenance_of(output), ..target.kind.clone() };
+        ome::write_image(&node, output.name(), &arrays, &kind)?;
+        let staged = self.sweep(output, node)?;
+        self.staged.push(staged);
+        Ok(written)
+    }
+
+    /// Writes the levels after the first, which is `stored`. Returns all levels.
+    fn write_coarser(
+        &mut self,
+        mut stored: StoredArray,
+        first: ArraySpec,
+        target: &ImageTarget,
+        node: &Node,
+    ) -> Result<Vec<ArraySpec>> {
         let method = if target.kind.is_labels { Method::Mode } else { Method::Mean };
-        let mut arrays = vec![array];
+        let mut arrays = vec![first];
         for (finer, level) in target.coarser.iter().enumerate() {
             let source = self.open_written(&node.child(&finer.to_string()), &arrays[finer], stored)?;
             let source = Transformed::share(source, Downsample { factors: level.factors, method });
@@ -184,17 +201,12 @@ impl<'a> Job<'a> {
             let block = blocks::for_voxels(&*source, array.chunks, &self.engine);
             let writing = Writing::new(Content::Voxels(&*source), block, array.clone(), &self.engine)?;
             let number = arrays.len().to_string();
-            stored = self.run_writing(writing, &format!("level{number}"), &node, &number)?;
+            stored = self.run_writing(writing, &format!("level{number}"), node, &number)?;
             arrays.push(array);
         }
         // The files of the finer levels were checked as they were read.
         stored.check_files(&self.engine)?;
-        let run = self.name_of_run(&node)?;
-        let kind = ImageKind { run, provenance: self.provenance_of(output), ..target.kind.clone() };
-        ome::write_image(&node, output.name(), &arrays, &kind)?;
-        let staged = self.sweep(output, node)?;
-        self.staged.push(staged);
-        Ok(written)
+        Ok(arrays)
     }
 
     /// What an output's metadata must say of the run. An object store stamps a file by its content, and two runs'

@@ -5,9 +5,10 @@ use super::output::Output;
 use super::publishing::Staged;
 use crate::options::OutputOptions;
 use crate::sources::voxels::{Reading, VoxelSource};
+use crate::stages::blocks;
 use segtools_base::{IoContext, Result, ensure};
 use segtools_blockwise::Needs;
-use segtools_blockwise::rehearsal::Stored;
+use segtools_blockwise::rehearsal::{Cost, Rehearsal, Stored};
 use segtools_grid::{DataType, Index, Region, Space};
 use segtools_volume::store::Node;
 use segtools_volume::write::ome::ImageKind;
@@ -16,6 +17,7 @@ use segtools_volume::write::{ArraySpec, Codec};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek};
 use std::path::Path;
+use std::time::Instant;
 
 const STAGE: &str = "tiff";
 const BUFFER_BYTES: usize = 1 << 20;
@@ -69,8 +71,9 @@ impl Job<'_> {
         let path = node.local_path().unwrap_or(self.folder()?.path().join("upload.tif"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path).cannot("create", &path)?;
-        if let Some(sites) = self.rehearsal().and_then(|rehearsal| rehearsal.sites(&array.space.grid(array.chunks))) {
-            return self.pack_sample(source, array, &sites, &file, &path);
+        if let Some(rehearsal) = self.rehearsal().filter(|rehearsal| rehearsal.drawn_factor() > 1.0) {
+            let bytes = rehearsal.aside(|| self.pack_sample(source, array, &path, rehearsal))?;
+            return file.set_len(bytes).cannot("write", &path);
         }
         let mut writer =
             TiffWriter::new(BufWriter::with_capacity(BUFFER_BYTES, &file), array).cannot("write", &path)?;
@@ -88,29 +91,38 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Packs only a dry run's sample, and gives the file the size that that would have in it.
+    /// Packs only a dry run's sample, and returns the size that that would have in the file at `path`.
     fn pack_sample(
         &self,
         source: &dyn VoxelSource,
         array: &ArraySpec,
-        sites: &[Region],
-        file: &File,
         path: &Path,
-    ) -> Result<()> {
-        let pieces = Vec::from_iter(sites.iter().flat_map(|site| site.tiles(array.chunks)));
+        rehearsal: &Rehearsal,
+    ) -> Result<u64> {
+        let grid = array.space.grid(array.chunks);
+        let cells =
+            blocks::those_to_run(self.engine.all_tasks(grid.count())?, Cost::Voxels, &grid, false, &self.engine);
+        let started = Instant::now();
         let mut bytes = 0;
-        self.for_each_slab(source, array, array.chunks, pieces.into_iter(), path, |slab| {
+        self.for_each_slab(source, array, grid.cell, cells.iter().map(|&cell| grid.region(cell)), path, |slab| {
             bytes += slab.bytes();
             Ok(())
         })?;
-        if let Some(rehearsal) = self.rehearsal() {
-            // Unlike an array, a TIFF holds the empty space too.
-            let raw = array.space.lens().iter().product::<u64>() as f64 * array.dtype.size() as f64;
-            let least = if array.codec == Codec::None { raw } else { raw / MOST_COMPRESSION };
-            let factor = rehearsal.factor().max(least / bytes.max(1) as f64);
-            rehearsal.note_stored(Stored { path: path.to_owned(), factor, most_files: 1.0 });
-        }
-        file.set_len(bytes).cannot("write", path)
+        rehearsal.add_seconds(started.elapsed().as_secs_f64() * (rehearsal.work_factor() - 1.0));
+        // Unlike an array, a TIFF holds the empty space too.
+        let raw = array.space.lens().iter().product::<u64>() as f64 * array.dtype.size() as f64;
+        let sampled = bytes.max(1) as f64;
+        let whole = match array.codec {
+            Codec::None => raw,
+            _ => {
+                let sampled_raw =
+                    cells.iter().map(|&cell| grid.region(cell).voxels()).sum::<u64>() * array.dtype.size() as u64;
+                let of_contents = (sampled - sampled_raw as f64 / MOST_COMPRESSION).max(0.0);
+                of_contents * rehearsal.factor() + raw / MOST_COMPRESSION
+            }
+        };
+        rehearsal.note_stored(Stored { path: path.to_owned(), factor: whole / sampled, most_files: 1.0 });
+        Ok(bytes)
     }
 
     /// Encodes some `regions`, of which none is larger than `shape`.
@@ -131,7 +143,7 @@ impl Job<'_> {
         };
         let resources = self.engine.resources;
         let (at_once, _) = resources.share(STAGE, source.needs(reading) + own, regions.len())?;
-        let progress = self.engine.monitor.growing_stage(STAGE, Some(regions.len() as u64));
+        let progress = self.engine.monitor.stage(STAGE, Some(regions.len() as u64));
         let encode = |region: Region| {
             Slab::encode(region, source.reader(reading).read(&region)?, array.codec).cannot("write", path)
         };

@@ -184,7 +184,7 @@ fn take_over(work: &Path, setup: &mut Setup) -> Result<Template> {
     let is_sound = job["template_key"] == StageFolder::key(&job["template"]);
     ensure!(is_sound, Input, "the plan in {shown} is damaged; run the same `segtools label` again");
     setup.blocks_depend_on_all(&job["options"]);
-    setup.record_source(Source::new(Some(shown.to_string()), &job[NOTE_OF_BLOCKS]));
+    setup.record_source(Source::new(Some(&shown.to_string()), &job[NOTE_OF_BLOCKS]));
     setup.settings.work.work = Some(work.to_owned());
     setup.settings.work.keep_work = true;
     from_json(&job["template"])

@@ -37,6 +37,7 @@ fn sizes_files_and_objects_are_near_the_real_ones() {
         ("smooth in.zarr smooth.zarr --sigma 1", "smooth.zarr"),
         ("distance in.zarr distance.zarr", "distance.zarr"),
         ("label in.zarr labels.tif", "labels.tif"),
+        ("split labels.zarr split.zarr", "split.zarr"),
     ];
     for (command, output) in commands {
         let command = format!("{command} {BLOCKS} --work job --keep-work");
@@ -74,6 +75,18 @@ fn empty_space_costs_nothing() {
 }
 
 #[test]
+fn an_empty_volume_and_a_whole_tiff_are_estimated_too() {
+    let sandbox = Sandbox::with(&array(&[2, 3], &[1, 0, 1, 0, 0, 0]), &Stored::v3(&[2, 3]));
+    sandbox.save("empty.zarr", &zeros(&[0, 8, 8]), &Stored::v3(&[4; 3]));
+    for command in ["label", "convert", "filter", "distance", "dilate --radius 1", "smooth --sigma 1"] {
+        assert_eq!(sandbox.ok(&format!("{command} empty.zarr out.zarr --dry-run"))["estimate"]["output_files"], 2);
+    }
+    let estimate = sandbox.ok("label in.zarr out.tif --dry-run")["estimate"].take();
+    sandbox.ok("label in.zarr out.tif");
+    assert_eq!(estimate["output_bytes"], sandbox.bytes("out.tif"));
+}
+
+#[test]
 fn it_refuses_what_the_run_would_and_leaves_earlier_work_alone() {
     let sandbox = boxes();
     sandbox.ok("label in.zarr --work job --no-merge --threshold 120");
@@ -97,6 +110,12 @@ fn it_warns_of_what_only_the_whole_run_would_run_into() {
     let sandbox = boxes();
     let outcome = sandbox.run(&format!("label in.zarr out.zarr --dtype uint8 {BLOCKS} --dry-run"));
     assert!(outcome.status == 0 && outcome.stderr.contains("pass a wider --dtype"), "{}", outcome.stderr);
+    let outcome = sandbox.run(&format!("distance in.zarr out.zarr --signed {BLOCKS} --dry-run"));
+    assert!(outcome.stderr.contains("may be far larger"), "{}", outcome.stderr);
+    assert_eq!(
+        sandbox.ok(&format!("filter in.zarr out.zarr --largest 3 {BLOCKS} --dry-run"))["estimate"]["objects"],
+        3
+    );
 
     // All chunks are one checkerboard, so that a million objects lie on the blocks' faces.
     let chunk = Labels::from_shape_fn(vec![4, 16, 16], |at| (at[0] + at[1] + at[2]) as u64 % 2);

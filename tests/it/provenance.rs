@@ -11,6 +11,18 @@ fn boxes() -> Sandbox {
     sandbox
 }
 
+/// The commands that `info` shows.
+fn script_of(sandbox: &Sandbox, name: &str) -> Vec<String> {
+    let shown = sandbox.run(&format!("info {name}")).stdout;
+    shown.lines().filter_map(|line| line.strip_prefix("  segtools ")).map(str::to_owned).collect()
+}
+
+fn remove_all_but_the_input(sandbox: &Sandbox) {
+    for name in sandbox.names().iter().filter(|name| *name != "in.zarr") {
+        fs::remove_dir_all(sandbox.path(name)).or_else(|_| fs::remove_file(sandbox.path(name))).unwrap();
+    }
+}
+
 #[test]
 fn a_chain_is_repeated_from_its_last_record_alone() {
     let sandbox = boxes();
@@ -22,21 +34,31 @@ fn a_chain_is_repeated_from_its_last_record_alone() {
     assert!(expected.iter().any(|&id| id > 1));
     let record = sandbox.json("kept.zarr/.zattrs")["segtools"].take();
     assert_eq!(record["options"]["renumber"], true);
-    let shown = sandbox.run("info kept.zarr").stdout;
-    let script = Vec::from_iter(shown.lines().filter_map(|line| line.strip_prefix("  segtools ")));
-    assert_eq!(script.len(), 4, "{shown}");
+    let script = script_of(&sandbox, "kept.zarr");
+    assert_eq!(script.len(), 4, "{script:?}");
 
-    let remove_all = || {
-        for name in sandbox.names().iter().filter(|name| *name != "in.zarr") {
-            fs::remove_dir_all(sandbox.path(name)).or_else(|_| fs::remove_file(sandbox.path(name))).unwrap();
-        }
-    };
-    remove_all();
+    remove_all_but_the_input(&sandbox);
     sandbox.replay(&record, "kept.zarr");
     assert_eq!(sandbox.load("kept.zarr/0"), expected);
-    remove_all();
+    remove_all_but_the_input(&sandbox);
     script.iter().for_each(|command| drop(sandbox.ok(command)));
     assert_eq!(sandbox.load("kept.zarr/0"), expected);
+}
+
+#[test]
+fn what_info_shows_holds_after_overwriting_and_for_inherited_levels() {
+    let sandbox = boxes();
+    sandbox.ok("convert in.zarr image.zarr");
+    sandbox.ok("pyramid image.zarr --num-levels 2");
+    sandbox.ok("label image.zarr image.zarr/labels/spots --threshold 100");
+    sandbox.ok("filter image.zarr/labels/spots large.zarr --level 1 --where 'voxels >\n 0'");
+    sandbox.ok("label image.zarr image.zarr/labels/spots --threshold 10 --overwrite");
+    sandbox.ok("overlap image.zarr/labels/spots large.zarr pairs.parquet");
+    let expected = fs::read(sandbox.path("pairs.parquet")).unwrap();
+    let script = script_of(&sandbox, "pairs.parquet");
+    remove_all_but_the_input(&sandbox);
+    script.iter().for_each(|command| drop(sandbox.ok(command)));
+    assert!(fs::read(sandbox.path("pairs.parquet")).unwrap() == expected, "{script:?}");
 }
 
 #[test]

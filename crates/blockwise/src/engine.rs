@@ -299,7 +299,7 @@ impl Engine {
         rehearsal.note_stage(tasks, stage.needs(), worked, workers);
         // Each worker has a file of records, a log, and a file that says that it is done.
         let most_files = workers.map_or(0.0, |workers| 3.0 * workers.count as f64);
-        rehearsal.note_stored(Stored { path: folder.0.clone(), factor: rehearsal.factor(), most_files });
+        rehearsal.note_stored(Stored { path: folder.0.clone(), factor: rehearsal.work_factor(), most_files });
     }
 
     /// Deletes the records of a stage, other than those in `keep`.

@@ -43,7 +43,8 @@ impl Usage {
     /// What lies in none of the `noted` places has a file for each block, of which there are `factor` times as many.
     pub fn of(scratch: &Path, noted: &[Stored], factor: f64) -> Result<Self> {
         let rest = Stored { path: scratch.to_owned(), factor, most_files: f64::INFINITY };
-        let places = Vec::from_iter([&rest].into_iter().chain(noted));
+        let outputs = Stored { path: scratch.join(OUTPUTS), ..rest };
+        let places = Vec::from_iter([&rest, &outputs].into_iter().chain(noted));
         let mut found = vec![Amount::default(); places.len()];
         let mut usage = Self::default();
         for entry in WalkDir::new(scratch) {

@@ -18,7 +18,7 @@ use segtools_base::encoding::{checksum, damaged};
 use segtools_base::{Result, ensure, text};
 use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
 use segtools_blockwise::{Resources, WorkFolder};
-use segtools_grid::DataType;
+use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
 use segtools_system::resident::Resident;
 use segtools_volume::store::Node;
@@ -34,6 +34,8 @@ pub use report::RunEstimate;
 const OUTPUTS: &str = "outputs";
 /// Some block outside the sample takes more memory than any in it, and so does the allocator after a long run.
 const MEMORY_MARGIN: f64 = 1.5;
+/// No cache holds more than this for each voxel of the inputs.
+const CACHED_BYTES_PER_VOXEL: f64 = 8.0;
 
 /// What a job knows in a dry run.
 pub(super) struct DryRun {
@@ -44,6 +46,10 @@ pub(super) struct DryRun {
     pub objects: Option<ObjectScale>,
     /// The type that the user has asked for, if the objects are written.
     pub fixed_dtype: Option<DataType>,
+    /// The most objects that the options allow.
+    most_objects: u64,
+    /// What to warn of, unless the sample is the whole.
+    doubts: Vec<String>,
     memory_before: Option<Resident>,
 }
 
@@ -91,6 +97,8 @@ impl<'a> Setup<'a> {
             counts_objects: <O as Operation>::Report::COUNTS.contains(&"objects"),
             objects: None,
             fixed_dtype: None,
+            most_objects: u64::MAX,
+            doubts: Vec::new(),
             memory_before: Resident::measure(),
         });
         Ok(job)
@@ -105,6 +113,26 @@ impl Job<'_> {
     /// Says that the next stage builds on no earlier one's blocks, so that a dry run can sample it afresh.
     pub fn begin_unrelated_stages(&self) {
         self.rehearsal().inspect(|rehearsal| rehearsal.forget_sample());
+    }
+
+    /// Tells a dry run that there will be no more objects than this.
+    pub fn expect_at_most(&mut self, objects: u64) {
+        self.dry_run.iter_mut().for_each(|dry_run| dry_run.most_objects = objects);
+    }
+
+    /// Has a dry run warn of something that a sample cannot show.
+    pub fn doubt_sample(&mut self, doubt: String) {
+        if let Some(dry_run) = &mut self.dry_run {
+            dry_run.doubts.push(doubt);
+        }
+    }
+
+    /// Runs stages that no later one builds on, so that a dry run's sample is afterwards as it was.
+    pub(super) fn aside<T>(&mut self, stages: impl FnOnce(&mut Self) -> T) -> T {
+        match self.engine.monitor.rehearsal.clone() {
+            Some(rehearsal) => rehearsal.aside(|| stages(self)),
+            None => stages(self),
+        }
     }
 
     /// Where a dry run writes in place of an output.
@@ -122,10 +150,12 @@ impl Job<'_> {
         let sampled = 1.0 / dry_run.rehearsal.drawn_factor();
         let usage = disk::Usage::of(&scratch, &forecast.stored, dry_run.rehearsal.factor())?;
         let objects = objects.zip(dry_run.objects).map(|(sampled, scale)| scale.whole(sampled).round() as u64);
-        let peak_memory = peak_memory(&forecast, dry_run.memory_before, self.engine.task_resources());
+        let objects = objects.map(|objects| objects.min(dry_run.most_objects));
+        let peak_memory = self.peak_memory(&forecast, dry_run.memory_before);
 
         self.engine.monitor.rehearsal = None;
         self.warn_of_shortage(&forecast);
+        dry_run.doubts.iter().filter(|_| sampled < 1.0).for_each(|doubt| self.warn(doubt));
         if let Some((objects, dtype)) =
             objects.zip(dry_run.fixed_dtype).filter(|(count, dtype)| *count > dtype.max_id())
         {
@@ -166,12 +196,15 @@ impl Job<'_> {
             ));
         }
     }
-}
 
-fn peak_memory(forecast: &Forecast, before: Option<Resident>, limit: Resources) -> u64 {
-    // A peak that has not risen is that of the program which called this.
-    let risen = before.zip(Resident::measure()).filter(|(before, after)| after.peak > before.peak);
-    let measured = risen.map_or(0, |(before, after)| after.peak.saturating_sub(before.now));
-    let bytes = measured.max(forecast.task_bytes) as f64 * MEMORY_MARGIN + forecast.growing_bytes;
-    (Resources::BASE_BYTES + bytes as u64).min(limit.memory)
+    fn peak_memory(&self, forecast: &Forecast, before: Option<Resident>) -> u64 {
+        // A peak that has not risen is that of the program which called this.
+        let risen = before.zip(Resident::measure()).filter(|(before, after)| after.peak > before.peak);
+        let measured = risen.map_or(0, |(before, after)| after.peak.saturating_sub(before.now));
+        let voxels = |space: &Space| space.lens().iter().map(|&len| len as f64).product::<f64>();
+        let input_voxels: f64 = self.inputs.volumes.iter().map(|input| voxels(&input.volume().space)).sum();
+        let cached = (forecast.cache_bytes as f64).min(input_voxels * CACHED_BYTES_PER_VOXEL);
+        let bytes = measured.max(forecast.task_bytes) as f64 * MEMORY_MARGIN + cached + forecast.growing_bytes;
+        (Resources::BASE_BYTES + bytes as u64).min(self.engine.task_resources().memory)
+    }
 }

@@ -1,6 +1,7 @@
 //! A record with those of its inputs: keeping it small, and reading it as the commands that made an output.
 
 use super::OWN_PLACE;
+use super::words::shareable;
 use crate::sources::rebuild::to_json;
 use segtools_blockwise::StageFolder;
 use serde::{Deserialize, Serialize};
@@ -40,26 +41,41 @@ pub(crate) struct Source {
 
 impl Source {
     /// An input, and what its metadata has in the place of a record.
-    pub fn new(path: Option<String>, found: &Value) -> Self {
+    pub fn new(path: Option<&str>, found: &Value) -> Self {
         let record = Provenance::deserialize(found).ok();
-        Self { path, key: record.as_ref().map(|_| StageFolder::key(found)), record, omitted: false }
+        Self {
+            path: path.map(shareable),
+            key: record.as_ref().map(|_| StageFolder::key(found)),
+            record,
+            omitted: false,
+        }
     }
 
     fn identity(&self) -> [Option<String>; 2] {
         [self.path.clone(), self.key.clone()]
     }
+
+    /// Whether this was made of something that lay where `other` now lies.
+    fn used_other_version_of(&self, other: &Self) -> bool {
+        let mut inputs = self.record.iter().flat_map(|record| &record.inputs);
+        inputs.any(|input| input.path == other.path && input.key != other.key || input.used_other_version_of(other))
+    }
 }
 
 /// One line of a history.
-#[derive(PartialEq)]
 pub(crate) enum Step {
-    Command {
-        version: String,
-        arguments: Vec<String>,
-        input_keys: Vec<Option<String>>,
-    },
+    Command(RecordedCommand),
     /// The steps that made this input are left out.
     Omitted(String),
+}
+
+pub(crate) struct RecordedCommand {
+    pub version: String,
+    pub arguments: Vec<String>,
+    /// Whether an earlier step wrote to the same place.
+    pub overwrites: bool,
+    place: String,
+    input_keys: Vec<Option<String>>,
 }
 
 impl Provenance {
@@ -70,6 +86,11 @@ impl Provenance {
                 inputs.push(source);
             }
         }
+        // What was made of a volume that has since been overwritten has to be made again first.
+        let all = inputs.clone();
+        inputs.sort_by_key(|input| {
+            !all.iter().any(|other| other.path != input.path && input.used_other_version_of(other))
+        });
         let version = env!("CARGO_PKG_VERSION").to_owned();
         let mut record = Self { version, command: command.to_owned(), options, arguments, inputs };
         record.drop_repeats(&mut Vec::new());
@@ -124,14 +145,22 @@ impl Provenance {
             steps.extend(source.omitted.then(|| Step::Omitted(path.to_owned())));
         }
         let placed = |word: &String| if word == OWN_PLACE { place.to_owned() } else { word.clone() };
-        let step = Step::Command {
-            version: self.version.clone(),
-            arguments: self.arguments.iter().map(placed).collect(),
-            input_keys: self.inputs.iter().map(|source| source.key.clone()).collect(),
-        };
+        let arguments = Vec::from_iter(self.arguments.iter().map(placed));
+        let input_keys = Vec::from_iter(self.inputs.iter().map(|source| source.key.clone()));
+        let earlier =
+            || steps.iter().filter_map(|step| if let Step::Command(command) = step { Some(command) } else { None });
         // One command may have made an image and a table, which are both inputs.
-        if !steps.contains(&step) {
-            steps.push(step);
+        if earlier().any(|command| command.arguments == arguments && command.input_keys == input_keys) {
+            return;
         }
+        let overwrites = arguments != self.arguments && earlier().any(|command| command.place == place);
+        let version = self.version.clone();
+        steps.push(Step::Command(RecordedCommand {
+            version,
+            arguments,
+            overwrites,
+            place: place.to_owned(),
+            input_keys,
+        }));
     }
 }

@@ -16,7 +16,7 @@ use serde_json::Value;
 use std::path::Path;
 use words::Spelling;
 
-pub(crate) use history::{Provenance, Source, Step};
+pub(crate) use history::{Provenance, RecordedCommand, Source, Step};
 
 /// Stands in a record for its own output, so that the same run gives the same bytes under any name.
 const OWN_PLACE: &str = "OUT";
@@ -47,14 +47,14 @@ impl Setup<'_> {
     pub(super) fn sources(&self) -> Vec<Source> {
         let volumes = self.inputs.volumes.iter().map(|watched| {
             let image = watched.volume().image();
-            let path = watched.volume().image_at_path().map(|image| words::shareable(&image.root().to_string()));
-            Source::new(path, image.map_or(&Value::Null, |image| &image.provenance))
+            let path = watched.volume().image_at_path().map(|image| image.root().to_string());
+            Source::new(path.as_deref(), image.map_or(&Value::Null, |image| &image.provenance))
         });
         let tables = self.inputs.id_files.iter().map(|file| {
             let path = Arrays::number(&file.path).is_none().then(|| place_of(&file.path));
             // A pipe can be read only once.
             let facts = file.path.is_file().then(|| TableFacts::of_parquet(&file.path).ok().flatten()).flatten();
-            Source::new(path, &facts.map_or(Value::Null, |facts| facts.provenance))
+            Source::new(path.as_deref(), &facts.map_or(Value::Null, |facts| facts.provenance))
         });
         self.recorded_sources.iter().cloned().chain(volumes).chain(tables).collect()
     }

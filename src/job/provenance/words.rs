@@ -36,6 +36,10 @@ impl Spelling {
         let long = flag.get_long().unwrap_or_default();
         let is_output = flag.get_value_parser().type_id() == TypeId::of::<PathBuf>();
         let mut value = if is_output { place_of(text_of(&value).as_ref()).into() } else { cleaned(value) };
+        if flag.get_id() == "condition" {
+            // It may have been typed over several lines, and is shown in one.
+            value = text_of(&value).replace(char::is_whitespace, " ").into();
+        }
         let bytes = value.to_string().len();
         if bytes > MOST_VALUE_BYTES {
             value = format!("({bytes} characters, left out)").into();

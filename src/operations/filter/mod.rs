@@ -154,6 +154,9 @@ impl Operation for FilterOptions {
             largest: self.largest,
         };
         Ok(Box::new(move |job| {
+            if let Some(largest) = self.largest {
+                job.expect_at_most(input.space().frames().into_iter().fold(largest, u64::saturating_mul));
+            }
             let labels: SharedRuns = Arc::new(input.labels());
             let measure = |block, job: &mut Job| measuring.measure(&*labels, block, &job.engine);
             let InBlocks { block, result: measured } = job.in_blocks(&*labels, target.stored_chunks(), measure)?;

@@ -1,6 +1,6 @@
 //! The lines of `info` that say how something was made.
 
-use crate::job::provenance::{Provenance, Step};
+use crate::job::provenance::{Provenance, RecordedCommand, Step};
 use segtools_base::text::{join, shell_quote};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,7 +11,8 @@ pub(super) fn lines(record: &Value, place: &str) -> Vec<String> {
     // Metadata may come from anywhere, and must not steer the terminal or add lines.
     let printable = |text: String| text.replace(char::is_control, "\u{fffd}");
     let line = |step: Step| match step {
-        Step::Command { version, arguments, .. } => {
+        Step::Command(RecordedCommand { version, mut arguments, overwrites, .. }) => {
+            arguments.extend(overwrites.then(|| "--overwrite".to_owned()));
             let command = join(arguments.iter().map(|word| shell_quote(word)), " ");
             let other_version =
                 if version == record.version { String::new() } else { format!("  # version {version}") };

@@ -45,7 +45,9 @@ pub struct Forecast {
     pub extra_seconds: f64,
     /// The most memory that the tasks of a stage plan for, all together.
     pub task_bytes: u64,
-    /// The most memory that a stage fills only as more blocks pass through it.
+    /// The most that they share, if their caches fill.
+    pub cache_bytes: u64,
+    /// The most other memory that a stage fills only as more blocks pass through it.
     pub growing_bytes: f64,
     /// The part of that which cannot go to the disk when memory is short.
     pub needed_bytes: f64,
@@ -65,7 +67,6 @@ pub(crate) struct Workers {
 #[derive(Default)]
 struct State {
     sample: Option<Sample>,
-    /// How many times as much work the latest listed stage has as its part of the sample.
     work_factor: Option<f64>,
     /// Work that the current stage's tasks have left out themselves.
     unrun_seconds: f64,
@@ -91,6 +92,11 @@ impl Rehearsal {
             return cells;
         }
         let mut chosen = sample.touched(grid, &cells);
+        if cost == Cost::Contents && sample.is_narrowed && !chosen.is_empty() {
+            // Such a stage reads all of the input that lies in its cells.
+            sample.widen(grid, &chosen);
+            *work_factor = Some(sample.factor);
+        }
         if cost == Cost::Contents || chosen.is_empty() {
             return chosen;
         }
@@ -105,6 +111,19 @@ impl Rehearsal {
         let whole = work(filled * sample.factor, sample.covered_part(grid) * all_voxels(grid));
         *work_factor = Some((whole / work(filled, voxels_of(chosen.iter().copied(), grid))).max(1.0));
         chosen
+    }
+
+    /// Runs stages that no later one builds on, and then undoes any narrowing.
+    pub fn aside<T>(&self, stages: impl FnOnce() -> T) -> T {
+        let sample = self.state().sample.clone();
+        let result = stages();
+        self.state().sample = sample;
+        result
+    }
+
+    /// How many times as much work the latest listed stage has as its part of the sample.
+    pub fn work_factor(&self) -> f64 {
+        self.state().work_factor.unwrap_or(1.0)
     }
 
     /// Has the next stage draw a sample of its own, since it builds on no earlier one's blocks.
@@ -180,7 +199,8 @@ impl Rehearsal {
         forecast.extra_seconds += seconds - worked.seconds;
         let speed = workers.map_or(1.0, |workers| workers.speed);
         forecast.task_bytes = forecast.task_bytes.max((at_once * speed) as u64 * needs.per_task);
-        forecast.growing_bytes = forecast.growing_bytes.max(needs.shared as f64 + all_tasks * BYTES_PER_TASK);
+        forecast.cache_bytes = forecast.cache_bytes.max(needs.shared);
+        forecast.growing_bytes = forecast.growing_bytes.max(all_tasks * BYTES_PER_TASK);
     }
 
     /// All that has been noted.

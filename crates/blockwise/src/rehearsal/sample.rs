@@ -3,6 +3,7 @@
 use segtools_grid::{Grid, Region};
 use std::array::from_fn;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// One cell in this many is taken,
 const ONE_IN: usize = 40;
@@ -16,12 +17,14 @@ const FEW_VOXELS: u64 = 1 << 27;
 const SEED: u64 = 1;
 
 /// Some of a stage's cells, which stand for all of them, in that stage and in later ones.
+#[derive(Clone)]
 pub(super) struct Sample {
     grid: Grid,
     /// The cells that it was drawn from.
-    population: Vec<u64>,
+    population: Arc<[u64]>,
     /// The cells that were drawn, or what is left of them after narrowing.
     sites: Vec<Region>,
+    pub is_narrowed: bool,
     /// How many times as many voxels the population has as the sites.
     pub factor: f64,
     /// The same before any narrowing.
@@ -64,11 +67,19 @@ impl Sample {
         let is_whole = drawn.len() == population.len();
         let factor = if is_whole { 1.0 } else { voxels_of(population.iter().copied(), grid) / drawn_voxels };
         let sites = drawn.iter().map(|&cell| grid.region(cell)).collect();
-        Self { grid: *grid, population, sites, factor, drawn_factor: factor, drawn_voxels }
+        Self {
+            grid: *grid,
+            population: population.into(),
+            is_narrowed: false,
+            sites,
+            factor,
+            drawn_factor: factor,
+            drawn_voxels,
+        }
     }
 
     pub fn is_whole(&self) -> bool {
-        self.factor == 1.0
+        self.drawn_factor == 1.0
     }
 
     pub fn sites_in(&self, grid: &Grid) -> Vec<Region> {
@@ -92,19 +103,32 @@ impl Sample {
         let sites = self.sites_in(grid);
         let pieces = sites.iter().flat_map(|site| site.tiles(grid.cell));
         let is_kept = |piece: &Region| grid.touching(piece).any(|cell| cells.binary_search(&cell).is_ok());
-        let kept = Vec::from_iter(pieces.filter(is_kept).map(|piece| moved(&piece, grid, &self.grid)));
+        self.replace_sites(pieces.filter(is_kept).map(|piece| moved(&piece, grid, &self.grid)).collect());
+        self.is_narrowed = true;
+    }
+
+    /// Takes these whole cells in place of the parts of them that narrowing left.
+    pub fn widen(&mut self, grid: &Grid, cells: &[u64]) {
+        self.replace_sites(cells.iter().map(|&cell| moved(&grid.region(cell), grid, &self.grid)).collect());
+        self.is_narrowed = false;
+    }
+
+    fn replace_sites(&mut self, sites: Vec<Region>) {
         let voxels = |sites: &[Region]| sites.iter().map(|site| site.voxels() as f64).sum::<f64>();
-        self.factor *= voxels(&self.sites) / voxels(&kept);
-        self.sites = kept;
+        self.factor = (self.factor * voxels(&self.sites) / voxels(&sites)).max(1.0);
+        self.sites = sites;
     }
 
     /// The part of a grid's voxels that lies in cells which the whole run would touch.
     pub fn covered_part(&self, grid: &Grid) -> f64 {
+        if self.is_whole() {
+            return 1.0;
+        }
         // Smaller cells than the sample's own are all touched where that is.
         let own = moved(&self.grid.region(0), &self.grid, grid).shape();
         let coarse = Grid { cell: from_fn(|axis| own[axis].max(1).next_multiple_of(grid.cell[axis])), ..*grid };
         let mut cells = Vec::new();
-        for &cell in &self.population {
+        for &cell in self.population.iter() {
             cells.extend(coarse.touching(&moved(&self.grid.region(cell), &self.grid, grid)));
         }
         cells.sort_unstable();
@@ -137,6 +161,8 @@ mod tests {
         let mut sample = Sample::draw(&GRID, (0..640).collect(), 2);
         sample.narrow(&Grid { cell: [5, 80, 100], ..GRID }, &[0, 9]);
         assert_eq!(sample.factor, 40.0 * 8.0);
+        sample.widen(&GRID, &sample.touched(&GRID, &Vec::from_iter(0..640)));
+        assert_eq!(sample.factor, 40.0 * 4.0);
     }
 
     #[test]

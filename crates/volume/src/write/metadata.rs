@@ -5,7 +5,7 @@ use crate::image::PROVENANCE;
 use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
-use segtools_grid::{DataType, Space};
+use segtools_grid::DataType;
 use segtools_system::files;
 use serde_json::{Value, json};
 
