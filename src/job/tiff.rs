@@ -9,7 +9,7 @@ use crate::stages::blocks;
 use segtools_base::{IoContext, Result, ensure};
 use segtools_blockwise::Needs;
 use segtools_blockwise::rehearsal::{Cost, Rehearsal, Stored};
-use segtools_grid::{DataType, Index, Region, Space};
+use segtools_grid::{DataType, Index, Region, Space, Voxels};
 use segtools_volume::store::Node;
 use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::tiff::{self, Slab, TiffWriter};
@@ -21,8 +21,6 @@ use std::time::Instant;
 
 const STAGE: &str = "tiff";
 const BUFFER_BYTES: usize = 1 << 20;
-/// About what deflate makes of empty space.
-const MOST_COMPRESSION: f64 = 250.0;
 
 /// The array that a TIFF is made from, with the TIFF's own compression.
 pub(super) fn plan_array(
@@ -110,17 +108,14 @@ impl Job<'_> {
         })?;
         rehearsal.add_seconds(started.elapsed().as_secs_f64() * (rehearsal.work_factor() - 1.0));
         // Unlike an array, a TIFF holds the empty space too.
-        let raw = array.space.lens().iter().product::<u64>() as f64 * array.dtype.size() as f64;
+        let first = grid.region(0);
+        let zeros = vec![0; first.voxels() as usize * array.dtype.size()];
+        let blank = Slab::encode(first, Voxels::packed(&zeros, array.dtype, first.dims()), array.codec);
+        let per_voxel = blank.cannot("write", path)?.bytes() as f64 / first.voxels() as f64;
+        let if_blank = |voxels: u64| voxels as f64 * per_voxel;
         let sampled = bytes.max(1) as f64;
-        let whole = match array.codec {
-            Codec::None => raw,
-            _ => {
-                let sampled_raw =
-                    cells.iter().map(|&cell| grid.region(cell).voxels()).sum::<u64>() * array.dtype.size() as u64;
-                let of_contents = (sampled - sampled_raw as f64 / MOST_COMPRESSION).max(0.0);
-                of_contents * rehearsal.factor() + raw / MOST_COMPRESSION
-            }
-        };
+        let of_contents = sampled - if_blank(cells.iter().map(|&cell| grid.region(cell).voxels()).sum());
+        let whole = of_contents.max(0.0) * rehearsal.factor() + if_blank(array.space.lens().iter().product());
         rehearsal.note_stored(Stored { path: path.to_owned(), factor: whole / sampled, most_files: 1.0 });
         Ok(bytes)
     }

@@ -1,6 +1,7 @@
 //! Making a new plate of an instrument's files. Its fields are written to a staged plate, which is published whole.
 
-use super::stage::{self, Creation, Plate, PlateSpec};
+use super::spec::{Creation, PlateSpec};
+use super::stage::{self, Plate};
 use super::{add_up, check_fields, depend_on_options};
 use crate::job::command::{Call, Destination, Finished};
 use crate::job::dry_run::DryRunReport;

@@ -4,6 +4,7 @@ pub(super) mod creation;
 mod dry_run;
 mod format_1;
 mod joined;
+mod spec;
 mod stage;
 mod warnings;
 
@@ -29,10 +30,12 @@ use segtools_table::read::{FieldName, TableSource, first_unknown_field, for_each
 use segtools_volume::image::plate::{Field, is_plate};
 use segtools_volume::store::Node;
 use serde_json::Value;
-use stage::{Plate, PlateSpec};
+use spec::PlateSpec;
+use stage::Plate;
 use std::path::{Path, PathBuf};
 
-pub(super) use stage::{FieldRun, part};
+pub(super) use spec::FieldRun;
+pub(super) use stage::part;
 
 /// The options that describe a table beside an image. A resumed run may have others.
 const TABLE_OPTIONS: [&str; 8] =

@@ -3,6 +3,7 @@
 //! A record is a stamp of the field's inputs and outputs, and then its report as JSON, with its warnings.
 
 use super::format_1;
+use super::spec::{Creation, FieldRun, PlateCommand, PlateSpec};
 use super::warnings::{self, FieldObserver, FieldWarnings};
 use crate::input::NO_ARRAYS;
 use crate::job::command::{Call, Destination, Product};
@@ -10,7 +11,6 @@ use crate::job::dry_run::{self, DryRunReport};
 use crate::job::output::{Output, Receipt};
 use crate::job::settings::Settings;
 use crate::job::{Operation, Setup};
-use crate::options::VolumePath;
 use crate::sources::rebuild::{Named, Part, Rebuilder, from_json, to_json};
 use crate::stages::blocks::looking_pool;
 use rayon::prelude::*;
@@ -21,7 +21,7 @@ use segtools_grid::Space;
 use segtools_system::files::create_parents_below;
 use segtools_volume::acquisition::Acquisition;
 use segtools_volume::image::plate::{Field, fields};
-use segtools_volume::store::{Access, Node};
+use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::ffi::OsStr;
@@ -34,60 +34,10 @@ const FIELD_BYTES: u64 = 40 << 20;
 /// The stamp of a field whose inputs have none, and which is therefore never reused.
 const UNKNOWN: u64 = 0;
 
-/// Which volumes of a plate are read and written.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct PlateSpec {
-    pub plate: String,
-    /// The operation's further inputs.
-    pub others: Vec<VolumePath>,
-    pub labels_name: Option<String>,
-    pub out_name: Option<String>,
-    pub access: Access,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub creation: Option<Creation>,
-}
-
-/// Says that the plate is an instrument's files, whose fields go to a new plate.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Creation {
-    /// Where the new plate is while it is written.
-    pub target: String,
-    /// Where it is in the end.
-    pub location: String,
-    pub is_mosaic: bool,
-    /// Changes with the list of fields, since a task is known by its place in that.
-    pub key: String,
-}
-
 #[derive(Serialize, Deserialize)]
 struct FieldsSpec {
     plate: PlateSpec,
     options: Value,
-}
-
-/// How the run on a field differs from any other.
-#[derive(Clone)]
-pub(in crate::job) struct FieldRun {
-    pub field: Field,
-    pub resources: Resources,
-    pub monitor: Monitor,
-    /// Where the field's table goes, if it has one.
-    pub table: PathBuf,
-    /// Where its image goes, if it has one.
-    pub image: Option<PathBuf>,
-    /// Where its image is noted before it is published.
-    pub receipt: Receipt,
-    /// Whether it is only planned, to check it or to stamp its inputs.
-    pub is_trial: bool,
-    pub plate_command: PlateCommand,
-}
-
-/// What the command for a whole plate has beside the operation's own options.
-#[derive(Clone)]
-pub(in crate::job) struct PlateCommand {
-    pub operands: Vec<PathBuf>,
-    pub labels_name: Option<String>,
-    pub out_name: Option<String>,
 }
 
 /// Names the labels that a field's task may replace: its own, or those that `--overwrite` gave up.
