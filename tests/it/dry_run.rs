@@ -126,7 +126,7 @@ fn it_warns_of_what_only_the_whole_run_would_run_into() {
     }
     let command = "label board.zarr out.zarr --connectivity 1 --block-shape 4,16,16 --threads 2 --memory 32M";
     let outcome = sandbox.run(&format!("{command} --dry-run"));
-    assert!(outcome.status == 0 && outcome.stderr.contains("joining the blocks would need"), "{}", outcome.stderr);
+    assert!(outcome.status == 0 && outcome.stderr.contains("joining all the blocks needs"), "{}", outcome.stderr);
 }
 
 #[test]

@@ -183,17 +183,14 @@ impl Job<'_> {
 
     /// On a cluster, a large merge gets a job of its own size.
     fn warn_of_shortage(&self, forecast: &Forecast) {
-        let limit =
-            if self.engine.cluster.is_some() { self.engine.merge_memory } else { Some(self.engine.resources.memory) };
-        let needed = forecast.needed_bytes as u64;
-        if let Some(limit) = limit.filter(|&limit| needed > Resources::or_detected(Some(1), Some(limit)).usable()) {
-            let flag = if self.engine.cluster.is_some() { "--merge-memory" } else { "--memory" };
-            self.warn(format!(
-                "joining the blocks would need about {} of memory, and the limit is {}; pass {flag} {}",
-                text::size(needed),
-                text::size(limit),
-                text::size(2 * needed + Resources::BASE_BYTES)
-            ));
+        let (flag, limit) = match self.engine.cluster {
+            Some(_) => ("--merge-memory", self.engine.merge_memory),
+            None => ("--memory", Some(self.engine.resources.memory)),
+        };
+        let Some(limit) = limit.filter(|_| forecast.needed_bytes > 0.0) else { return };
+        let resources = Resources::or_detected(Some(1), Some(limit));
+        if let Err(shortage) = resources.require("joining all the blocks", forecast.needed_bytes as u64, "") {
+            self.warn(shortage.to_string().replace("--memory", flag));
         }
     }
 
