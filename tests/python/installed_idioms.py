@@ -319,6 +319,9 @@ def test_a_table_in_memory_is_the_stored_one(scale, unit, voxel_size):
         function(*sources, "table.parquet", overwrite=True, **scale)
         table = function(*sources, **scale)
         assert table.equals(pyarrow.parquet.read_table("table.parquet"))
-        assert table.schema.metadata == pyarrow.parquet.read_metadata("table.parquet").metadata
+        stored = pyarrow.parquet.read_metadata("table.parquet").metadata
+        # Only a file records how it was made.
+        assert json.loads(stored.pop(b"segtools"))["command"] == function.__name__
+        assert table.schema.metadata == stored
         assert table.schema.metadata[b"unit"] == unit
         assert json.loads(table.schema.metadata[b"voxel_size"]) == voxel_size

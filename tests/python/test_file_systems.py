@@ -57,12 +57,14 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
-def undisturbed(voxels, *commands, fields=2):
-    """What the commands leave on a plain disk."""
-    save_inputs("plain", voxels, fields)
+def undisturbed(voxels, *commands, fields=2, folder="shared"):
+    """What the commands leave on a plain disk. Outputs record paths, so they run where the trial will."""
+    save_inputs(folder, voxels, fields)
     for command in commands:
-        segtools(*command.split(), cwd="plain")
-    return contents("plain")
+        segtools(*command.split(), cwd=folder)
+    left = contents(folder)
+    shutil.rmtree(folder)
+    return left
 
 
 # A quarter of the chunks are absent, and half of the others hold nothing that a threshold or the list of ids keeps.
@@ -217,7 +219,7 @@ int unlinkat(int folder, const char *path, int flags) { count(); return REAL(unl
 )
 def test_after_a_kill_at_any_call_a_rerun_gives_the_same_and_leaves_nothing(command):
     voxels = np.full((4, 4, 4), 7, np.uint8)
-    expected = undisturbed(voxels, command, fields=1)
+    expected = undisturbed(voxels, command, fields=1, folder="trial")
     save_inputs("fresh", voxels, fields=1)
     killing = preloaded(KILL_AT_CALL)
     for call in itertools.count(1):
