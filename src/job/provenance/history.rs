@@ -55,6 +55,14 @@ impl Source {
         [self.path.clone(), self.key.clone()]
     }
 
+    /// This input, or its own inputs if the same command made it. A resumed `pyramid` reads its own levels.
+    fn before(self, arguments: &[String]) -> Vec<Self> {
+        match self.record {
+            Some(record) if record.arguments == arguments => record.inputs,
+            _ => vec![self],
+        }
+    }
+
     /// Whether this was made of something that lay where `other` now lies.
     fn used_other_version_of(&self, other: &Self) -> bool {
         let mut inputs = self.record.iter().flat_map(|record| &record.inputs);
@@ -81,7 +89,7 @@ pub(crate) struct RecordedCommand {
 impl Provenance {
     pub fn new(command: &str, options: Map<String, Value>, arguments: Vec<String>, sources: Vec<Source>) -> Self {
         let mut inputs = Vec::<Source>::new();
-        for source in sources {
+        for source in sources.into_iter().flat_map(|source| source.before(&arguments)) {
             if source.path.is_none() || inputs.iter().all(|known| known.identity() != source.identity()) {
                 inputs.push(source);
             }
