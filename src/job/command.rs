@@ -116,6 +116,11 @@ impl<'a> Destination<'a> {
         }
     }
 
+    /// Whether nothing is handed to the caller in memory.
+    pub fn is_stored(&self) -> bool {
+        matches!(self, Self::Unnamed | Self::Path(_))
+    }
+
     pub fn path(&self) -> Result<&Path> {
         let Self::Path(path) = self else { return Err(error!(Usage, "this needs a path to write to")) };
         Ok(path)

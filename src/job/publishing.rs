@@ -70,7 +70,7 @@ impl Job<'_> {
     /// Whether an earlier run of this request was killed after it had published all its outputs.
     pub(super) fn was_published(&self) -> Result<bool> {
         let is_complete = self.request.earlier.as_ref().is_some_and(|earlier| !earlier.report.is_null());
-        let is_all_stored = self.destination_is_stored() && !self.settings.overwrite && !self.settings.work.restart;
+        let is_all_stored = self.destination.is_stored() && !self.settings.overwrite && !self.settings.work.restart;
         if !(self.request.is_repeated && is_complete && is_all_stored) {
             return Ok(false);
         }

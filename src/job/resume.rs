@@ -6,9 +6,9 @@ use super::output::Output;
 use super::publishing::Publishing;
 use super::{Job, Setup, format_1, guards, removal};
 use crate::sources::rebuild::to_json;
-use segtools_base::{Result, bail, ensure};
+use segtools_base::{Result, ensure};
 use segtools_blockwise::cleanup::remove_tree;
-use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
+use segtools_blockwise::{Engine, Lease, Marker, StageFolder, WorkFolder};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::path::Path;
@@ -92,9 +92,7 @@ impl<'a> Setup<'a> {
 
     /// Fails where claiming and resuming a work folder would, and changes nothing.
     pub(super) fn check_resumable(&self, work: &Path) -> Result<()> {
-        if let Some(holder) = WorkFolder::holder(work)? {
-            bail!(Refused, "{} is in use by another run ({holder}); wait for it to end, or stop it", work.display());
-        }
+        Lease::check_free(work)?;
         if self.settings.work.restart {
             return Ok(());
         }

@@ -90,10 +90,6 @@ impl<'a> Job<'a> {
         self.engine.monitor.warn(message);
     }
 
-    pub(super) fn destination_is_stored(&self) -> bool {
-        matches!(self.destination, Destination::Unnamed | Destination::Path(_))
-    }
-
     pub(super) fn folder(&mut self) -> Result<&mut WorkFolder> {
         self.engine.folder.as_mut().ok_or_else(|| error!(Usage, "this needs a work folder; pass --work"))
     }

@@ -49,7 +49,7 @@ impl Job<'_> {
         }
         let counted = Counted { voxels: &**voxels, masks, block: self.given_block_shape(voxels.space())? };
         let mut distribution = Distribution::measure(counted, &self.engine)?;
-        let is_sampled = self.rehearsal().is_some_and(|rehearsal| rehearsal.factor() > 1.0);
+        let is_sampled = self.rehearsal().is_some_and(|rehearsal| rehearsal.is_partial());
         let among = if is_sampled { ", in the blocks that this dry run sampled" } else { "" };
         let mut find = |flag: &str, limit: Option<Limit>| {
             let Some(Limit::Automatic(method)) = limit else { return Ok(None) };

@@ -69,7 +69,7 @@ impl Job<'_> {
         let path = node.local_path().unwrap_or(self.folder()?.path().join("upload.tif"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path).cannot("create", &path)?;
-        if let Some(rehearsal) = self.rehearsal().filter(|rehearsal| rehearsal.drawn_factor() > 1.0) {
+        if let Some(rehearsal) = self.rehearsal().filter(|rehearsal| rehearsal.is_partial()) {
             let bytes = rehearsal.aside(|| self.pack_sample(source, array, &path, rehearsal))?;
             return file.set_len(bytes).cannot("write", &path);
         }

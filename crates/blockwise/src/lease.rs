@@ -4,7 +4,7 @@
 //! sees the other, so at most one goes on. The holder rewrites its file as a heartbeat.
 
 use segtools_base::encoding::checksum;
-use segtools_base::{IoContext, Result, bail, ensure};
+use segtools_base::{Error, IoContext, Result, ensure, error};
 use segtools_system::files::{if_present, names_in, random_name};
 use std::fs::{self, File};
 use std::io::Write;
@@ -50,11 +50,7 @@ impl Lease {
             };
             drop(lease);
             if tries_left == 0 {
-                bail!(
-                    Refused,
-                    "{} is in use by another run ({holder}); wait for it to end, or stop it",
-                    folder.display()
-                );
+                return Err(in_use(folder, &holder));
             }
             // Two runs that saw each other have both stepped back. A random pause lets one through.
             std::thread::sleep(Duration::from_millis(fastrand::u64(1..40)));
@@ -92,11 +88,20 @@ impl Lease {
         Ok(())
     }
 
+    /// Fails as [`Self::take`] would if a live run holds a folder, and changes nothing.
+    pub fn check_free(folder: &Path) -> Result<()> {
+        Self::holder(folder)?.map_or(Ok(()), |holder| Err(in_use(folder, &holder)))
+    }
+
     /// Describes the live run that holds a folder, if any.
     pub fn holder(folder: &Path) -> Result<Option<String>> {
         let mut leases = names_in(folder)?.into_iter().filter(|name| name.starts_with(PREFIX));
         Ok(leases.find_map(|name| describe_if_live(folder, &name, SystemTime::now())))
     }
+}
+
+fn in_use(folder: &Path, holder: &str) -> Error {
+    error!(Refused, "{} is in use by another run ({holder}); wait for it to end, or stop it", folder.display())
 }
 
 impl Drop for Lease {

@@ -93,7 +93,7 @@ impl Monitor {
 
     /// Passes on a warning, unless it comes of a dry run's sample, which may lack what the whole has.
     pub fn warn(&self, message: impl AsRef<str>) {
-        if self.rehearsal.as_ref().is_none_or(|rehearsal| rehearsal.drawn_factor() == 1.0) {
+        if self.rehearsal.as_ref().is_none_or(|rehearsal| !rehearsal.is_partial()) {
             self.observer.warning(message.as_ref());
         }
     }

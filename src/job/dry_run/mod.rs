@@ -7,14 +7,14 @@ mod objects;
 mod report;
 mod table;
 
-use super::command::{Call, Destination};
-use super::output::{Output, keyed_folder};
+use super::command::Call;
+use super::output::Output;
 use super::report::OperationReport;
 use super::resume::Request;
 use super::{Job, Operation, Setup, checksum_of, removal};
 use crate::sources::rebuild::to_json;
 use objects::ObjectScale;
-use segtools_base::encoding::{checksum, damaged};
+use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure, text};
 use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
 use segtools_blockwise::{Resources, WorkFolder};
@@ -54,7 +54,7 @@ pub(super) struct DryRun {
 }
 
 pub(super) fn check_destination(call: &Call) -> Result<()> {
-    let is_stored = matches!(call.destination, Destination::Unnamed | Destination::Path(_));
+    let is_stored = call.destination.is_stored();
     ensure!(is_stored, Usage, "--dry-run is for a result that is stored; name the output, which it will not write");
     Ok(())
 }
@@ -137,9 +137,7 @@ impl Job<'_> {
 
     /// Where a dry run writes in place of an output.
     pub(super) fn stand_in_for(&mut self, output: &Output, key: &str) -> Result<Node> {
-        let name = format!("{:016x}", checksum(output.location().as_bytes()));
-        let root = keyed_folder(&self.folder()?.path().join(OUTPUTS), &name, key, &self.engine)?;
-        Ok(if output.is_file() { root.child("file") } else { root })
+        output.staging_in(&self.folder()?.path().join(OUTPUTS), key, &self.engine)
     }
 
     /// Ends a dry run whose sample has some `objects`.

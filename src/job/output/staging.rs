@@ -36,12 +36,12 @@ impl Output {
             }
             work.annex(&holder)?;
         }
-        let root = keyed_folder(
-            &holder.join("staging"),
-            &format!("{:016x}", checksum(self.location().as_bytes())),
-            key,
-            engine,
-        )?;
+        self.staging_in(&holder.join("staging"), key, engine)
+    }
+
+    /// Its own place in a local folder that several outputs may share.
+    pub(in crate::job) fn staging_in(&self, folder: &Path, key: &str, engine: &Engine) -> Result<Node> {
+        let root = keyed_folder(folder, &format!("{:016x}", checksum(self.location().as_bytes())), key, engine)?;
         Ok(if self.is_file() { root.child("file") } else { root })
     }
 

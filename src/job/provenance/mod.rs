@@ -61,6 +61,10 @@ impl Setup<'_> {
 
     /// Makes the record, once the plan has opened all inputs.
     pub(super) fn record<O: Operation>(&mut self, operation: &O) {
+        // A call on arrays in memory may be one of thousands, and stores nothing that could hold a record.
+        if self.outputs.is_empty() && self.settings.work.work.is_none() {
+            return;
+        }
         let mut given = self.recorded_options.clone();
         let mut operands = self.operands.clone();
         operands.extend(self.destination.path().ok().map(Path::to_owned));

@@ -141,12 +141,17 @@ impl Rehearsal {
         self.state().sample.as_ref().map_or(1.0, |sample| sample.drawn_factor)
     }
 
+    /// Whether a sample has been drawn that leaves something out.
+    pub fn is_partial(&self) -> bool {
+        self.state().sample.as_ref().is_some_and(|sample| !sample.is_whole())
+    }
+
     /// The sample's boxes on a grid. `None` unless it leaves something out.
     pub fn sites(&self, grid: &Grid) -> Option<Vec<Region>> {
         self.state().sample.as_ref().filter(|sample| !sample.is_whole()).map(|sample| sample.sites_in(grid))
     }
 
-    /// Whether a box of an input that has some shape lies outside the sample, in all frames.
+    /// Whether a box of an input that has some shape lies outside the sample.
     pub fn leaves_out(&self, shape: Index, region: &Region) -> bool {
         self.state().sample.as_ref().is_some_and(|sample| sample.leaves_out(shape, region))
     }
