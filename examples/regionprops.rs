@@ -6,6 +6,7 @@ use segtools::ndarray::Array3;
 use segtools::{Filter, Label, Measure};
 
 fn main() -> segtools::Result<()> {
+    #[allow(clippy::disallowed_methods)] // A sample need not have the same bits on every system.
     let wave = |index: usize, period: f32| (index as f32 / period).sin();
     let image = Array3::from_shape_fn((40, 60, 60), |(z, y, x)| wave(z, 4.0) * wave(y, 5.0) * wave(x + y / 3, 5.0));
 

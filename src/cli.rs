@@ -13,6 +13,7 @@ use crate::registry::{COMMANDS, Entry};
 use crate::worker;
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use segtools_base::{ErrorKind, Result, ensure, error};
+use segtools_system::process::INTERRUPTED_STATUS;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -90,7 +91,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let _ = writeln!(io::stderr(), "error: {error}");
     match error.kind() {
         ErrorKind::Usage => 2,
-        ErrorKind::Interrupted => 130,
+        ErrorKind::Interrupted => INTERRUPTED_STATUS,
         _ => 1,
     }
 }

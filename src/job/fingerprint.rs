@@ -10,9 +10,10 @@ use crate::sources::volume::{InputVolume, VolumeSource};
 use crate::sources::voxels::InputSpec;
 use segtools_base::Result;
 use segtools_base::encoding::mix;
+use segtools_system::paths::absolute;
 use segtools_volume::Volume;
 use segtools_volume::array::Format;
-use segtools_volume::store::{Node, absolute};
+use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -131,4 +132,20 @@ fn stamp_of_file(file: &Path) -> Result<Option<u64>> {
     }
     let file = absolute(file)?;
     if file.is_file() { Node::local(&file, &file)?.stamp() } else { Ok(None) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::stamp_of_file;
+
+    #[test]
+    fn a_file_of_ids_has_a_stamp_that_changes_with_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("ids.txt");
+        let [before, after] = ["1", "1 2"].map(|ids| {
+            std::fs::write(&file, ids).unwrap();
+            stamp_of_file(&file).unwrap().unwrap()
+        });
+        assert_ne!(before, after);
+    }
 }

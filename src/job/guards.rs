@@ -3,10 +3,11 @@
 use super::claim::CLAIM_FILE;
 use super::output::Output;
 use segtools_base::{ErrorKind, Result, bail, ensure};
-use segtools_system::files::{PARTIAL_SUFFIX, names_in};
+use segtools_system::files::{PARTIAL_SUFFIX, is_system_litter, names_in};
+use segtools_system::paths::{Url, absolute};
 use segtools_volume::array::Document;
 use segtools_volume::image::ome::Multiscale;
-use segtools_volume::store::{Node, absolute};
+use segtools_volume::store::Node;
 use std::path::{Path, PathBuf};
 
 /// Far more than an image has levels and files of its own.
@@ -14,7 +15,7 @@ const MOST_ENTRIES_OF_IMAGE: usize = 1000;
 
 /// The absolute path of a work folder. A link as its last part is kept, so that it can be refused.
 pub(crate) fn work_path(work: &Path) -> Result<PathBuf> {
-    ensure!(!work.to_string_lossy().contains("://"), Usage, "the work folder {} must be a local path", work.display());
+    ensure!(Url::parse(work).is_none(), Usage, "the work folder {} must be a local path", work.display());
     match (work.parent().filter(|parent| !parent.as_os_str().is_empty()), work.file_name()) {
         (parent, Some(name)) => Ok(absolute(parent.unwrap_or(".".as_ref()))?.join(name)),
         (_, None) => absolute(work),
@@ -23,7 +24,7 @@ pub(crate) fn work_path(work: &Path) -> Result<PathBuf> {
 
 /// Fails if the work folder, the inputs and the outputs overlap in a way that could lose data.
 pub(crate) fn check_places(work: &Path, inputs: &[Node], outputs: &[Output]) -> Result<()> {
-    let work = Node::local("/".as_ref(), work)?;
+    let work = Node::on_disk(work)?;
     check_outputs(inputs, outputs)?;
     let outputs: Vec<&Node> = outputs.iter().filter_map(Output::node).collect();
     for (role, other) in
@@ -49,8 +50,8 @@ pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
                 Refused,
                 "the output {output} is or contains the input {input}; write elsewhere"
             );
-            let is_labels =
-                output.parent().is_some_and(|parent| parent.to_string() == input.child("labels").to_string());
+            let list = output.parent().filter(|parent| parent.name() == "labels");
+            let is_labels = list.and_then(|list| list.parent()).is_some_and(|image| image.is_same(input));
             ensure!(
                 !input.contains(output) || is_labels && Multiscale::at(input)?.is_some(),
                 Refused,
@@ -67,12 +68,10 @@ pub(crate) fn check_outputs(inputs: &[Node], outputs: &[Output]) -> Result<()> {
 
 /// Files that file managers and tools leave about, which nobody would miss.
 fn is_litter(name: &str) -> bool {
-    const OF_FILE_MANAGERS: [&str; 7] =
-        [".DS_Store", ".AppleDouble", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", "@eaDir"];
     const OF_TOOLS: [&str; 6] = [".snakemake_timestamp", ".gitkeep", ".keep", "_SUCCESS", ".zmetadata", CLAIM_FILE];
-    const BEGINNINGS: [&str; 3] = ["._", ".nfs", ".fuse_hidden"];
+    const BEGINNINGS: [&str; 2] = [".nfs", ".fuse_hidden"];
     const ENDINGS: [&str; 3] = [PARTIAL_SUFFIX, ":Zone.Identifier", "_$folder$"];
-    OF_FILE_MANAGERS.contains(&name)
+    is_system_litter(name)
         || OF_TOOLS.contains(&name)
         || BEGINNINGS.iter().any(|beginning| name.starts_with(beginning))
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
@@ -182,7 +181,7 @@ fn foreign_entry(root: &Node, folder: &str, levels: &[String]) -> Result<Option<
     for entry in
         entries.iter().filter(|entry| !is_litter(&entry.name) && !Document::FILES.contains(&entry.name.as_str()))
     {
-        let path = Path::new(folder).join(&entry.name).to_string_lossy().into_owned();
+        let path = if folder.is_empty() { entry.name.clone() } else { format!("{folder}/{}", entry.name) };
         let foreign = match is_array {
             // Deleting a link loses nothing.
             true => (!root.child(&path).local_path().is_some_and(|local| local.is_symlink())).then_some(path),

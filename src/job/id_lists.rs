@@ -11,11 +11,12 @@ use segtools_base::text::count;
 use segtools_blockwise::Monitor;
 use segtools_grid::DataType;
 use segtools_kernels::foreground::{bits_of, key};
+use segtools_system::paths::absolute;
 use segtools_table::objects::ObjectKey;
 use segtools_table::read::{FieldName, ListedId, READER_BYTES, TableSource, for_each_id};
 use segtools_volume::Volume;
 use segtools_volume::image::plate::Field;
-use segtools_volume::store::{Node, absolute};
+use segtools_volume::store::Node;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -121,13 +122,17 @@ impl<'a> Setup<'a> {
         warnings.into_iter().filter(|_| !self.is_on_field()).for_each(|warning| self.warn(warning));
     }
 
-    /// The work folder may not exist yet, so its files go to the nearest folder that does.
+    /// Its files go beside the work folder where they can, since that may not exist yet, or be about to be deleted. On
+    /// shares, an open file has a name, and cannot be deleted.
     pub(super) fn scratch(&self) -> Result<Scratch> {
         let mut scratch = Scratch::of(&self.engine);
         if let Some(work) = self.work_folder()?
-            && let Some(folder) = work.ancestors().find(|folder| folder.is_dir())
+            && let Some(beside) = work.ancestors().skip(1).find(|folder| folder.is_dir())
         {
-            scratch.folder = folder.to_owned();
+            scratch.folder = beside.to_owned();
+            if work.is_dir() && scratch.file().is_err() {
+                scratch.folder = work;
+            }
         }
         Ok(scratch)
     }

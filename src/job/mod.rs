@@ -31,7 +31,6 @@ mod publishing;
 mod registering;
 mod relatives;
 pub(crate) mod removal;
-mod renaming;
 pub(crate) mod report;
 mod resume;
 mod running;

@@ -160,6 +160,7 @@ impl Job<'_> {
         let work = self.engine.work().map(PathBuf::from);
         let kept = work.as_ref().filter(|_| self.keeps_work());
         set_field(&mut report, "work", &kept.map(|work| work.display().to_string()));
+        self.close_inputs();
         let cleaned = match kept {
             Some(_) => removal::drop_staging(&mut self.engine, self.settings.field.is_none()),
             None => removal::delete_work_folder(&mut self.engine),
@@ -174,6 +175,11 @@ impl Job<'_> {
         }
         set_field(&mut report, "seconds", &self.seconds());
         Ok(Finished { report: from_json(&report)?, array: self.array.take() })
+    }
+
+    /// An input may have a temporary file open in the work folder, which on a share would keep that from being deleted.
+    fn close_inputs(&mut self) {
+        self.inputs.volumes.clear();
     }
 
     fn keeps_work(&self) -> bool {
@@ -194,6 +200,7 @@ impl Drop for Job<'_> {
         if self.is_throwaway() || self.dry_run.is_some() {
             // The observer may have cancelled the run, but must not cancel this.
             self.engine.monitor = Monitor::new(None);
+            self.close_inputs();
             let _ = removal::delete_work_folder(&mut self.engine);
         }
     }

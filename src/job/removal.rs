@@ -5,8 +5,9 @@ use segtools_base::Result;
 use segtools_blockwise::cleanup::{self, ChunkKeys, CleanupSpec, CleanupStage, Decision, Deleted, Inventory, Strategy};
 use segtools_blockwise::{Engine, Marker, StageFolder, WorkFolder};
 use segtools_system::files::with_suffix;
+use segtools_system::mounts::is_network_folder;
 use segtools_volume::array::Document;
-use segtools_volume::store::{Node, is_network_folder};
+use segtools_volume::store::Node;
 use std::path::Path;
 
 pub(crate) fn part() -> Part {
@@ -121,7 +122,9 @@ fn delete_annexes(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
 /// Deletes all that a work folder holds, and keeps the folder.
 pub(crate) fn empty(folder: &mut WorkFolder, engine: &Engine) -> Result<()> {
     delete_annexes(folder, engine)?;
-    cleanup::delete_contents(&inventory(folder.path(), engine)?, &WorkFolder::is_own_file, &engine.monitor).map(drop)
+    // On a share, an input's temporary file has a hidden name while it is open, and cannot be deleted yet.
+    let keep = |name: &str| WorkFolder::is_own_file(name) || name.starts_with('.');
+    cleanup::delete_contents(&inventory(folder.path(), engine)?, &keep, &engine.monitor).map(drop)
 }
 
 /// Deletes only the stages' plans and records.

@@ -9,7 +9,7 @@ use super::{Job, Setup};
 use crate::stages::crops::Cropper;
 use segtools_base::{Result, bail, ensure};
 use segtools_blockwise::{Engine, Records};
-use segtools_system::files;
+use segtools_system::syncing;
 use segtools_table::Table;
 use segtools_table::write::{Format, TableEncoder, TableWriter};
 use segtools_volume::store::{Node, Upload};
@@ -104,7 +104,7 @@ impl Job<'_> {
         if let Some(upload) = sink.upload
             && let Some(path) = upload.commit()?
         {
-            files::sync(&path)?;
+            syncing::path(&path)?;
             self.note_sampled_table(&path, written, &encoder, &provenance)?;
         }
         self.staged.extend(staged.map(|node| Staged { output: (**output).clone(), node }));

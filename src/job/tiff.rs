@@ -10,6 +10,7 @@ use segtools_base::{IoContext, Result, ensure};
 use segtools_blockwise::Needs;
 use segtools_blockwise::rehearsal::{Cost, Rehearsal, Stored};
 use segtools_grid::{DataType, Index, Region, Space, Voxels};
+use segtools_system::syncing;
 use segtools_volume::store::Node;
 use segtools_volume::write::ome::ImageKind;
 use segtools_volume::write::tiff::{self, Slab, TiffWriter};
@@ -82,7 +83,7 @@ impl Job<'_> {
         let kind = ImageKind { provenance: self.provenance_of(output), ..kind.clone() };
         writer.finish(output.name(), &kind).cannot("write", &path)?;
         match node.local_path() {
-            Some(_) => file.sync_all().cannot("write", &path)?,
+            Some(_) => syncing::open_file(&file).cannot("write", &path)?,
             None => self.upload(&file, &path, &node)?,
         }
         self.staged.push(Staged { output: output.clone(), node });

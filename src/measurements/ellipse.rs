@@ -45,11 +45,11 @@ impl Measurement for Ellipse {
         let mixed = centred(xy, x, y) * voxel_size[0] * voxel_size[1];
 
         // The two eigenvalues lie this far apart.
-        let gap = (along_y - along_x).hypot(2.0 * mixed);
+        let gap = libm::hypot(along_y - along_x, 2.0 * mixed);
         let largest = (along_y + along_x + gap) / 2.0;
         let eccentricity = if largest > 0.0 { (gap / largest).min(1.0).sqrt() } else { 0.0 };
         // A round object has no direction, and gets scikit-image's.
-        let orientation = if gap > 0.0 { (2.0 * mixed).atan2(along_y - along_x) / 2.0 } else { -FRAC_PI_4 };
+        let orientation = if gap > 0.0 { libm::atan2(2.0 * mixed, along_y - along_x) / 2.0 } else { -FRAC_PI_4 };
         values.copy_from_slice(&[eccentricity, orientation]);
         None
     }

@@ -15,11 +15,12 @@ use crate::sources::runs::SharedRuns;
 use crate::stages::blocks::BlockCounts;
 use crate::stages::components::{BlockLabels, MergedLabels, Pass};
 use crate::stages::write::Content;
-use segtools_base::text::{plural, shell_quote};
+use segtools_base::text::plural;
 use segtools_base::{Error, Result, ensure, error};
 use segtools_blockwise::{Marker, StageFolder};
 use segtools_grid::{DataType, Index};
 use segtools_macros::options;
+use segtools_system::shell;
 use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
@@ -103,7 +104,7 @@ impl LabelReport {
 
 impl Report for LabelReport {
     fn summary(&self) -> String {
-        let work = self.work.as_deref().map(shell_quote);
+        let work = self.work.as_deref().map(shell::quote);
         let mut lines = match self.objects.zip(self.output.as_ref()) {
             Some((objects, output)) => vec![format!("{} in {output}", plural(objects, "object"))],
             None => {

@@ -1,9 +1,10 @@
 //! The types of options' values. Each tells the builder and the Python package what the option takes.
 
 use crate::input::Arrays;
+use segtools_system::paths::Url;
 use serde::{Deserialize, Serialize, Serializer};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::str::FromStr;
 
 /// An option's value: a number, or text as the command line takes it, such as `"1e7nm3"` or `"8G"`.
@@ -79,7 +80,7 @@ impl FromStr for NamedVolume {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // What has a slash before its first = is a path or URL that holds one.
-        let parts = text.split_once('=').filter(|(name, path)| !name.contains('/') && !path.is_empty());
+        let parts = text.split_once('=').filter(|(name, path)| !name.contains(is_separator) && !path.is_empty());
         let (name, path) = parts.ok_or("it needs a name for its columns first, as in cell=cells.zarr")?;
         Ok(Self { name: name.to_owned(), volume: VolumePath(path.into()) })
     }
@@ -111,7 +112,7 @@ impl From<OsString> for IdFile {
 
 /// Workers and later runs may start in other folders.
 fn absolute<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    let is_local = !path.to_string_lossy().contains("://") && Arrays::number(path).is_none();
+    let is_local = Url::parse(path).is_none() && Arrays::number(path).is_none();
     let absolute = std::path::absolute(path).ok().filter(|_| is_local);
     absolute.as_deref().unwrap_or(path).to_string_lossy().serialize(serializer)
 }

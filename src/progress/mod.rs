@@ -6,7 +6,7 @@ use crate::activity::Activity;
 use account::{Account, Reading};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use segtools_blockwise::Observer;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use segtools_system::process;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -66,10 +66,7 @@ impl Terminal {
 
     /// A second Ctrl-C ends the process at once, which is safe too. Without handlers the first one would.
     pub fn cancel_on_signals(&self) {
-        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, 130, self.is_cancelled.clone());
-        for signal in [SIGINT, SIGTERM] {
-            let _ = signal_hook::flag::register(signal, self.is_cancelled.clone());
-        }
+        process::note_interrupts(&self.is_cancelled);
     }
 
     fn keep_showing(terminal: &Weak<Self>, interval: Duration) {

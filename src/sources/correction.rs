@@ -6,7 +6,7 @@ use super::voxels::{BoxedReader, Reading, Transform, VoxelReader, VoxelSource};
 use segtools_base::encoding::mix;
 use segtools_base::{Result, ensure};
 use segtools_blockwise::{Needs, Resources};
-use segtools_grid::{DataType, Region, Scalar, Voxels, with_scalar};
+use segtools_grid::{DataType, Region, Scalar, Voxels, with_one_nan, with_scalar};
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -26,7 +26,7 @@ impl Arithmetic {
     /// Writes a row of the result, from those of the image and the field.
     fn apply(self, image: impl Iterator<Item = f64>, field: &[f64], result: &mut [[u8; 4]]) {
         let all = result.iter_mut().zip(image.zip(field));
-        let put = |target: &mut [u8; 4], value: f64| *target = (value as f32).to_le_bytes();
+        let put = |target: &mut [u8; 4], value: f64| *target = with_one_nan(value as f32).to_le_bytes();
         let divide = |voxel: f64, field: f64| if field == 0.0 { 0.0 } else { voxel / field };
         match self {
             Self::Divide => all.for_each(|(target, (voxel, &field))| put(target, divide(voxel, field))),

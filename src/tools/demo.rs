@@ -9,12 +9,13 @@ use crate::operations::measure::Measure;
 use crate::operations::merge::LabelReport;
 use crate::operations::split::Split;
 use crate::options::RunOptions;
-use segtools_base::text::shell_quote;
 use segtools_base::{IoContext, Result, ensure};
 use segtools_grid::{Axis, AxisKind, DataType, Index, Region, Space, Voxels};
 use segtools_macros::options;
 use segtools_system::files::names_in;
-use segtools_volume::store::{Node, absolute};
+use segtools_system::paths::absolute;
+use segtools_system::shell;
+use segtools_volume::store::Node;
 use segtools_volume::write::ome::{self, ImageKind};
 use segtools_volume::write::{ArraySpec, ArrayWriter, Encoder};
 use serde::Serialize;
@@ -63,7 +64,7 @@ pub(crate) struct DemoReport {
 
 impl Report for DemoReport {
     fn summary(&self) -> String {
-        let path = |name: &str| shell_quote(&self.folder.join(name).to_string_lossy());
+        let path = |name: &str| shell::quote(&self.folder.join(name).to_string_lossy());
         let [input, fused, labels, table, large] = [INPUT, FUSED, LABELS, TABLE, "large.zarr"].map(path);
         let [before, picture, thresholds] = [FUSED_PICTURE, PICTURE, "thresholds.png"].map(path);
         format!(
@@ -196,8 +197,8 @@ fn draw_beads(voxels: &mut [u8], across: usize, random: &mut fastrand::Rng) {
     let mut angle = std::f64::consts::TAU * random.f64();
     for _ in 0..random.u32(2..5) {
         draw_ball(voxels, centre, radius);
-        centre[(across + 1) % 3] += 1.7 * radius * angle.cos();
-        centre[(across + 2) % 3] += 1.7 * radius * angle.sin();
+        centre[(across + 1) % 3] += 1.7 * radius * libm::cos(angle);
+        centre[(across + 2) % 3] += 1.7 * radius * libm::sin(angle);
         angle += random.f64() - 0.5;
     }
 }

@@ -4,6 +4,7 @@ use crate::meddling::Moment::{self, End, Start};
 use crate::meddling::meddle;
 use crate::support::*;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -22,14 +23,14 @@ fn lose_a_chunk(command: &str, moment: Moment<'static>, array: &'static str) -> 
     let sandbox = Arc::new(sparse());
     let has_stolen = AtomicBool::new(false);
     let steal = move |sandbox: &Sandbox, _| {
-        let is_chunk = |file: &_| format!("{file:?}").contains(array) && format!("{file:?}").contains("/c/");
+        let is_chunk = |file: &PathBuf| [array, "/c/"].iter().all(|part| with_slashes(file.display()).contains(part));
         if let Some(file) = sandbox.files("").into_iter().find(is_chunk)
             && !has_stolen.swap(true, Relaxed)
         {
             fs::remove_file(file).unwrap();
         }
     };
-    let message = meddle(&sandbox, command, moment, steal).expect_err(command);
+    let message = with_slashes(meddle(&sandbox, command, moment, steal).expect_err(command));
     assert!(message.contains(array) && message.contains("run the command again"), "{message}");
     assert!(!sandbox.path("out.zarr").exists());
     sandbox
@@ -85,7 +86,7 @@ fn nor_is_one_behind_a_link_to_a_disk_that_is_gone() {
     for link in ["in.zarr/s0/c/0/0/2", "in.zarr/s0/c/0/0", "in.zarr/s0/c/0", "in.zarr/s0/c"] {
         let sandbox = sparse();
         fs::rename(sandbox.path(link), sandbox.path("unmounted")).unwrap();
-        std::os::unix::fs::symlink(sandbox.path("disk"), sandbox.path(link)).unwrap();
+        sandbox.link("disk", link, sandbox.path("unmounted").is_dir());
         sandbox.fails("label in.zarr out.zarr", 1, &format!("{link} is a link to something missing"));
         fs::rename(sandbox.path("unmounted"), sandbox.path("disk")).unwrap();
         assert_eq!(sandbox.ok("label in.zarr out.zarr")["objects"], 2);

@@ -19,7 +19,7 @@ fn advice(sandbox: &Sandbox, command: &str, before: &str, after: &str) -> String
     let said = stderr + &stdout;
     let (_, rest) = said.split_once(before).unwrap_or_else(|| panic!("{command} does not say '{before}': {said}"));
     let line = rest.lines().next().unwrap();
-    line.split_once(after).filter(|_| !after.is_empty()).map_or(line, |(advice, _)| advice).to_owned()
+    requoted(line.split_once(after).filter(|_| !after.is_empty()).map_or(line, |(advice, _)| advice))
 }
 
 /// The items of a list such as `4, 6 or 8`.
@@ -284,7 +284,7 @@ fn a_plate_can_be_run_as_is_suggested() {
             "A/2, but no metadata or images are to be found there; restore the well, or remove it from ",
             " in"
         ),
-        "\"wells\""
+        requoted("\"wells\"")
     );
     list_wells(json!([{"path": "A/1"}]));
     assert_eq!(sandbox.ok(measure)["objects"], 4);

@@ -1,9 +1,11 @@
 //! Tables, lists of ids and the reduction stay within `--memory`, however many objects and blocks there are.
 
 use crate::support::*;
+use flate2::{Compression, read::GzEncoder};
 use parquet::file::reader::SerializedFileReader;
 use std::fmt::Write;
 use std::fs;
+use std::io::Read;
 
 /// Another id in every voxel, in no order.
 pub fn shuffled(shape: &[usize]) -> Labels {
@@ -29,6 +31,34 @@ fn a_block_with_too_many_objects_is_made_smaller_unless_it_was_asked_for() {
     let sandbox = Sandbox::with(&shuffled(&[512, 512]), &Stored::v3(&[512, 512]).dtype("<u4"));
     sandbox.fails("measure in.zarr out.csv --memory 64M --block-shape 512,512", 1, "pass --memory");
     assert_eq!(sandbox.ok_within("measure in.zarr out.csv", 64)["objects"], 512 * 512);
+}
+
+/// A gzipped NIfTI file of a square of uint32.
+fn gzipped_nifti(square: &Labels) -> Vec<u8> {
+    let side = square.shape()[0] as i16;
+    let mut header = [0; 352];
+    let mut put = |at: usize, bytes: &[u8]| header[at..at + bytes.len()].copy_from_slice(bytes);
+    put(0, &348_i32.to_le_bytes()); // sizeof_hdr
+    put(40, [2, side, side].map(i16::to_le_bytes).as_flattened()); // dim
+    put(70, [768, 32].map(i16::to_le_bytes).as_flattened()); // datatype and bitpix
+    put(76, [1.0; 3].map(f32::to_le_bytes).as_flattened()); // pixdim
+    put(108, &352_f32.to_le_bytes()); // vox_offset
+    put(344, b"n+1");
+    let voxels = square.iter().flat_map(|&id| (id as u32).to_le_bytes());
+    let plain = Vec::from_iter(header.into_iter().chain(voxels));
+    let mut gzipped = Vec::new();
+    GzEncoder::new(plain.as_slice(), Compression::fast()).read_to_end(&mut gzipped).unwrap();
+    gzipped
+}
+
+/// The inflated copy is open in the work folder while that is emptied, and on Windows or a share it has a name.
+#[test]
+fn blocks_of_a_gzipped_input_are_made_smaller_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.nii.gz", gzipped_nifti(&shuffled(&[512, 512])));
+    sandbox.fails("measure in.nii.gz out.csv --memory 64M --block-shape 512,512", 1, "pass --memory");
+    assert_eq!(sandbox.ok_within("measure in.nii.gz out.csv", 64)["objects"], 512 * 512);
+    assert_eq!(sandbox.names(), ["in.nii.gz", "out.csv"]);
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use crate::support::*;
 use serde_json::json;
-use std::os::unix::fs::symlink;
 
 fn ones() -> Labels {
     zeros(&[4, 6, 6]) + 1
@@ -47,6 +46,7 @@ fn an_estimate_removes_nothing() {
     assert_eq!([&report["deleted_by_key"], &report["deleted_records"], &report["deleted_by_sweep"]], [18, 1, 0]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_can_be_cleaned_up() {
     let sandbox = Sandbox::with(&ones(), &Stored::v3(&[2, 2, 2]));
@@ -60,16 +60,16 @@ fn links_are_never_followed() {
     let sandbox = Sandbox::with(&ones(), &Stored::v3(&[2, 2, 2]));
     let input = sandbox.snapshot();
     sandbox.ok("label in.zarr --no-merge --work job --block-shape 2,2,2");
-    symlink(sandbox.path("job"), sandbox.path("link")).unwrap();
+    sandbox.link("job", "link", true);
     for command in ["cleanup link", "cleanup link/", "cleanup link --force"] {
         sandbox.refuses(command, 1, "is a link");
     }
-    std::fs::remove_file(sandbox.path("link")).unwrap();
+    segtools_system::removing::file_or_link(&sandbox.path("link")).unwrap();
     std::fs::remove_dir_all(sandbox.path("job/blocks.zarr/c/1")).unwrap();
     for (target, link) in
         [("in.zarr/c/1", "job/blocks.zarr/c/1"), ("in.zarr", "job/input"), ("in.zarr/zarr.json", "job/stages/file")]
     {
-        symlink(sandbox.path(target), sandbox.path(link)).unwrap();
+        sandbox.link(target, link, sandbox.path(target).is_dir());
     }
     sandbox.ok("cleanup job");
     assert!(input == sandbox.snapshot());

@@ -75,7 +75,8 @@ fn bad_inputs_name_their_cause() {
 fn progress_and_warnings_go_to_stderr() {
     let sandbox = sandbox();
     // Workers that wait keep the stages from being over in an instant.
-    let loud = sandbox.run("label in.zarr a.zarr --threshold 0.5 --workers 1 --submit 'sleep 0.2; {}'");
+    let wait = for_shell("sleep 0.2", "ping -n 2 127.0.0.1");
+    let loud = sandbox.run(&format!("label in.zarr a.zarr --threshold 0.5 --workers 1 --submit '{wait} && {{}}'"));
     assert!(loud.stdout.starts_with("1 object in ") && loud.stdout.contains("sizes are in voxels"));
     for activity in ["labelling", "writing"] {
         assert!(loud.stderr.contains(&format!("] {activity}: done in ")), "{}", loud.stderr);

@@ -19,20 +19,43 @@ fn sandbox() -> Sandbox {
 #[test]
 fn an_output_never_touches_an_input() {
     let sandbox = sandbox();
-    std::os::unix::fs::symlink(sandbox.path("data/in.zarr"), sandbox.path("alias.zarr")).unwrap();
-    for output in [
-        "data/in.zarr",
-        "data/in.zarr/s0",
-        "data/in.zarr/s0/c",
-        "data/in.zarr/new",
-        "data",
-        "alias.zarr",
-        "x/../data/in.zarr/",
-    ] {
+    for output in
+        ["data/in.zarr", "data/in.zarr/s0", "data/in.zarr/s0/c", "data/in.zarr/new", "data", "x/../data/in.zarr/"]
+    {
         for input in ["data/in.zarr", "data/in.zarr/s0"] {
             sandbox.refuses(&format!("label {input} {output} --overwrite"), 1, "error");
         }
     }
+}
+
+#[test]
+fn nor_does_it_through_a_link() {
+    let sandbox = sandbox();
+    sandbox.link("data/in.zarr", "alias.zarr", true);
+    for input in ["data/in.zarr", "data/in.zarr/s0"] {
+        sandbox.refuses(&format!("label {input} alias.zarr --overwrite"), 1, "error");
+    }
+}
+
+/// The Python suite has a disk that ignores case on Linux too.
+#[test]
+fn nor_under_a_name_in_another_case() {
+    let sandbox = sandbox();
+    sandbox.ok("label data/in.zarr image.zarr");
+    let commands = [
+        ("label data/in.zarr data/IN.zarr --overwrite", "is or contains the input"),
+        ("label data/in.zarr DATA/in.zarr/new", "lies inside the input"),
+        ("label data/in.zarr a.zarr --work A.zarr", "holds the output"),
+        ("label data/in.zarr b.zarr --table B.zarr/t.csv", "overlap"),
+    ];
+    let ignores_case = sandbox.path("DATA").exists();
+    for (command, refusal) in commands {
+        if ignores_case { sandbox.refuses(command, 1, refusal) } else { drop(sandbox.ok(command)) }
+    }
+    if ignores_case {
+        sandbox.refuses("label image.zarr data/in.zarr/S0 --overwrite", 1, "is level 0 of the image");
+    }
+    assert_eq!(sandbox.load("data/in.zarr/s0"), array(&[2, 3], &[1, 0, 2, 0, 0, 2]));
 }
 
 #[test]
@@ -108,7 +131,7 @@ fn work_for_an_output_in_a_group_lies_beside_the_group() {
     let sandbox = sandbox();
     let report = sandbox.ok("label data/in.zarr data/in.zarr/labels/cells --keep-work");
     let work = std::path::Path::new(report["work"].as_str().unwrap());
-    assert!(work.is_dir() && work.parent() == sandbox.path("data").canonicalize().ok().as_deref());
+    assert!(work.is_dir() && work.parent() == Some(&sandbox.path("data")));
     sandbox.refuses("label data/in.zarr data/in.zarr/labels/cells --keep-work", 1, "--overwrite");
 }
 

@@ -50,6 +50,33 @@ fn no_module_imports_from_one_above_it() {
 }
 
 #[test]
+fn only_the_system_crate_knows_which_system_it_is() {
+    let root = Path::new(SOURCE).parent().unwrap();
+    let files = ["src", "crates"].into_iter().flat_map(|folder| walkdir::WalkDir::new(root.join(folder)));
+    for path in files.map(|entry| entry.unwrap().into_path()).filter(|path| path.extension() == Some("rs".as_ref())) {
+        if path.starts_with(root.join("crates/system")) || path.to_string_lossy().ends_with("tests.rs") {
+            continue;
+        }
+        let text = fs::read_to_string(&path).unwrap();
+        let code = text.split("mod tests {").next().unwrap();
+        for sign in [
+            "std::os::",
+            "cfg(unix",
+            "cfg!(unix",
+            "cfg(windows",
+            "cfg!(windows",
+            "target_os",
+            "/proc/",
+            "fs::rename",
+            "sync_all",
+            "sync_data",
+        ] {
+            assert!(!code.contains(sign), "{path:?} has {sign}");
+        }
+    }
+}
+
+#[test]
 fn every_way_of_naming_a_higher_module_is_noticed() {
     let count = |text: &str| forbidden_paths(text, 2, &["sources".to_owned()]).len();
     assert_eq!(count("use crate::sources::halo; // not crate::job\nuse super::runs;"), 0);

@@ -1,4 +1,5 @@
 //! Drives the real command and the public library, against plain in-memory oracles.
+#![allow(clippy::disallowed_methods)] // Oracles use the system's mathematics, which the product does not.
 
 mod absence;
 mod advice;
@@ -29,6 +30,7 @@ mod objects;
 mod offered;
 mod one_writer;
 mod oracle;
+mod paths;
 mod plates;
 mod postprocess;
 mod preview;
@@ -38,6 +40,7 @@ mod references;
 mod relating;
 mod release;
 mod resume;
+mod same_bits;
 mod server;
 mod smooth;
 mod split;

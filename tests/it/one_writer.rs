@@ -56,9 +56,9 @@ fn overwrite_gives_up_only_what_was_there_at_the_start() {
         };
         sandbox.ok(&format!("{command} one.zarr {output}"));
         let before = objects();
-        let rival = format!("\"{}\" {command} two.zarr {output} --overwrite", env!("CARGO_BIN_EXE_segtools"));
+        let rival = format!("\"{PROGRAM}\" {command} two.zarr {output} --overwrite");
         let slow = format!("{command} one.zarr {output} --overwrite --work slow");
-        sandbox.fails(&format!("{slow} --workers 1 --submit '{rival}; {{}}'"), 1, "run again with --overwrite");
+        sandbox.fails(&format!("{slow} --workers 1 --submit '{rival} && {{}}'"), 1, "run again with --overwrite");
         assert_eq!(objects(), 2);
         sandbox.ok(&slow);
         assert_eq!(objects(), before);

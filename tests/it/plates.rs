@@ -78,6 +78,7 @@ fn a_plate_s_table_names_the_objects_of_each_field() {
     }
     sandbox.write("typo.csv", "well,field,label\nA/1,0,1\nA1,1,1\n");
     let filter = "filter plate --labels-name cells --out-name kept --keep-ids";
+    #[cfg(unix)]
     sandbox.refuses(&format!("{filter} /dev/stdin"), 2, "save the ids to a file");
     sandbox.fails(&format!("{filter} typo.csv"), 0, "line 3: the plate has no such well or field");
     sandbox.refuses("filter plate out.zarr --labels-name cells", 2, "--out-name");

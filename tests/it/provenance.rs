@@ -14,7 +14,7 @@ fn boxes() -> Sandbox {
 /// The commands that `info` shows.
 fn script_of(sandbox: &Sandbox, name: &str) -> Vec<String> {
     let shown = sandbox.run(&format!("info {name}")).stdout;
-    shown.lines().filter_map(|line| line.strip_prefix("  segtools ")).map(str::to_owned).collect()
+    shown.lines().filter_map(|line| line.strip_prefix("  segtools ")).map(requoted).collect()
 }
 
 fn remove_all_but_the_input(sandbox: &Sandbox) {

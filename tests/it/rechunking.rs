@@ -67,6 +67,11 @@ fn any_box_is_read_from_any_tiles() {
             let [z, y, x] = [0, 1, 2].map(|axis| region.start[axis] as usize..region.end[axis] as usize);
             assert!(values(&volume, &region, &mut buffers).iter().eq(voxels.slice(s![t, c, z, y, x])), "{region:?}");
         }
+        // On Windows a temporary file has a name until it is closed.
+        if cfg!(windows) {
+            drop(buffers);
+            drop(volume);
+        }
         assert_eq!(sandbox.names(), ["in.zarr"]);
         rechunked += usize::from(has_rechunked.load(Relaxed));
     }
@@ -99,7 +104,7 @@ fn few_pieces_of_an_output_cut_a_block() {
         let report = sandbox.ok_within(&format!("label in.zarr out.zarr --chunks {output} --work job --keep-work"), 96);
         assert_eq!(report["objects"], 121);
         let plans = sandbox.files("job/stages");
-        let is_plan = |file: &&PathBuf| file.ends_with("plan.json") && file.to_str().unwrap().contains("/write-");
+        let is_plan = |file: &&PathBuf| file.ends_with("plan.json") && with_slashes(file.display()).contains("/write-");
         let plan = sandbox.json(plans.iter().find(is_plan).unwrap().to_str().unwrap());
         let block = &sandbox.json("job/segtools-work.json")["job"]["block_shape"];
         let along = |axis: usize| {

@@ -26,12 +26,12 @@ fn a_path_that_could_mean_two_files_gets_a_warning_that_names_both() {
     assert_eq!(read(&sandbox, "data/refs.json"), (vec![1; 3], String::new()));
 
     sandbox.write("data/raw.bin", [2, 2, 2]);
-    let [beside, here] = ["data/raw.bin", "raw.bin"].map(|name| sandbox.path(name).canonicalize().unwrap());
+    let [beside, here] = ["data/raw.bin", "raw.bin"].map(|name| with_slashes(sandbox.path(name).display()));
     let (voxels, warning) = read(&sandbox, "data/refs.json");
     assert_eq!(voxels, [2; 3]);
-    assert!(warning.contains(&format!("as {}; fsspec would read {}", beside.display(), here.display())), "{warning}");
+    assert!(warning.contains(&format!("as {beside}; fsspec would read {here}")), "{warning}");
 
-    save_references(&sandbox, "data/absolute.json", here.to_str().unwrap());
+    save_references(&sandbox, "data/absolute.json", &here);
     assert_eq!(read(&sandbox, "data/absolute.json"), (vec![1; 3], String::new()));
     save_references(&sandbox, "here.json", "raw.bin");
     assert_eq!(read(&sandbox, "here.json"), (vec![1; 3], String::new()));

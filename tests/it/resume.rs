@@ -58,6 +58,7 @@ fn other_options_are_refused_by_name_unless_restarting() {
     assert_eq!(sandbox.load("out.zarr/0"), flood_fill(&sandbox.load("in.zarr"), "zyx", 1));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_failed_write_marks_nothing_done_and_leaves_no_output() {
     let voxels = random_volume(&mut fastrand::Rng::with_seed(6), &[400, 400], 0.4, 1);
@@ -184,7 +185,7 @@ fn damage_a_file(sandbox: &Sandbox, seed: u64) -> PathBuf {
     let files = sandbox
         .files("job")
         .into_iter()
-        .filter(|file| seed.is_multiple_of(8) || !file.to_str().unwrap().contains("/c/"));
+        .filter(|file| seed.is_multiple_of(8) || !with_slashes(file.display()).contains("/c/"));
     let file = random.choice(Vec::from_iter(files)).unwrap();
     let mut bytes = fs::read(&file).unwrap();
     let at = random.usize(0..bytes.len());

@@ -134,6 +134,8 @@ impl Stored {
     }
 }
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_segtools");
+
 pub struct Sandbox(tempfile::TempDir);
 
 pub struct Outcome {
@@ -144,10 +146,21 @@ pub struct Outcome {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        // The command resolves links, and on macOS the temporary folder lies behind one.
+        Self(tempfile::tempdir_in(segtools_system::paths::absolute(&std::env::temp_dir()).unwrap()).unwrap())
+    }
+
+    /// Makes a symbolic link to a file or a folder.
+    pub fn link(&self, target: &str, link: &str, is_to_folder: bool) {
+        #[cfg(unix)]
+        let [to_file, to_folder] = [std::os::unix::fs::symlink; 2];
+        #[cfg(windows)]
+        let [to_file, to_folder] = [std::os::windows::fs::symlink_file, std::os::windows::fs::symlink_dir];
+        (if is_to_folder { to_folder } else { to_file })(self.path(target), self.path(link)).unwrap();
     }
 
     /// A sandbox at a fixed place, which must be free.
+    #[cfg(target_os = "linux")]
     pub fn at(parent: &Path, name: &str) -> Self {
         Self(tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(parent).unwrap())
     }
@@ -160,7 +173,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path().join(name.replace('/', std::path::MAIN_SEPARATOR_STR))
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -247,7 +260,14 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_segtools"));
+        let mut command = match std::env::var_os("SEGTOOLS_EMULATOR") {
+            Some(emulator) => {
+                let mut command = Command::new(emulator);
+                command.arg(PROGRAM);
+                command
+            }
+            None => Command::new(PROGRAM),
+        };
         // Words are split at spaces, except between single quotes.
         let words = arguments.split('\'').enumerate();
         command.args(
@@ -261,13 +281,14 @@ impl Sandbox {
         let output = self.command(arguments).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked"), "{arguments}: {stderr}");
+        let stderr = with_slashes(stderr);
         Outcome { status: output.status.code().unwrap(), stdout, stderr }
     }
 
     /// With the signal ignored, passing a limit on the size of files fails as a full disk does.
+    #[cfg(unix)]
     pub fn run_on_full_disk(&self, arguments: &str, sectors: u32) -> std::process::Output {
-        let script =
-            format!("trap '' XFSZ; ulimit -f {sectors}; exec '{}' {arguments}", env!("CARGO_BIN_EXE_segtools"));
+        let script = format!("trap '' XFSZ; ulimit -f {sectors}; exec '{PROGRAM}' {arguments}");
         Command::new("sh").args(["-c", &script]).current_dir(self.0.path()).output().unwrap()
     }
 
@@ -361,9 +382,25 @@ impl Sandbox {
     }
 }
 
+/// A message with its paths as the tests spell them.
+pub fn with_slashes(message: impl std::fmt::Display) -> String {
+    message.to_string().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Words that the command has quoted for this system's shell, as [`Sandbox::command`] takes them.
+pub fn requoted(words: &str) -> String {
+    if cfg!(windows) { words.replace('"', "'") } else { words.to_owned() }
+}
+
+/// The command for this system's shell.
+pub fn for_shell<'a>(sh: &'a str, cmd: &'a str) -> &'a str {
+    if cfg!(windows) { cmd } else { sh }
+}
+
 /// An amount of memory in the status of a live process.
 fn status_kibibytes(process: u32, name: &str) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    // Under Wine this would be some other process.
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok().filter(|_| cfg!(target_os = "linux"))?;
     status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 

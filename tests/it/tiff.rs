@@ -65,13 +65,17 @@ fn awkward_number(random: &mut Rng) -> u64 {
     }
 }
 
-/// Reads every voxel of an input, with 2 GiB of addresses and 20 seconds of CPU. Returns whether that succeeded.
+/// Reads every voxel of an input, on Linux with 2 GiB of addresses and 20 seconds of CPU. Returns whether that
+/// succeeded.
 #[track_caller]
 fn is_read(sandbox: &Sandbox, input: &str, seed: u64) -> bool {
-    let script = r#"ulimit -v 2097152; ulimit -t 20; exec "$0" info $1 --stats --threads 1 --memory 200M --quiet"#;
-    let mut command = Command::new("sh");
-    command.args(["-c", script, env!("CARGO_BIN_EXE_segtools"), input]).env("RAYON_NUM_THREADS", "2");
-    let output = command.current_dir(sandbox.path("")).output().unwrap();
+    let arguments = format!("info {input} --stats --threads 1 --memory 200M --quiet");
+    let mut command = sandbox.command(&arguments);
+    if cfg!(target_os = "linux") {
+        command = Command::new("sh");
+        command.args(["-c", r#"ulimit -v 2097152; ulimit -t 20; exec "$0" $1"#, PROGRAM, &arguments]);
+    }
+    let output = command.env("RAYON_NUM_THREADS", "2").current_dir(sandbox.path("")).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     let is_error = matches!(output.status.code(), Some(1 | 2)) && stderr.contains("error: ");
     assert!((output.status.success() || is_error) && !stderr.contains("panicked"), "seed {seed}: {output:?}");

@@ -1,6 +1,7 @@
 //! Stages in other processes, through `--submit`. The Python suite tries a real Slurm.
 
 use crate::resume::sample;
+use crate::support::for_shell;
 use std::fs;
 
 const WORKERS: &str = "--submit {} --workers 3";
@@ -8,7 +9,8 @@ const WORKERS: &str = "--submit {} --workers 3";
 #[test]
 fn workers_give_the_local_results_whatever_the_path() {
     let (sandbox, expected) = sample();
-    let work = "--work 'a \"b\" $HOME `c` ;d%a é' --block-shape 4,4,4";
+    let name = for_shell("a \"b\" $HOME `c` ;d%a é", "a %PATH% & ^b! (c) é");
+    let work = format!("--work '{name}' --block-shape 4,4,4");
     sandbox.ok(&format!("label in.zarr out.zarr --mask in.zarr --table a.csv --merge-memory 100M {work} {WORKERS}"));
     assert_eq!(sandbox.load("out.zarr/0"), expected);
     sandbox.ok("measure out.zarr b.csv");
@@ -23,9 +25,19 @@ fn workers_give_the_local_results_whatever_the_path() {
 #[test]
 fn a_path_stays_text_through_a_second_shell() {
     let (sandbox, expected) = sample();
-    for template in ["eval {}", "sh -c \"{}\"", "sh -c '{}'"] {
+    let templates: &[&str] = match cfg!(windows) {
+        true => &["call {}", "cmd /s /c \"{}\""],
+        false => &["eval {}", "sh -c \"{}\"", "sh -c '{}'"],
+    };
+    for template in templates {
         let mut command = sandbox.command("label in.zarr out.zarr --overwrite --quiet --workers 1");
-        assert!(command.args(["--work", "a $(touch ran) 'b", "--submit", template]).status().unwrap().success());
+        assert!(
+            command
+                .args(["--work", for_shell("a $(touch ran) 'b", "a & mkdir ran & b"), "--submit", template])
+                .status()
+                .unwrap()
+                .success()
+        );
         assert_eq!(sandbox.load("out.zarr/0"), expected);
         assert_eq!(sandbox.names(), ["in.zarr", "out.zarr"]);
     }
@@ -34,8 +46,8 @@ fn a_path_stays_text_through_a_second_shell() {
 #[test]
 fn lost_workers_are_replaced_and_twins_do_no_harm() {
     let (sandbox, expected) = sample();
-    let outcome = sandbox
-        .run("label in.zarr out.zarr --block-shape 4,4,4 --workers 3 --submit 'mkdir lost || { {} & {}; wait; }'");
+    let twins = for_shell("mkdir lost || { {} & {}; wait; }", "if exist lost ({} | {}) else (mkdir lost)");
+    let outcome = sandbox.run(&format!("label in.zarr out.zarr --block-shape 4,4,4 --workers 3 --submit '{twins}'"));
     assert!(outcome.status == 0 && outcome.stderr.contains("warning: block "), "{}", outcome.stderr);
     assert_eq!(sandbox.load("out.zarr/0"), expected);
 }

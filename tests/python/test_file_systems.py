@@ -7,25 +7,25 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import zarr
-from conftest import attempt, preloaded, segtools
+from conftest import BINARY, ROOT, attempt, preloaded, segtools
 
 pytestmark = pytest.mark.filterwarnings("ignore:Object at")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def bindfs():
-    if not shutil.which("bindfs"):
-        subprocess.run("apt-get update -qq && apt-get install -y -qq bindfs fuse3", shell=True, check=True)
+def mounting_tools():
+    subprocess.run([ROOT / ".ci/install-packages", "bindfs", "fuse3", "ntfs-3g"], check=True)
 
 
 @contextmanager
-def mounted(folder, place, *options):
-    """Shows a folder through FUSE."""
+def mounted(source, place, *options, program="bindfs"):
+    """Shows a folder or a disk's image through FUSE."""
     Path(place).mkdir(exist_ok=True)
-    subprocess.run(["bindfs", *options, folder, place], check=True)
+    subprocess.run([program, *options, source, place], check=True)
     try:
         yield
     finally:
@@ -41,7 +41,7 @@ def save_image(path, voxels):
 
 
 def save_inputs(folder, voxels, fields=2):
-    """`in.zarr`, a plate of such fields, `large.zarr` that is twice as wide, and a list of ids."""
+    """`in.zarr`, also as NIfTI, a plate of such fields, `large.zarr` that is twice as wide, and lists of ids."""
     save_image(f"{folder}/in.zarr", voxels)
     zarr.create_group(f"{folder}/plate", attributes={"ome": {"plate": {"wells": [{"path": "A/1"}]}}})
     images = [{"path": str(field)} for field in range(fields)]
@@ -50,6 +50,8 @@ def save_inputs(folder, voxels, fields=2):
         save_image(f"{folder}/plate/A/1/{field}", voxels)
     save_image(f"{folder}/large.zarr", np.tile(voxels, (1, 1, 2)))
     Path(folder, "ids.txt").write_text("7\n")
+    Path(folder, "pairs.txt").write_text("1,7\n")
+    nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(f"{folder}/in.nii.gz")
 
 
 def contents(folder):
@@ -173,6 +175,10 @@ COMMANDS = [
     "apply-field in.zarr in.zarr i.zarr --op add",
     "convert in.zarr j.zarr --num-levels 3",
     "pyramid in.zarr --num-levels 3",
+    # These have temporary files open from their start to their end.
+    "label in.nii.gz m.zarr",
+    "relabel in.zarr n.zarr --merge pairs.txt --keep-work",
+    "relabel in.zarr n.zarr --merge pairs.txt --overwrite --restart",
     "label plate --labels-name cells --table k.csv",
     "measure plate l.parquet --labels-name cells",
     "filter plate --labels-name cells --out-name kept --keep-ids l.parquet",
@@ -190,6 +196,72 @@ def test_every_command_cleans_up_where_an_open_file_cannot_be_deleted(workers):
             done = attempt(*command.split(), *workers.split(), cwd="shared")
             assert done.returncode == 0 and " is left" not in done.stderr, (command, done.stderr)
     assert contents("server").keys() == expected.keys()
+
+
+# Gives each new file and folder a companion `._NAME`, as macOS may on exFAT disks and shares.
+WITH_COMPANIONS = """
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+static int accompany(const char *path, int result) {
+    if (result < 0) return result;
+    const char *name = basename(path);
+    char companion[4096];
+    snprintf(companion, sizeof companion, "%.*s._%s", (int)(name - path), path, name);
+    close(creat(companion, 0644));
+    return result;
+}
+int mkdir(const char *path, mode_t mode) { return accompany(path, REAL(mkdir)(path, mode)); }
+int rename(const char *from, const char *to) { return accompany(to, REAL(rename)(from, to)); }
+int open64(const char *path, int flags, ...) {
+    int file = REAL(open64)(path, flags, 0666);
+    return flags & O_CREAT ? accompany(path, file) : file;
+}
+"""
+
+
+def test_every_command_passes_over_the_companions_that_macos_gives_files():
+    expected = undisturbed(SPARSE, *COMMANDS)
+    save_inputs("shared", SPARSE)
+    env = preloaded(WITH_COMPANIONS)
+    for command in COMMANDS:
+        segtools(*command.split(), "--submit", "{}", "--workers", 2, cwd="shared", env=env)
+    assert Path("shared/a.zarr/._0").exists()
+    assert {path for path in contents("shared") if not Path(path).name.startswith("._")} == expected.keys()
+
+
+def assert_refused(command, cause):
+    before = contents(".")
+    done = attempt(*command.split())
+    assert done.returncode == 1 and cause in done.stderr, (command, done.stderr)
+    assert contents(".") == before
+
+
+def test_on_a_disk_that_ignores_case_no_spelling_passes_the_guards(monkeypatch):
+    with open("disk.img", "wb") as image:
+        image.truncate(16 << 20)
+    subprocess.run(["/sbin/mkntfs", "--force", "--fast", "--quiet", "disk.img"], check=True, capture_output=True)
+    with mounted("disk.img", "disk", "-o", "ignore_case", program="lowntfs-3g"), monkeypatch.context() as inside:
+        inside.chdir("disk")
+        save_image("in.zarr", SPARSE)
+        segtools("label", "in.zarr", "out.zarr")
+        assert_refused("label in.zarr IN.zarr --overwrite", "is or contains the input")
+        assert_refused("label IN.zarr/0 in.zarr --overwrite", "is or contains the input")
+        assert_refused("label in.zarr new.zarr --work In.Zarr/job", "lies in the input")
+        assert_refused("label in.zarr new.zarr --work NEW.zarr", "holds the output")
+        assert_refused("label in.zarr new.zarr --table NEW.zarr/table.csv", "overlap")
+        segtools("label", "IN.zarr", "OUT.zarr", "--overwrite")
+
+
+def test_nor_does_a_second_mount_of_the_input():
+    save_image("data/in.zarr", SPARSE)
+    Path("again").mkdir()
+    before = contents(".")
+    script = 'mount --bind data again && exec "$0" label data/in.zarr again/in.zarr --overwrite'
+    done = subprocess.run(["unshare", "--mount", "sh", "-c", script, BINARY], capture_output=True, text=True)
+    assert done.returncode == 1 and "is or contains the input" in done.stderr, done.stderr
+    assert contents(".") == before
 
 
 # Kills the process just before its Nth call that changes a folder.

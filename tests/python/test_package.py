@@ -33,6 +33,7 @@ def installed(slurm):
 @pytest.mark.parametrize(
     "name",
     [
+        "installed_anywhere.py",
         "installed_package.py",
         "installed_objects.py",
         "installed_idioms.py",

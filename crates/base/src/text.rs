@@ -26,13 +26,6 @@ pub fn join(values: impl IntoIterator<Item = impl Display>, separator: &str) -> 
     values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-/// One word of a POSIX shell that stands for exactly this text.
-pub fn shell_quote(text: &str) -> String {
-    let is_plain =
-        !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./,:+@".contains(letter));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
 /// A size that `--memory` accepts, rounded up: `256M`, `12G`.
 pub fn size(bytes: u64) -> String {
     match bytes {

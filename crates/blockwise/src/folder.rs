@@ -3,6 +3,7 @@
 use crate::lease::{self, Lease};
 use segtools_base::{IoContext, Result, ensure, error};
 use segtools_system::files::{self, PARTIAL_SUFFIX, if_present, names_in};
+use segtools_system::renaming::rename;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -175,7 +176,7 @@ impl WorkFolder {
     /// therefore always be told from one that never was.
     pub fn remove_emptied(path: &Path) -> Result<()> {
         let parked = parked_marker(path);
-        let is_parked = fs::rename(path.join(Marker::FILE), &parked).is_ok();
+        let is_parked = rename(&path.join(Marker::FILE), &parked).is_ok();
         let removed = crate::cleanup::delete_root(path, &[Marker::FILE]);
         if is_parked && removed.is_ok() {
             fs::remove_file(&parked).cannot("delete", &parked)?;
@@ -191,7 +192,7 @@ impl WorkFolder {
         }
         Self::check_usable(path)?;
         fs::create_dir_all(path).cannot("create the work folder", path)?;
-        fs::rename(&parked, path.join(Marker::FILE)).cannot("write in", path)
+        rename(&parked, &path.join(Marker::FILE)).cannot("write in", path)
     }
 
     /// Describes the live run that holds a folder, if any.

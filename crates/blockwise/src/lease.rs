@@ -6,6 +6,7 @@
 use segtools_base::encoding::checksum;
 use segtools_base::{Error, IoContext, Result, ensure, error};
 use segtools_system::files::{if_present, names_in, random_name};
+use segtools_system::process::{host, scope_of_ids, start_time};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -155,28 +156,9 @@ fn describe_if_live(folder: &Path, name: &str, now: SystemTime) -> Option<String
     Some(format!("process {pid} on {host}; if that is dead, its hold ends in {} s", left.as_secs() + 1))
 }
 
-fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 /// Is the same for processes that can see each other's ids.
 fn machine() -> String {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    format!("{:016x}", checksum(format!("{} {boot} {}", host(), namespace.display()).as_bytes()))
-}
-
-/// When a live process began, which tells it from a later one with the same id. 0 where that cannot be known.
-fn start_time(pid: u32) -> Option<u64> {
-    let Ok(stat) = fs::read_to_string(format!("/proc/{pid}/stat")) else {
-        let pid = rustix::process::Pid::from_raw(i32::try_from(pid).ok()?)?;
-        return (rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)).then_some(0);
-    };
-    // The program's name may hold spaces. The state is the first field after it, and the start the twentieth.
-    let (_, after_name) = stat.rsplit_once(')')?;
-    let fields: Vec<&str> = after_name.split_whitespace().collect();
-    let has_ended = matches!(*fields.first()?, "Z" | "X");
-    if has_ended { None } else { fields.get(19)?.parse().ok() }
+    format!("{:016x}", checksum(scope_of_ids().as_bytes()))
 }
 
 #[cfg(test)]
@@ -196,6 +178,7 @@ mod tests {
         let elsewhere = File::create(folder.path().join(format!("{PREFIX}0_1_1_0_node7"))).unwrap();
         assert!(Lease::take(folder.path()).unwrap_err().to_string().contains("node7"));
         elsewhere.set_modified(SystemTime::now() - 2 * LAPSE).unwrap();
+        drop(elsewhere);
         let _taken = Lease::take(folder.path()).unwrap();
         assert_eq!(names_in(folder.path()).unwrap().len(), 1);
     }

@@ -21,6 +21,6 @@ pub use lease::Lease;
 pub use observer::{Monitor, Observer, Progress};
 pub use patience::Patience;
 pub use random_access::RandomAccess;
-pub use records::{Record, Records, allow_many_open_files};
+pub use records::{Record, Records};
 pub use resources::Resources;
 pub use stage::{Needs, Outcome, Stage, Worker};

@@ -2,9 +2,9 @@
 
 use segtools_base::encoding::damaged;
 use segtools_base::{IoContext, Result};
+use segtools_system::{positioned, syncing};
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
@@ -33,7 +33,7 @@ impl RandomAccess {
     /// Waits until a file's bytes are on the disk, where other machines see them.
     pub fn sync(&self) -> Result<()> {
         match self {
-            Self::File(file, path) => file.sync_data().cannot("write", path),
+            Self::File(file, path) => syncing::open_file(file).cannot("write", path),
             Self::Memory(_) => Ok(()),
         }
     }
@@ -62,7 +62,7 @@ impl RandomAccess {
     /// Fills `into` from `offset` on.
     pub fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {
         match self {
-            Self::File(file, path) => match file.read_exact_at(into, offset) {
+            Self::File(file, path) => match positioned::read(file, offset, into) {
                 Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Err(damaged().about(path.display())),
                 other => other.cannot("read", path),
             },
@@ -77,7 +77,7 @@ impl RandomAccess {
     /// Writes `bytes` from `offset` on.
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         match self {
-            Self::File(file, path) => file.write_all_at(bytes, offset).cannot("write", path),
+            Self::File(file, path) => positioned::write(file, offset, bytes).cannot("write", path),
             Self::Memory(all) => {
                 let mut all = all.write().unwrap_or_else(PoisonError::into_inner);
                 let len = all.len().max(offset as usize + bytes.len());

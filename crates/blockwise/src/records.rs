@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use segtools_base::encoding::{Checksum, checksum, damaged, mix};
 use segtools_base::{IoContext, Result, error};
 use segtools_system::files;
+use segtools_system::process::allow_many_open_files;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -153,6 +154,7 @@ impl Records {
     pub(crate) fn scan(&mut self, folder: &Path, first_generation: u64) -> Result<()> {
         let names = files::names_in(folder)?;
         if names.len() > 200 {
+            // A stage has a record file for each worker, and a thousand would exceed the usual limit.
             allow_many_open_files();
         }
         let is_wanted = |name: &&String| generation_of(name).is_some_and(|generation| generation >= first_generation);
@@ -227,14 +229,6 @@ fn generation_of(name: &str) -> Option<u64> {
     name.strip_suffix(EXTENSION)?.split('-').next()?.parse().ok()
 }
 
-/// A stage has a record file for each worker, and a thousand workers would exceed the usual soft limit.
-pub fn allow_many_open_files() {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    let _ = setrlimit(Resource::Nofile, limit);
-}
-
 /// The record at `at` in a file of `size` bytes, unless it is torn or damaged.
 fn read_entry(contents: &RandomAccess, at: u64, size: u64, file: u32, buffer: &mut Vec<u8>) -> Result<Option<Entry>> {
     let offset = at + HEADER_LEN;
@@ -283,11 +277,7 @@ impl RecordWriter {
 
     /// Sends the records to the file server, where the driver looks for them.
     pub fn sync(&self) -> Result<()> {
-        if let Some(Ok(RandomAccess::File(file, path))) = self.contents.get() {
-            file.sync_data().cannot("write", path)
-        } else {
-            Ok(())
-        }
+        if let Some(Ok(contents)) = self.contents.get() { contents.sync() } else { Ok(()) }
     }
 
     pub fn append(&self, task: u64, record: &[u8]) -> Result<()> {

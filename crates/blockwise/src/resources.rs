@@ -2,10 +2,8 @@
 
 use crate::Needs;
 use segtools_base::{Error, Result, error, text};
-use segtools_system::heap;
+use segtools_system::{heap, memory, process};
 use serde::{Deserialize, Serialize};
-use std::fs;
-use std::path::Path;
 
 /// The program and its small allocations may take this much more than planned. A lone task leaves that unused,
 /// but several seldom do.
@@ -46,7 +44,7 @@ impl Resources {
     /// The given limits, and for the others all the CPUs and half the memory that this process is allowed.
     pub fn or_detected(threads: Option<usize>, memory: Option<u64>) -> Self {
         let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        Self { threads, memory: memory.unwrap_or_else(|| allowed_memory().unwrap_or(8 << 30) / 2), taken: 0 }
+        Self { threads, memory: memory.unwrap_or_else(|| memory::allowed().unwrap_or(8 << 30) / 2), taken: 0 }
     }
 
     /// The resources of a part of this process, whose planned buffers may take `bytes`.
@@ -174,32 +172,11 @@ impl Resources {
 
     /// A pool of this many threads.
     pub fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+        // Each may hold a few files or connections, and macOS starts a program with a limit of 256.
+        if threads >= 16 {
+            process::allow_many_open_files();
+        }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         pool.map_err(|cause| error!(Io, "cannot start {threads} threads: {cause}; pass a lower --threads"))
     }
-}
-
-/// The least of the machine's memory and the limits of this process's control groups.
-fn allowed_memory() -> Option<u64> {
-    let Ok(machine) = fs::read_to_string("/proc/meminfo") else {
-        let output = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output().ok()?;
-        return String::from_utf8(output.stdout).ok()?.trim().parse().ok();
-    };
-    let kibibytes: u64 =
-        machine.lines().find_map(|line| line.strip_prefix("MemTotal:"))?.split_whitespace().next()?.parse().ok()?;
-    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let limits = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
-        [_, controllers, group] if controllers.split(',').any(|name| name == "memory") => {
-            Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"))
-        }
-        _ => None,
-    });
-    let limits = limits.flat_map(|(mount, group, file)| {
-        let groups = Path::new(group).ancestors();
-        groups.filter_map(move |group| {
-            fs::read_to_string(format!("{mount}{}/{file}", group.display())).ok()?.trim().parse().ok()
-        })
-    });
-    limits.chain([kibibytes * 1024]).min()
 }

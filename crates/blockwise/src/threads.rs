@@ -2,11 +2,9 @@
 
 use crate::records::RecordWriter;
 use crate::{Outcome, Progress, Resources, Stage};
-use rayon::prelude::*;
 use segtools_base::{Error, ErrorKind, Result};
-use segtools_system::{files, writeback};
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use segtools_system::syncing;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
@@ -181,7 +179,7 @@ impl Runner<'_> {
             let mut batch = Vec::new();
             for task in [first].into_iter().chain(later).take(if are_small { MOST_WAITING } else { MOST_LARGE_AT_ONCE })
             {
-                task.outcome.unsynced.iter().filter(|_| !are_small).for_each(|path| writeback::start(path));
+                task.outcome.unsynced.iter().filter(|_| !are_small).for_each(|path| syncing::start(path));
                 batch.push(task);
             }
             if Instant::now() >= deadline || batch.len() == MOST_LARGE_AT_ONCE {
@@ -193,26 +191,11 @@ impl Runner<'_> {
                 Some(pool) => pool,
                 none => none.insert(Resources::pool(SYNC_THREADS)?),
             };
-            pool.install(|| sync(&paths, are_small))?;
+            pool.install(|| syncing::all(&paths, are_small))?;
             for Unsynced { task, outcome } in &batch {
                 self.writer.append(*task, &outcome.record)?;
             }
         }
         Ok(())
     }
-}
-
-/// Waits until files, and their entries in their folders, are on the disk.
-pub(crate) fn sync(paths: &[&PathBuf], are_small: bool) -> Result<()> {
-    // One call for the whole file system is far cheaper than one for each of many small files. For large ones it is
-    // not, since it also writes out the temporary chunks, which then cost more to delete.
-    #[cfg(target_os = "linux")]
-    if paths.len() >= if are_small { 32 } else { 256 } {
-        use segtools_base::IoContext;
-        let file = std::fs::File::open(paths[0]).cannot("write", paths[0])?;
-        return rustix::fs::syncfs(file).map_err(std::io::Error::from).cannot("write", paths[0]);
-    }
-    let folders: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
-    let all: Vec<&Path> = paths.iter().map(|path| path.as_path()).chain(folders).collect();
-    all.into_par_iter().try_for_each(files::sync)
 }

@@ -137,6 +137,16 @@ impl DataType {
     }
 }
 
+/// A result of arithmetic as it is stored. Which of the many NaNs that gives depends on the processor, so all become
+/// the same one.
+#[inline(always)]
+pub fn with_one_nan<T: Scalar>(value: T) -> T {
+    let is_nan = value.partial_cmp(&value).is_none();
+    // The compiler may take one NaN for another, but leaves their bits alone.
+    let bits = if is_nan { T::from_f64(f64::NAN).to_bits() } else { value.to_bits() };
+    T::at(&bits.to_le_bytes(), 0)
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(TYPES[*self as usize].name)

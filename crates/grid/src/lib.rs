@@ -15,7 +15,7 @@ pub mod units;
 mod voxels;
 
 pub use connectivity::Connectivity;
-pub use dtype::{DataType, Scalar};
+pub use dtype::{DataType, Scalar, with_one_nan};
 #[doc(hidden)]
 pub use half::f16;
 pub use packed::PackedRuns;

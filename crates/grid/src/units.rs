@@ -47,10 +47,11 @@ pub fn convert(value: f64, from: &str, to: &str, power: i32) -> Option<f64> {
     }
     let from = find(from)?;
     let to = find(to)?;
-    let value = value * (from.factor / to.factor).powi(power);
+    let value = value * libm::pow(from.factor / to.factor, power.into());
     // Positive powers of ten are exact, so dividing rounds once where multiplying by 1e-3 would round twice.
     let exponent = (from.exponent - to.exponent) * power;
-    Some(if exponent < 0 { value / 10_f64.powi(-exponent) } else { value * 10_f64.powi(exponent) })
+    let scale = libm::pow(10.0, exponent.abs().into());
+    Some(if exponent < 0 { value / scale } else { value * scale })
 }
 
 #[cfg(test)]

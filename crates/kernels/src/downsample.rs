@@ -1,6 +1,6 @@
 //! Coarser versions of dense voxels.
 
-use segtools_grid::{Scalar, Voxels, with_scalar};
+use segtools_grid::{Scalar, Voxels, with_one_nan, with_scalar};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -122,7 +122,7 @@ fn mean<T: Scalar>(values: impl Iterator<Item = T>, count: usize) -> T {
         }};
     }
     match T::SIZE {
-        _ if T::FLOAT => T::from_f64(values.map(T::to_f64).sum::<f64>() / count as f64),
+        _ if T::FLOAT => with_one_nan(T::from_f64(values.map(T::to_f64).sum::<f64>() / count as f64)),
         ..=2 if count <= 8 => rounded!(i32),
         ..=4 => rounded!(i64),
         _ => rounded!(i128),

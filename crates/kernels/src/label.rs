@@ -183,18 +183,18 @@ fn join_binary(
     joiner: &mut BinaryJoiner,
     instructions: Instructions,
 ) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.join_binary(runs, connectivity, parents, joiner);
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(vectors) = crate::vector::Vectors::detect(instructions) {
+        return vectors.join_binary(runs, connectivity, parents, joiner);
     }
     let _ = instructions;
     joiner.join_runs(runs, connectivity, parents);
 }
 
 fn link(runs: &Runs, visited: Visited, connectivity: Connectivity, instructions: Instructions) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.link(runs, visited, connectivity);
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(vectors) = crate::vector::Vectors::detect(instructions) {
+        return vectors.link(runs, visited, connectivity);
     }
     let _ = instructions;
     link_with(runs, visited, connectivity, |_, row, _| row.start)

@@ -1,7 +1,5 @@
 //! Image algorithms for one block, in memory, on one thread. Nothing here does I/O.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod binary;
 pub mod cast;
 pub mod components;
@@ -31,6 +29,8 @@ pub mod tally;
 #[cfg(test)]
 mod testing;
 pub mod tiles;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod vector;
 
 /// Which instructions the kernels use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

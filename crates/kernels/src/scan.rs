@@ -24,9 +24,9 @@ pub enum Rule {
 /// Adds the rows of `voxels` to `runs`. Gives up, returning false, once there are more than `max_runs`.
 #[must_use]
 pub fn append_runs(voxels: Voxels, rule: Rule, runs: &mut Runs, max_runs: usize, instructions: Instructions) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.append_runs(voxels, rule, runs, max_runs);
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(vectors) = crate::vector::Vectors::detect(instructions) {
+        return vectors.append_runs(voxels, rule, runs, max_runs);
     }
     let _ = instructions;
     append_runs_with(voxels, rule, runs, max_runs, pack, |_| {})

@@ -30,7 +30,7 @@ impl Sum {
     /// The exact product.
     #[inline]
     pub fn of_product(a: f64, b: f64) -> Self {
-        Self(a * b, a.mul_add(b, -(a * b)))
+        Self(a * b, libm::fma(a, b, -(a * b)))
     }
 
     /// The nearest `f64`.

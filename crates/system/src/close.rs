@@ -3,14 +3,21 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::IntoRawFd;
 
+#[cfg(unix)]
 pub(crate) fn checked(file: File) -> io::Result<()> {
+    use std::os::fd::IntoRawFd;
     // SAFETY: the descriptor is open, and nothing else owns or uses it once it is taken out of the file.
     Ok(unsafe { rustix::io::try_close(file.into_raw_fd()) }?)
 }
 
-#[cfg(test)]
+/// Windows reports a failed write when the file is synced, never when it is closed.
+#[cfg(windows)]
+pub(crate) fn checked(_file: File) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(all(test, unix))]
 mod tests {
     use std::io::{Read, Write};
 

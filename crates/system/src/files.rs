@@ -1,5 +1,6 @@
 //! Writing local files so that a reader never sees half of one.
 
+use crate::{renaming, syncing};
 use segtools_base::{IoContext, Result};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
@@ -30,8 +31,52 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The names in a folder, sorted; none if it is absent. Fails if the folder cannot be read.
+/// Whether an error says that nothing is at a path, or that nothing can be.
+pub fn is_absence(cause: &io::Error) -> bool {
+    match cause.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => true,
+        // Windows allows no name with the `*` or `?` of a pattern.
+        io::ErrorKind::InvalidFilename => cfg!(windows),
+        _ => false,
+    }
+}
+
+/// Whether a path leads to a pipe or a device, whose bytes can be read only once.
+pub fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file()) || path.starts_with("/dev/stdin")
+}
+
+/// When a file was last written, as two numbers that are only compared.
+pub fn write_time(file: &fs::Metadata) -> [u64; 2] {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        [file.mtime() as u64, file.mtime_nsec() as u64]
+    }
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::MetadataExt;
+        [file.last_write_time(), 0]
+    }
+}
+
+/// Whether a system or its file manager puts this name in folders unasked. On exFAT disks and many shares, macOS may
+/// give every file a companion `._NAME`.
+pub fn is_system_litter(name: &str) -> bool {
+    const NAMES: [&str; 7] =
+        [".DS_Store", ".AppleDouble", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".directory", "@eaDir"];
+    NAMES.contains(&name) || name.starts_with("._")
+}
+
+/// The names in a folder, sorted, without the systems' litter; none if it is absent. Fails if it cannot be read.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let mut names = all_names_in(folder)?;
+    names.retain(|name| !is_system_litter(name));
+    Ok(names)
+}
+
+/// The same with the litter.
+pub fn all_names_in(folder: &Path) -> Result<Vec<String>> {
     let Some(entries) = if_present(fs::read_dir(folder)).cannot("list", folder)? else { return Ok(Vec::new()) };
     let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
     let mut names = names.collect::<io::Result<Vec<_>>>().cannot("list", folder)?;
@@ -97,7 +142,7 @@ impl PartialFile {
         // A file that keeps growing is synced meanwhile, so that its last sync has little left to wait for.
         if self.unsynced >= 4 << 20 && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
             self.end_early_sync()?;
-            let start = |file: File| std::thread::Builder::new().spawn(move || file.sync_data());
+            let start = |file: File| std::thread::Builder::new().spawn(move || syncing::open_file(&file));
             self.syncing = self.file.try_clone().and_then(start).ok();
             self.unsynced = 0;
         }
@@ -109,7 +154,7 @@ impl PartialFile {
         if let Some(thread) = self.syncing.take()
             && let Ok(synced) = thread.join()
         {
-            unless_unsupported(synced).cannot("write", &self.target)?;
+            synced.cannot("write", &self.target)?;
         }
         Ok(())
     }
@@ -120,7 +165,7 @@ impl PartialFile {
         // Network file systems may report a failed write only now.
         self.file.try_clone().and_then(crate::close::checked).cannot("write", &self.target)?;
         if let Some(temporary) = self.temporary.as_ref().filter(|temporary| **temporary != self.target) {
-            fs::rename(temporary, &self.target).cannot("write", &self.target)?;
+            renaming::rename(temporary, &self.target).cannot("write", &self.target)?;
         }
         self.temporary = None;
         Ok(std::mem::take(&mut self.target))
@@ -140,17 +185,4 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut partial = PartialFile::create(path.parent().unwrap_or(path), path.to_owned())?;
     partial.write(bytes)?;
     partial.commit().map(drop)
-}
-
-/// Waits until a file, or the entries of a folder, are on the disk.
-pub fn sync(path: &Path) -> Result<()> {
-    unless_unsupported(File::open(path).and_then(|file| file.sync_all())).cannot("write", path)
-}
-
-/// Some file systems cannot sync, above all a folder.
-fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
-    match synced {
-        Err(cause) if matches!(cause.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
-        other => other,
-    }
 }

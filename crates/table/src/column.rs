@@ -9,7 +9,7 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, Buffer};
 use segtools_base::{Result, ensure};
-use segtools_grid::DataType;
+use segtools_grid::{DataType, with_one_nan};
 use std::fmt;
 use std::sync::Arc;
 
@@ -87,7 +87,10 @@ impl Cells {
         match kind {
             Kind::Int => Self::Int(Int64Array::new(Buffer::from_vec(bits).into(), None)),
             Kind::UInt => Self::UInt(bits.into()),
-            Kind::Float => Self::Float(Float64Array::new(Buffer::from_vec(bits).into(), None)),
+            Kind::Float => {
+                let floats = Vec::from_iter(bits.into_iter().map(f64::from_bits).map(with_one_nan));
+                Self::Float(floats.into())
+            }
             Kind::Bool => Self::Bool(BooleanBuffer::collect_bool(bits.len(), |row| bits[row] != 0).into()),
             Kind::Text => Self::Text(StringArray::new_null(bits.len())),
         }

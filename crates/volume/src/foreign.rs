@@ -2,8 +2,8 @@
 
 use crate::formats::{self, has_ending};
 use crate::store::{Node, Span};
-use segtools_base::text::shell_quote;
 use segtools_base::{Error, Result, bail, ensure, error};
+use segtools_system::shell;
 use serde_json::Value;
 use std::path::Path;
 
@@ -135,7 +135,7 @@ pub(crate) fn explain(node: &Node) -> Option<Error> {
     }
     let entries = node.entries(200).ok()?;
     if let Some(file) = entries.iter().find(|entry| !entry.is_folder && formats::ending_of(&entry.name).is_some()) {
-        let example = shell_quote(&node.child(&file.name).to_string());
+        let example = shell::quote(&node.child(&file.name).to_string());
         return Some(error!(
             Input,
             "{node} is a folder of files that are read one at a time; name one, such as {example}"
@@ -188,7 +188,7 @@ pub fn check_output_name(path: &Path) -> Result<()> {
             Usage,
             "the output {} is named as {format_name}, but volumes are written only as OME-Zarr or .tif; name it {}{}",
             path.display(),
-            shell_quote(&renamed.to_string_lossy()),
+            shell::quote(&renamed.to_string_lossy()),
             if is_table { " and make a table of that with `segtools measure`" } else { "" }
         );
     }

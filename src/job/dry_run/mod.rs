@@ -20,7 +20,7 @@ use segtools_blockwise::rehearsal::{Forecast, Rehearsal};
 use segtools_blockwise::{Resources, WorkFolder};
 use segtools_grid::{DataType, Space};
 use segtools_system::files::random_name;
-use segtools_system::resident::Resident;
+use segtools_system::memory::Resident;
 use segtools_volume::store::Node;
 use std::path::Path;
 use std::sync::Arc;

@@ -5,12 +5,13 @@
 
 use super::{Kind, Output};
 use crate::job::claim::{CLAIM_FILE, Claim};
-use crate::job::renaming::{can_rename, rename_new};
 use crate::job::{guards, registering, removal};
 use segtools_base::encoding::checksum;
 use segtools_base::{IoContext, Result};
 use segtools_blockwise::{Engine, Resources, WorkFolder};
-use segtools_system::files::{self, if_present, names_in, with_suffix};
+use segtools_system::files::{if_present, names_in, with_suffix};
+use segtools_system::renaming::{can_rename, rename, rename_new};
+use segtools_system::syncing;
 use segtools_volume::array::Document;
 use segtools_volume::store::Node;
 use std::fs;
@@ -107,7 +108,7 @@ impl Output {
             // A rename replaces a file. An earlier run's goes now, since the marker is about to forget it.
             return if is_own { self.node.remove() } else { Ok(()) };
         }
-        if_present(fs::rename(&path, with_suffix(staged.to_string().as_ref(), "-replaced")))
+        if_present(rename(&path, &with_suffix(staged.to_string().as_ref(), "-replaced")))
             .map(drop)
             .cannot("replace", &path)
     }
@@ -116,12 +117,12 @@ impl Output {
     pub(in crate::job) fn publish(&self, staged: &Node, is_repeated: bool) -> Result<()> {
         if let Some((path, staged)) = self.node.local_path().zip(staged.local_path()) {
             let parent = path.parent().unwrap_or(&path);
-            files::sync(&staged)?;
+            syncing::path(&staged)?;
             fs::create_dir_all(parent).cannot("create", parent)?;
             let replaces_file = self.is_file() && self.overwrite && matches!(self.first_found.get(), Some(Some(_)));
             // No rename replaces a folder that holds anything.
             let renamed =
-                if replaces_file || !self.is_file() { fs::rename(&staged, &path) } else { rename_new(&staged, &path) };
+                if replaces_file || !self.is_file() { rename(&staged, &path) } else { rename_new(&staged, &path) };
             match renamed {
                 Err(cause)
                     if matches!(cause.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty) =>
@@ -130,7 +131,7 @@ impl Output {
                 }
                 other => other.cannot("write", &path)?,
             }
-            files::sync(parent)?;
+            syncing::path(parent)?;
         }
         self.register(is_repeated)
     }

@@ -13,6 +13,7 @@ use segtools_base::{IoContext, Result};
 use segtools_blockwise::StageFolder;
 use segtools_grid::Space;
 use segtools_system::files::{create_parents_below, write_whole};
+use segtools_system::renaming::rename;
 use segtools_table::write::{Format, TableEncoder, TableWriter};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -26,7 +27,7 @@ pub(super) fn is_result(stored: &Value) -> bool {
 pub(super) fn adopt_records(work: &Path, stage: &StageFolder) -> Result<()> {
     let earlier = StageFolder::named(work, stage.name())?;
     match earlier.filter(|earlier| earlier.spec().is_some_and(|spec| spec["plate"]["task"].is_object())) {
-        Some(earlier) => std::fs::rename(&earlier.0, &stage.0).cannot("write in", work),
+        Some(earlier) => rename(&earlier.0, &stage.0).cannot("write in", work),
         None => Ok(()),
     }
 }

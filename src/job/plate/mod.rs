@@ -26,6 +26,7 @@ use joined::JoinedTables;
 use segtools_base::encoding::damaged;
 use segtools_base::{Result, ensure, error};
 use segtools_blockwise::{Monitor, Records};
+use segtools_system::files::is_stream;
 use segtools_table::read::{FieldName, TableSource, first_unknown_field, for_each_id, for_each_pair};
 use segtools_volume::image::plate::{Field, is_plate};
 use segtools_volume::store::Node;
@@ -120,7 +121,7 @@ fn describe<O: Operation>(call: &Call) -> Result<PlateSpec> {
         out_name = labels_name.take();
     }
     for name in labels_name.iter().chain(&out_name) {
-        let is_plain = !name.is_empty() && !name.contains('/') && !name.starts_with('.');
+        let is_plain = !name.is_empty() && !name.contains(std::path::is_separator) && !name.starts_with('.');
         ensure!(is_plain, Usage, "'{name}' cannot name labels; --labels-name and --out-name take a plain name");
     }
     if O::SIGNATURE.product == Product::Image {
@@ -183,7 +184,7 @@ fn plan<O: Operation>(plate: &Plate<O>, setup: &mut Setup) -> Result<Option<Tabl
 /// Each field reads the file anew, and takes only its own rows.
 fn check_id_file(ReadFile { path: file, is_of_pairs }: &ReadFile, fields: &[Field], monitor: &Monitor) -> Result<()> {
     let shown = file.display();
-    let is_pipe = file.metadata().is_ok_and(|found| !found.is_file()) || file.starts_with("/dev/stdin");
+    let is_pipe = is_stream(file);
     ensure!(!is_pipe, Usage, "{shown} is not a plain file, and on a plate each field reads it; save the ids to a file");
     let names = Vec::from_iter(fields.iter().map(name_of));
     let doubts = match is_of_pairs {

@@ -9,8 +9,8 @@ use crate::input::Arrays;
 use crate::options::Options;
 use crate::sources::rebuild::to_json;
 use segtools_base::Result;
+use segtools_system::paths::{Url, absolute};
 use segtools_table::read::TableFacts;
-use segtools_volume::store::absolute;
 use serde::Serialize;
 use serde_json::Value;
 use std::path::Path;
@@ -26,7 +26,7 @@ pub(crate) const NOTE_OF_BLOCKS: &str = "provenance";
 /// A path as a record gives it.
 fn place_of(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if text == "-" || text.contains("://") || Arrays::number(path).is_some() {
+    if text == "-" || Url::parse(path).is_some() || Arrays::number(path).is_some() {
         return words::shareable(text.trim_end_matches('/'));
     }
     absolute(path).map_or_else(|_| text.into_owned(), |path| path.to_string_lossy().into_owned())

@@ -5,6 +5,7 @@ use crate::job::Setup;
 use crate::job::levels::{following, halvings, space_of_level};
 use segtools_base::{ErrorKind, Result, error};
 use segtools_kernels::downsample::Method;
+use segtools_system::paths::stays_inside;
 use segtools_volume::array::Document;
 use segtools_volume::image::ome::Multiscale;
 use segtools_volume::store::Node;
@@ -17,9 +18,9 @@ pub(super) fn plan<'a>(image: &Growth, method: Method, setup: &mut Setup<'a>) ->
     let names = list.ome()["labels"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
     let method = if method == Method::Nearest { method } else { Method::Mode };
     let mut planned: Vec<Growth> = Vec::new();
-    for (number, name) in names.enumerate().filter(|(_, name)| !name.split('/').any(|part| part == "..")) {
+    for (number, name) in names.enumerate().filter(|(_, name)| stays_inside(name)) {
         let node = folder.child(name);
-        if planned.iter().any(|other| other.image.node.to_string() == node.to_string()) {
+        if planned.iter().any(|other| other.image.node.is_same(&node)) {
             continue;
         }
         match plan_one(&node, &format!("labels{number}_"), image, method, setup) {

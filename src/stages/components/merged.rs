@@ -16,7 +16,7 @@ use segtools_blockwise::{Engine, Needs, Patience, Resources};
 use segtools_grid::DataType;
 use segtools_grid::{Grid, Index, Region, Runs, Space};
 use segtools_run_codec::RunCodec;
-use segtools_volume::store::is_network_folder;
+use segtools_system::mounts::is_network_folder;
 use segtools_volume::write::{ArraySpec, Codec};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;

@@ -10,7 +10,8 @@ use segtools_blockwise::{Engine, Needs, Patience, Record};
 use segtools_grid::Grid;
 use segtools_kernels::flood::Shell;
 use segtools_system::files::write_whole;
-use segtools_volume::store::{Node, is_network_folder};
+use segtools_system::mounts::is_network_folder;
+use segtools_volume::store::Node;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 

@@ -129,7 +129,7 @@ impl Scorer<'_> {
             });
             if is_scored {
                 divided.parts += 1;
-                divided.entropy += voxels as f64 * (scored as f64 / voxels as f64).log2();
+                divided.entropy += voxels as f64 * libm::log2(scored as f64 / voxels as f64);
             }
             Ok(())
         })?;

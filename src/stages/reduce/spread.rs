@@ -9,7 +9,8 @@ use super::shared::{BatchWriter, SharedBatches};
 use super::{Lists, MOST_MERGED, Reducer, Reduction};
 use crate::sources::rebuild::to_json;
 use segtools_base::Result;
-use segtools_blockwise::{Needs, Patience, RandomAccess, Records, Stage, Worker, allow_many_open_files};
+use segtools_blockwise::{Needs, Patience, RandomAccess, Records, Stage, Worker};
+use segtools_system::process::allow_many_open_files;
 use serde_json::Value;
 use std::path::Path;
 

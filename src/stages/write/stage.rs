@@ -14,6 +14,7 @@ use segtools_grid::Region;
 use segtools_volume::store::Node;
 use segtools_volume::write::ArrayWriter;
 use serde_json::Value;
+use std::path::Path;
 use std::sync::mpsc;
 
 /// What a thread that only stores files takes beside them.
@@ -42,9 +43,8 @@ type TaskEncoder<'a> = dyn FnMut(&Region, &mut ChunkVisitor) -> Result<u64> + 'a
 
 impl<'a> WriteStage<'a> {
     pub fn open(spec: &'a WriteSpec, content: Content<'a>, briefing: &'a Briefing) -> Result<Self> {
-        let path = spec.root.as_ref();
-        let root =
-            if spec.root.starts_with('/') { Node::local(path, path)? } else { Node::writable(path, &spec.access)? };
+        let path = Path::new(&spec.root);
+        let root = if path.is_absolute() { Node::local(path, path)? } else { Node::writable(path, &spec.access)? };
         let mut writer = ArrayWriter::new(spec.array.clone(), root.child(&spec.path))?;
         writer.is_new = briefing.is_new;
         Ok(Self { encoding: Encoding { spec, content }, briefing, writer })

@@ -66,7 +66,7 @@ impl ChannelHistogram {
     /// The height of each of at most `most` columns, from 0 to 1. Rare values would not show on a linear scale.
     pub(super) fn column_heights(&self, most: usize) -> Vec<f64> {
         let bins_per_column = self.counts.len().div_ceil(most).max(1);
-        let columns = self.counts.chunks(bins_per_column).map(|bins| (bins.iter().sum::<u64>() as f64).ln_1p());
+        let columns = self.counts.chunks(bins_per_column).map(|bins| libm::log1p(bins.iter().sum::<u64>() as f64));
         let highest = columns.clone().fold(0.0, f64::max);
         columns.map(|height| height / highest).collect()
     }

@@ -41,9 +41,9 @@ impl Chart<'_> {
         }
         let x_of = |value: f64| bars.left + ((value - first) / (last - first) * f64::from(bars.width)).round() as i32;
 
-        let highest = self.counts.iter().max().map_or(0.0, |&count| (count as f64).ln_1p());
+        let highest = self.counts.iter().max().map_or(0.0, |&count| libm::log1p(count as f64));
         for (edges, &count) in self.edges.windows(2).zip(self.counts) {
-            let height = ((count as f64).ln_1p() / highest * f64::from(bars.height)).ceil() as i32;
+            let height = (libm::log1p(count as f64) / highest * f64::from(bars.height)).ceil() as i32;
             let left = x_of(edges[0]);
             let width = (x_of(edges[1]) - left).max(1);
             picture.fill(Rectangle { left, top: bars.bottom() - height, width, height }, BAR_COLOUR);

@@ -5,13 +5,13 @@ use segtools_grid::units::TOLERANCE;
 /// The greatest of 1, 2 or 5 times a power of ten that is at most a positive number.
 pub(in crate::tools) fn round_down(number: f64) -> f64 {
     let number = number * (1.0 + TOLERANCE);
-    let power = 10_f64.powf(number.log10().floor());
+    let power = libm::pow(10.0, libm::log10(number).floor());
     [5.0 * power, 2.0 * power].into_iter().find(|&round| round <= number).unwrap_or(power)
 }
 
 /// A number with the decimals that a step needs, and no zeros after them.
 pub(in crate::tools) fn spell(number: f64, step: f64) -> String {
-    let decimals = (-step.log10() - TOLERANCE).ceil().clamp(0.0, 30.0) as usize;
+    let decimals = (-libm::log10(step) - TOLERANCE).ceil().clamp(0.0, 30.0) as usize;
     let text = format!("{number:.decimals$}");
     let text = if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
     match text.parse::<f64>() {

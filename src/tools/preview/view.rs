@@ -76,7 +76,7 @@ impl View {
         };
         // Whole factors keep all voxels the same size, and powers of 2 meet the levels of a pyramid.
         let pixel_size = match own_size > most_pixels * (1.0 + units::TOLERANCE) {
-            true => finest * ((own_size / most_pixels).log2() - units::TOLERANCE).ceil().exp2(),
+            true => finest * libm::exp2((libm::log2(own_size / most_pixels) - units::TOLERANCE).ceil()),
             false => finest / (USUAL_SIDE / own_size).round().max(1.0),
         };
         let pixels = from_fn(|axis| {

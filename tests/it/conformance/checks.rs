@@ -87,7 +87,7 @@ pub fn in_memory_no_option_is_passed_over(trial: &Trial) {
         "--keep-work",
         "--keep-work --work ./kept",
         // Workers that are used fail at once.
-        "--workers 1 --submit false;#{} --work ./job",
+        "--workers 1 --submit false&&{} --work ./job",
     ];
     for option in options {
         let sandbox = sample(0);
@@ -173,7 +173,7 @@ pub fn a_killed_run_resumes_to_the_same(trial: &Trial) {
         // A run that left nothing behind had ended, and would refuse to replace its result.
         let report = (!is_published || sandbox.names() != whole.names()).then(|| sandbox.ok(&command));
         assert_eq!(trial.load(&sandbox, report.unwrap_or_default()), expected);
-        assert_eq!(sandbox.names(), whole.names());
+        assert_eq!(sandbox.names(), whole.names(), "{:?}", sandbox.files("out.zarr.work"));
         let is_litter = |file: &PathBuf| name_of(file).ends_with("-part") && !file.starts_with(sandbox.path("blocks"));
         assert_eq!(sandbox.files("").into_iter().find(is_litter), None);
     }

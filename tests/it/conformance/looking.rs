@@ -8,7 +8,7 @@ use std::fs;
 /// So many blocks that a dry run takes only some.
 const SMALL_BLOCKS: &str = "--block-shape 4,6,8 --threads 2";
 /// A worker that is started leaves a file.
-const WATCHED_WORKERS: &str = "--submit 'touch started;{}' --workers 2";
+const WATCHED_WORKERS: &str = "--submit 'echo >started && {}' --workers 2";
 
 pub fn a_dry_run_leaves_no_trace_and_foresees_the_run(trial: &Trial) {
     let sandbox = sample(0);

@@ -153,3 +153,14 @@ fn a_rerun_reads_a_changed_map() {
         assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 4], &[value, 2, 3, 0]));
     }
 }
+
+/// On Windows, the map's temporary files may have names, and cannot be deleted while they are open.
+#[test]
+fn an_earlier_work_folder_is_emptied_while_the_map_is_open() {
+    let sandbox = Sandbox::with(&array(&[1, 3], &[1, 0, 7]), &Stored::v3(&[1, 3]));
+    sandbox.write("pairs.txt", "1,7\n");
+    sandbox.ok("relabel in.zarr out.zarr --merge pairs.txt --keep-work");
+    sandbox.ok("relabel in.zarr out.zarr --merge pairs.txt --overwrite --restart");
+    assert_eq!(sandbox.load("out.zarr/0"), array(&[1, 3], &[1, 0, 1]));
+    assert_eq!(sandbox.names(), ["in.zarr", "out.zarr", "pairs.txt"]);
+}

@@ -6,29 +6,15 @@ use crate::{Progress, Resources};
 use rayon::prelude::*;
 use segtools_base::{IoContext, Result};
 use segtools_system::files::{PARTIAL_SUFFIX, random_name};
+use segtools_system::{paths, removing, syncing};
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Deleting is mostly waiting, so it takes many more threads than there are cores.
 pub(super) fn threads(is_slow: bool, files: u64) -> usize {
     if is_slow { files.clamp(1, 128) as usize } else { (files / 64).clamp(2, 16) as usize }
-}
-
-/// Deletes something, waiting out the passing refusals of network file systems. Returns whether it was there.
-pub(super) fn retrying(delete: impl Fn() -> io::Result<()>) -> io::Result<bool> {
-    use ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy, StaleNetworkFileHandle};
-    let mut pauses = [10, 50, 200, 800].map(Duration::from_millis).into_iter();
-    loop {
-        let Err(cause) = delete() else { return Ok(true) };
-        match (cause.kind(), pauses.next()) {
-            (NotFound, _) => return Ok(false),
-            (ResourceBusy | StaleNetworkFileHandle | DirectoryNotEmpty, Some(pause)) => std::thread::sleep(pause),
-            _ => return Err(cause),
-        }
-    }
 }
 
 /// Deletes the paths that each of `groups` gives, one thread to a group, and counts those that were there.
@@ -41,7 +27,7 @@ fn delete_groups<G: Sync, P: Iterator<Item = PathBuf>>(
     let delete_group = |group| {
         let mut count = 0;
         for path in paths(group) {
-            let was_there = retrying(|| fs::remove_file(&path)).cannot("delete", &path)?;
+            let was_there = removing::patiently(|| removing::file_or_link(&path)).cannot("delete", &path)?;
             count += u64::from(was_there);
             if let Some(progress) = progress {
                 progress.advance(1)?;
@@ -67,7 +53,7 @@ struct Batch<'a> {
 impl<'a> Batch<'a> {
     fn paths(&self) -> impl Iterator<Item = PathBuf> + use<'a> {
         let array = self.array;
-        self.chunks.iter().map(move |&chunk| array.path.join(array.keys.key(chunk)))
+        self.chunks.iter().map(move |&chunk| paths::of_key(&array.path, &array.keys.key(chunk)))
     }
 }
 
@@ -138,7 +124,7 @@ fn time_probe(groups: &[Vec<PathBuf>], needs_sync: bool) -> Result<f64> {
     let pool = Resources::pool(groups.len())?;
     pool.install(|| groups.par_iter().flatten().try_for_each(|path| create(path).cannot("create", path)))?;
     if needs_sync {
-        pool.install(|| crate::threads::sync(&Vec::from_iter(groups.iter().flatten()), true))?;
+        pool.install(|| syncing::all(&Vec::from_iter(groups.iter().flatten()), true))?;
     }
     let started = Instant::now();
     let deleted = delete_groups(groups.len(), groups, |paths| paths.clone().into_iter(), None)?;

@@ -4,6 +4,7 @@ use super::{ChunkKeys, KeyFinder};
 use crate::{Monitor, Progress, Resources};
 use rayon::prelude::*;
 use segtools_base::{Result, error};
+use segtools_system::paths;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -27,7 +28,7 @@ pub(crate) struct KeyedArray {
 impl KeyedArray {
     /// The chunk that a file holds, if the array's keys reach it.
     fn chunk_at(&self, file: &Path) -> Option<u64> {
-        self.keys.chunk(file.strip_prefix(&self.path).ok()?.to_str()?)
+        self.keys.chunk(&paths::key_of(&self.path, file)?)
     }
 }
 

@@ -9,7 +9,8 @@ mod planner;
 
 use crate::{Monitor, Progress};
 use segtools_base::{IoContext, Result};
-use segtools_system::files::{PARTIAL_SUFFIX, if_present, names_in};
+use segtools_system::files::{PARTIAL_SUFFIX, all_names_in, if_present};
+use segtools_system::removing;
 use std::fs;
 use std::path::Path;
 
@@ -60,7 +61,7 @@ fn delete_rest(inventory: &Inventory, keep: &dyn Fn(&str) -> bool, progress: &Pr
     delete::folders(inventory)?;
     // Only arrays' metadata is left by now, and whatever has appeared since the inventory.
     let root = &inventory.root;
-    for name in names_in(root)?.iter().filter(|name| !keep(name)) {
+    for name in all_names_in(root)?.iter().filter(|name| !keep(name)) {
         remove_tree(&root.join(name))?;
     }
     progress.advance(inventory.files().saturating_sub(progress.done()))?;
@@ -69,18 +70,18 @@ fn delete_rest(inventory: &Inventory, keep: &dyn Fn(&str) -> bool, progress: &Pr
 
 /// Deletes the files left in an emptied folder, with those in `last` at the end and in that order, and then the folder.
 pub fn delete_root(root: &Path, last: &[&str]) -> Result<()> {
-    let mut names = names_in(root)?;
+    let mut names = all_names_in(root)?;
     names.sort_by_key(|name| last.iter().position(|last| last == name));
     names.iter().try_for_each(|name| remove_tree(&root.join(name)))?;
-    delete::retrying(|| fs::remove_dir(root)).cannot("delete", root).map(drop)
+    removing::patiently(|| fs::remove_dir(root)).cannot("delete", root).map(drop)
 }
 
 /// Deletes a file, a link or a small folder, if it exists. Links are not followed.
 pub fn remove_tree(path: &Path) -> Result<()> {
     // remove_dir_all follows a link that it is given as the root.
     let removed = match if_present(path.symlink_metadata()).cannot("delete", path)? {
-        Some(found) if found.is_dir() => delete::retrying(|| remove_dir_all::remove_dir_all(path)),
-        Some(_) => delete::retrying(|| fs::remove_file(path)),
+        Some(found) if found.is_dir() => removing::patiently(|| remove_dir_all::remove_dir_all(path)),
+        Some(_) => removing::patiently(|| removing::file_or_link(path)),
         None => return Ok(()),
     };
     removed.cannot("delete", path).map(drop)

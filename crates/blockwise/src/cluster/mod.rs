@@ -11,9 +11,10 @@ mod worker;
 use crate::folder::{read_json, write_json};
 use crate::patience::LONGEST_CACHED;
 use crate::{Engine, Monitor, Progress, Records, Resources, StageFolder, WorkFolder};
-use segtools_base::text::{join, plural, shell_quote};
+use segtools_base::text::{join, plural};
 use segtools_base::{Error, ErrorKind, IoContext, Result, error};
 use segtools_system::files::{self, names_in};
+use segtools_system::shell::posix_quote;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fs;
@@ -80,7 +81,7 @@ impl Job<'_> {
 
     /// Where a worker's messages go.
     pub fn log(&self, worker: usize) -> PathBuf {
-        self.folder.join(format!("{worker}.log"))
+        log_in(self.folder, worker)
     }
 
     /// Makes the attempt's folder, with all that its workers need.
@@ -99,8 +100,8 @@ impl Job<'_> {
         };
         write_json(&self.folder.join(ATTEMPT_FILE), &attempt)?;
         files::write_whole(&self.folder.join(TASKS_FILE), bytemuck::cast_slice(self.tasks))?;
-        let folder = shell_quote(&self.folder.to_string_lossy());
-        let command = self.quoted_command();
+        let folder = posix_quote(&self.folder.to_string_lossy());
+        let command = join(self.command.iter().map(|word| posix_quote(word)), " ");
         let script = format!(
             "#!/bin/sh\n\
              number=$1\n\
@@ -110,18 +111,17 @@ impl Job<'_> {
         files::write_whole(&self.script(), script.as_bytes())?;
         files::write_whole(&self.folder.join(OPEN_FILE), b"")
     }
+}
 
-    /// The workers' command, for a shell.
-    fn quoted_command(&self) -> String {
-        join(self.command.iter().map(|word| shell_quote(word)), " ")
-    }
+fn log_in(attempt: &Path, worker: usize) -> PathBuf {
+    attempt.join(format!("{worker}.log"))
 }
 
 /// What the workers of an attempt are told.
 #[derive(Serialize, Deserialize)]
 struct Attempt {
     version: String,
-    /// The program that workers run, for people to read.
+    /// The program that workers run, with any arguments.
     command: Vec<String>,
     generation: u64,
     workers: usize,

@@ -75,9 +75,9 @@ impl Gaussian {
         }
         let source = self.within_reach(PaddedBox { padded, offset, dims });
         let passes = Passes::new(&self.filters, source, buffers);
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-            return avx2.smooth(passes, emit);
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if let Some(vectors) = crate::vector::Vectors::detect(instructions) {
+            return vectors.smooth(passes, emit);
         }
         let _ = instructions;
         passes.run(emit, |_| {})

@@ -7,7 +7,7 @@ use super::filter::{Filter, LANES};
 use super::{Emit, PaddedBox};
 use bytemuck::{Pod, Zeroable};
 use segtools_base::Result;
-use segtools_grid::{Scalar, with_scalar};
+use segtools_grid::{Scalar, with_one_nan, with_scalar};
 use std::ops::Range;
 
 /// The planes that are smoothed along z together. They share the widening of their neighbours.
@@ -118,7 +118,9 @@ impl<'a> Passes<'a> {
                 self.along_y(z - first);
                 self.along_x();
                 if dtype.is_float() {
-                    make_nans_alike(&mut self.buffers.finished);
+                    for value in &mut self.buffers.finished {
+                        *value = with_one_nan(*value);
+                    }
                 }
                 emit(z, &self.buffers.finished)?;
             }
@@ -244,14 +246,6 @@ fn reflect(index: isize, len: usize) -> usize {
     }
     let in_period = index.rem_euclid(2 * len as isize) as usize;
     in_period.min(2 * len - 1 - in_period)
-}
-
-/// Which of the many NaNs a sum gives depends on the processor and the compiler.
-#[inline(always)]
-fn make_nans_alike(values: &mut [f32]) {
-    for value in values {
-        *value = if value.is_nan() { f32::NAN } else { *value };
-    }
 }
 
 #[cfg(test)]

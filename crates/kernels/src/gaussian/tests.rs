@@ -125,7 +125,7 @@ fn the_weights_are_a_normalised_bell_cut_at_four_sigma() {
         assert!((weights.iter().sum::<f64>() - 1.0).abs() < 1e-14);
         for step in 1..=radius as usize {
             let ratio = weights[radius as usize + step] / weights[radius as usize];
-            assert!((ratio.ln() + (step as f64 / sigma).powi(2) / 2.0).abs() < 1e-12);
+            assert!((libm::log(ratio) + (step as f64 / sigma).powi(2) / 2.0).abs() < 1e-12);
         }
     }
 }

@@ -92,9 +92,9 @@ impl BlockMeasurer {
 
     /// Finds the block's ids. Gives up, returning how many it expects, if there are more than `most`.
     pub fn find_pieces(&mut self, runs: &Runs, most: usize) -> Result<(), u64> {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = crate::avx2::Avx2::detect(self.instructions) {
-            return avx2.find_pieces(self, runs, most);
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if let Some(vectors) = crate::vector::Vectors::detect(self.instructions) {
+            return vectors.find_pieces(self, runs, most);
         }
         self.find_pieces_inline(runs, most)
     }

@@ -55,7 +55,7 @@ fn sample_direction(sample: usize, ndim: usize) -> [f64; 3] {
     let z = if ndim == 3 { share } else { 0.0 };
     let angle = if ndim == 3 { sample as f64 * PI * (3.0 - 5_f64.sqrt()) } else { share * PI };
     let radius = (1.0 - z * z).sqrt();
-    [z, angle.sin() * radius, angle.cos() * radius]
+    [z, libm::sin(angle) * radius, libm::cos(angle) * radius]
 }
 
 fn physical(step: [i64; 3], voxel_size: [f64; 3]) -> [f64; 3] {

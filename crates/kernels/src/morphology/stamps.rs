@@ -159,9 +159,9 @@ impl Stamper {
 }
 
 fn stamp_best(stamps: &[Stamp], before: &[u32], after: &[u32], plane: &mut [u32], instructions: Instructions) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = crate::avx2::Avx2::detect(instructions) {
-        return avx2.stamp(stamps, before, after, plane);
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(vectors) = crate::vector::Vectors::detect(instructions) {
+        return vectors.stamp(stamps, before, after, plane);
     }
     let _ = instructions;
     stamp(stamps, before, after, plane);

@@ -51,7 +51,7 @@ class Workers:
             try:
                 future.result()
             except Exception as error:
-                Path(self.attempt, f"{number}.log").write_text(f"{type(error).__name__}: {error}\n")
+                Path(self.attempt, f"{number}.log").write_text(f"{type(error).__name__}: {error}\n", "utf-8")
         return False
 
     def has_cancelled_running(self) -> bool:

@@ -131,14 +131,16 @@ class Speller:
         import pyarrow.parquet
 
         file = self.files.enter_context(tempfile.NamedTemporaryFile(prefix=ARGUMENT_FILE, suffix=f".{argument}"))
-        pyarrow.parquet.write_table(pyarrow.table(columns), file.name)
+        # Windows would not let pyarrow open the file a second time.
+        pyarrow.parquet.write_table(pyarrow.table(columns), file.file)
+        file.flush()
         return file.name
 
     def ids(self, argument: str, ids: Any) -> str:
         if isinstance(ids, str | os.PathLike):
             return path(ids)
-        file = self.files.enter_context(tempfile.NamedTemporaryFile("w", prefix=ARGUMENT_FILE, suffix=f".{argument}"))
-        file.writelines(f"{line}\n" for line in id_lines(argument, ids))
+        file = self.files.enter_context(tempfile.NamedTemporaryFile(prefix=ARGUMENT_FILE, suffix=f".{argument}"))
+        file.writelines(f"{line}\n".encode() for line in id_lines(argument, ids))
         file.flush()
         return file.name
 

@@ -85,7 +85,7 @@ impl Arithmetic {
             Self::Subtract => a - b,
             Self::Multiply => a * b,
             Self::Divide => a / b,
-            Self::Raise => a.powf(b),
+            Self::Raise => libm::pow(a, b),
         })
     }
 

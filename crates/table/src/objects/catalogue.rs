@@ -173,7 +173,7 @@ impl Catalogue<'_> {
             });
         }
         self.float("equivalent_diameter", 1, move |object| match rank {
-            3 => (6.0 * volume(object) / PI).cbrt(),
+            3 => libm::cbrt(6.0 * volume(object) / PI),
             _ => (4.0 * volume(object) / PI).sqrt(),
         });
         self.float("extent", 0, |Object { totals, .. }| {
@@ -200,7 +200,7 @@ impl Catalogue<'_> {
         });
         self.float(self.by_rank("surface_area", "perimeter"), rank - 1, smooth.clone());
         self.float(self.by_rank("sphericity", "circularity"), 0, move |object| match rank {
-            3 => (36.0 * PI * volume(object).powi(2)).cbrt() / smooth(object),
+            3 => libm::cbrt(36.0 * PI * volume(object).powi(2)) / smooth(object),
             _ => 4.0 * PI * volume(object) / smooth(object).powi(2),
         });
     }

@@ -106,6 +106,6 @@ fn parse_scientific(text: &str) -> Result<i128, &'static str> {
     let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
     let size = number.abs();
     // 1.23E+11 is how a spreadsheet shows a long id that it has cut short.
-    let is_cut_short = size >= 1e11 && size >= 10_f64.powi(digits as i32);
+    let is_cut_short = size >= 1e11 && size >= libm::pow(10.0, digits as f64);
     if is_cut_short || size > 9e15 { Err("has lost digits; save ids as integers") } else { Ok(number as i128) }
 }

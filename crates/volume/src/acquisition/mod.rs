@@ -12,8 +12,9 @@ use crate::Selection;
 use crate::image::plate::Field;
 use crate::image::{Image, check_level};
 use crate::store::Node;
-use segtools_base::text::{join, shell_quote};
+use segtools_base::text::join;
 use segtools_base::{Result, bail, error};
+use segtools_system::shell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -116,7 +117,7 @@ impl Acquisition {
     fn example(&self) -> String {
         let first =
             self.fields.iter().flat_map(|(well, fields)| fields.first().map(|field| format!("{well}/{field}"))).next();
-        shell_quote(&format!("{}/{}", self.location, first.unwrap_or_default()))
+        shell::quote(&format!("{}/{}", self.location, first.unwrap_or_default()))
     }
 
     fn open(&self, node: &Node, well: Well, field: Option<usize>, selection: &Selection) -> Result<Image> {
@@ -148,7 +149,7 @@ pub(crate) fn open_field(node: &Node, selection: &Selection) -> Result<Option<Im
         Input,
         "{node} holds a whole plate; make OME-Zarr of it with `segtools convert {} plate.zarr`, or name one field, \
          such as {}",
-        shell_quote(&acquisition.location),
+        shell::quote(&acquisition.location),
         acquisition.example()
     )
 }

@@ -6,10 +6,10 @@ use crate::store::{OpenedFile, Stamp};
 use flate2::bufread::MultiGzDecoder;
 use segtools_base::{IoContext, Result};
 use segtools_grid::DataType;
+use segtools_system::positioned;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -78,7 +78,7 @@ impl PlainBytes {
         let folder = self.scratch_folder.get_or_init(std::env::temp_dir);
         let inflated = self.inflated.get_or_init(|| self.inflate(folder, end)).as_ref().map_err(Clone::clone)?;
         into.resize(len as usize, 0);
-        inflated.read_exact_at(into, range.start).cannot("read a temporary file in", folder)
+        positioned::read(inflated, range.start, into).cannot("read a temporary file in", folder)
     }
 
     fn inflate(&self, folder: &Path, len: u64) -> Result<File> {

@@ -7,6 +7,7 @@ use crate::json;
 use crate::store::Node;
 use segtools_base::{Result, bail, error};
 use segtools_grid::{Axis, Space};
+use segtools_system::paths::stays_inside;
 use serde_json::Value;
 
 /// Where an output's free-form `metadata` names the coordinate system that it is in.
@@ -97,8 +98,7 @@ impl Multiscale {
         let count = json::items(&group.document.ome()["multiscales"]).len();
         let mut images = (0..count).filter_map(|number| Self::parse_entry(&group.node, &group.document, number));
         Ok(images.find_map(|image| {
-            let number =
-                image.levels.iter().position(|path| group.node.child(path).to_string() == array.to_string())?;
+            let number = image.levels.iter().position(|path| group.node.child(path).is_same(array))?;
             Some(Level { image, number })
         }))
     }
@@ -154,7 +154,6 @@ impl Multiscale {
 
 /// Whether a relative path leads to something below its folder.
 fn leads_down(path: &str) -> bool {
-    let leads_up = path.split('/').any(|part| part == "..");
     let stays = path.split('/').all(|part| matches!(part, "" | "."));
-    !leads_up && !stays
+    stays_inside(path) && !stays
 }

@@ -6,6 +6,7 @@ use crate::store::Node;
 use rayon::prelude::*;
 use segtools_base::text::{count, join, plural};
 use segtools_base::{Error, Result, ensure, error};
+use segtools_system::paths::stays_inside;
 use serde_json::Value;
 
 /// The most fields that a message names.
@@ -83,7 +84,7 @@ fn listed_paths(group: &Node, kind: &str, list: &str) -> Result<Option<Vec<Strin
     let Some(document) = Document::read(group)? else { return Ok(None) };
     let Some(entries) = document.ome()[kind][list].as_array() else { return Ok(None) };
     let path = |entry: &Value| {
-        let path = json::text(&entry["path"]).filter(|path| !path.split('/').any(|part| part == ".."));
+        let path = json::text(&entry["path"]).filter(|path| stays_inside(path));
         path.ok_or_else(|| error!(Input, "the {kind} {group} lists {entry}, which has no path within it; repair that"))
     };
     entries.iter().map(path).collect::<Result<_>>().map(Some)

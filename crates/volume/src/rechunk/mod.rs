@@ -10,8 +10,8 @@ mod tiling;
 use recent::Recent;
 use segtools_base::encoding::damaged;
 use segtools_base::{IoContext, Result};
+use segtools_system::positioned;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -54,12 +54,12 @@ impl ScratchFile {
     /// Returns where the bytes start.
     fn append(&self, bytes: &[u8]) -> Result<u64> {
         let start = self.len.fetch_add(bytes.len() as u64, Relaxed);
-        self.file.write_all_at(bytes, start).cannot("write a temporary file in", &self.folder)?;
+        positioned::write(&self.file, start, bytes).cannot("write a temporary file in", &self.folder)?;
         Ok(start)
     }
 
     fn read(&self, start: u64, into: &mut [u8]) -> Result<()> {
-        self.file.read_exact_at(into, start).cannot("read a temporary file in", &self.folder)
+        positioned::read(&self.file, start, into).cannot("read a temporary file in", &self.folder)
     }
 }
 

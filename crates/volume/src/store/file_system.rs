@@ -2,12 +2,13 @@
 
 use super::{Entry, Listed, Span, Stamp, Store, Upload};
 use segtools_base::encoding::mix;
-use segtools_base::{IoContext, Result, bail, ensure};
-use segtools_system::files::{PartialFile, if_present};
+use segtools_base::{IoContext, Result, bail, error};
+use segtools_system::files::{PartialFile, is_absence, write_time};
+use segtools_system::mounts::is_network_folder;
+use segtools_system::{paths, positioned, removing};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 
 pub(super) struct FileSystem {
     root: PathBuf,
@@ -17,12 +18,16 @@ impl FileSystem {
     pub fn new(root: &Path) -> Self {
         Self { root: root.to_owned() }
     }
+
+    fn path(&self, key: &str) -> PathBuf {
+        paths::of_key(&self.root, key)
+    }
 }
 
 /// The result of looking at `path`, or `None` if nothing is there. A link to nothing is lost data, not absence.
 fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
     match result {
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+        Err(cause) if is_absence(&cause) => {
             let deepest = path.ancestors().find_map(|place| Some((place, place.symlink_metadata().ok()?)));
             if let Some((link, _)) = deepest.filter(|(place, found)| found.is_symlink() && !place.exists()) {
                 bail!(Input, "{} is a link to something missing; restore that", link.display());
@@ -35,33 +40,42 @@ fn unless_absent<T>(result: io::Result<T>, path: &Path) -> Result<Option<T>> {
 
 impl Store for FileSystem {
     fn locate(&self, key: &str) -> String {
-        self.root.join(key).components().as_path().display().to_string()
+        self.path(key).display().to_string()
     }
 
     fn read(&self, key: &str, span: Span, into: &mut Vec<u8>) -> Result<bool> {
-        let path = self.root.join(key);
-        let Some(file) = unless_absent(File::open(&path), &path)? else { return Ok(false) };
+        let path = self.path(key);
+        let not_a_file = || error!(Input, "{} is a folder, where a file is expected", path.display());
+        // Some systems open a folder, and some refuse to.
+        let opened = unless_absent(File::open(&path), &path);
+        let opened = opened.map_err(|cause| if path.is_dir() { not_a_file() } else { cause });
+        let Some(file) = opened? else { return Ok(false) };
         let metadata = file.metadata().cannot("read", &path)?;
-        ensure!(metadata.is_file(), Input, "{} is a folder, where a file is expected", path.display());
+        if !metadata.is_file() {
+            return Err(not_a_file());
+        }
         let wanted = span.within(metadata.len()).map_err(|cause| cause.about(path.display()))?;
         into.resize((wanted.end - wanted.start) as usize, 0);
-        file.read_exact_at(into, wanted.start).cannot("read", &path)?;
+        positioned::read(&file, wanted.start, into).cannot("read", &path)?;
         Ok(true)
     }
 
     fn stamp(&self, key: &str) -> Result<Option<Stamp>> {
-        let path = self.root.join(key);
+        let path = self.path(key);
         let metadata = unless_absent(fs::metadata(&path), &path)?;
-        Ok(metadata.map(|file| mix([file.len(), file.mtime() as u64, file.mtime_nsec() as u64])))
+        Ok(metadata.map(|file| {
+            let [coarse, fine] = write_time(&file);
+            mix([file.len(), coarse, fine])
+        }))
     }
 
     fn size(&self, key: &str) -> Result<Option<u64>> {
-        let path = self.root.join(key);
+        let path = self.path(key);
         Ok(unless_absent(fs::metadata(&path), &path)?.filter(fs::Metadata::is_file).map(|file| file.len()))
     }
 
     fn list(&self, key: &str, visit: &mut dyn FnMut(Entry) -> bool) -> Result<Listed> {
-        let path = self.root.join(key);
+        let path = self.path(key);
         let Some(entries) = unless_absent(fs::read_dir(&path), &path)? else { return Ok(Listed::Whole) };
         for entry in entries {
             let entry = entry.cannot("list", &path)?;
@@ -76,11 +90,11 @@ impl Store for FileSystem {
     }
 
     fn is_slow(&self, key: &str) -> bool {
-        is_network_folder(&self.root.join(key))
+        is_network_folder(&self.path(key))
     }
 
     fn local_path(&self, key: &str) -> Option<PathBuf> {
-        Some(self.root.join(key).components().collect())
+        Some(self.path(key))
     }
 
     fn is_writable(&self) -> bool {
@@ -88,16 +102,16 @@ impl Store for FileSystem {
     }
 
     fn create(&self, key: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(PartialFile::create(&self.root, self.root.join(key))?))
+        Ok(Box::new(PartialFile::create(&self.root, self.path(key))?))
     }
 
     fn create_in_place(&self, key: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(PartialFile::create_in_place(&self.root, self.root.join(key))?))
+        Ok(Box::new(PartialFile::create_in_place(&self.root, self.path(key))?))
     }
 
     fn remove(&self, key: &str) -> Result<()> {
-        let path = self.root.join(key);
-        if_present(fs::remove_file(&path)).map(drop).cannot("delete", &path)
+        let path = self.path(key);
+        removing::patiently(|| fs::remove_file(&path)).map(drop).cannot("delete", &path)
     }
 }
 
@@ -109,44 +123,4 @@ impl Upload for PartialFile {
     fn commit(self: Box<Self>) -> Result<Option<PathBuf>> {
         PartialFile::commit(*self).map(Some)
     }
-}
-
-/// The absolute form of a path, with the links in its existing part resolved.
-///
-/// # Errors
-/// If the path is empty, or the current folder is gone.
-pub fn absolute(path: &Path) -> Result<PathBuf> {
-    ensure!(!path.as_os_str().is_empty(), Usage, "a path is empty");
-    let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).cannot("find", path)?.components() {
-        if part == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-        }
-        // A file's format is known by its name, which a store of contents such as git-annex's does not keep.
-        if resolved.is_symlink()
-            && let Ok(target) = resolved.canonicalize()
-            && (!target.is_file() || target.extension() == resolved.extension())
-        {
-            resolved = target;
-        }
-    }
-    Ok(resolved)
-}
-
-/// Whether a path lies on a file system whose calls cross a network.
-pub fn is_network_folder(path: &Path) -> bool {
-    const NETWORK_MAGIC_NUMBERS: [u32; 8] = [
-        0x6969,      // NFS
-        0x0bd0_0bd0, // Lustre
-        0x4750_4653, // GPFS
-        0x1983_0326, // BeeGFS
-        0x00c3_6400, // Ceph
-        0xfe53_4d42, // SMB
-        0xff53_4d42, // CIFS
-        0x6573_5546, // FUSE
-    ];
-    let found = path.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok());
-    cfg!(target_os = "linux") && found.is_some_and(|system| NETWORK_MAGIC_NUMBERS.contains(&(system.f_type as u32)))
 }

@@ -19,13 +19,14 @@ use crate::array::Document;
 use file_system::FileSystem;
 use rayon::prelude::*;
 use segtools_base::{Error, Result, ensure, error};
+use segtools_system::identity;
+use segtools_system::paths::{self, Url};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use file::OpenedFile;
-pub use file_system::{absolute, is_network_folder};
 pub use lent::KeyReader;
 pub(crate) use remote::part_bytes;
 pub use span::Span;
@@ -199,14 +200,21 @@ impl Node {
 
     /// The node at a path or URL, without looking into zips and reference files.
     fn plain(location: &Path, access: &Access) -> Result<Self> {
-        let url = location.to_str().and_then(|text| text.split_once("://"));
-        match url.filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric)) {
-            Some(("file", path)) => Self::local(Path::new("/"), &absolute(path.as_ref())?),
+        match Url::parse(location) {
+            Some(url) if url.scheme == "file" => Self::on_disk(&paths::absolute(&url.file_path())?),
             // Neuroglancer names a format before the place.
-            Some(("precomputed", place)) => Self::plain(place.as_ref(), access),
-            Some((scheme, rest)) => remote::open(&scheme.to_lowercase(), rest, access),
-            None => Self::local(Path::new("/"), &absolute(location)?),
+            Some(url) if url.scheme == "precomputed" => Self::plain(url.rest.as_ref(), access),
+            Some(url) => remote::open(&url.scheme.to_lowercase(), url.rest, access),
+            None => Self::on_disk(&paths::absolute(location)?),
         }
+    }
+
+    /// The node at an absolute path, with all the folders above it.
+    ///
+    /// # Errors
+    /// If the path is not text.
+    pub fn on_disk(path: &Path) -> Result<Self> {
+        Self::local(paths::root_of(path), path)
     }
 
     /// The node at `path`, an absolute path at or below `root`. Writing makes missing folders, but never `root`.
@@ -217,8 +225,8 @@ impl Node {
         let not_text = || error!(Usage, "{} is not valid UTF-8; rename it", path.display());
         // The root is shown in messages, so it must be text as well.
         path.to_str().ok_or_else(not_text)?;
-        let key = path.strip_prefix(root).ok().and_then(Path::to_str).ok_or_else(not_text)?;
-        Ok(Self { store: Arc::new(FileSystem::new(root)), key: key.to_owned() })
+        let key = paths::key_of(root, path).ok_or_else(not_text)?;
+        Ok(Self { store: Arc::new(FileSystem::new(root)), key })
     }
 
     /// The top of this node's store.
@@ -254,9 +262,25 @@ impl Node {
         self.key.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Whether `other` is this node or lies below it.
+    /// Whether `other` is this node or lies below it, under whatever name.
     pub fn contains(&self, other: &Self) -> bool {
-        Path::new(&other.to_string()).starts_with(self.to_string())
+        let [outer, inner] = [self, other].map(|node| PathBuf::from(node.to_string()));
+        if outer.is_absolute() && inner.is_absolute() {
+            identity::contains(&outer, &inner)
+        } else {
+            inner.starts_with(outer)
+        }
+    }
+
+    /// Whether `other` is this node, under whatever name.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|node| PathBuf::from(node.to_string()));
+        if own.is_absolute() && other.is_absolute() { identity::is_same(&own, &other) } else { own == other }
+    }
+
+    /// The path from `top` down to this node, with `/` between its parts, if its name begins with that of `top`.
+    pub(crate) fn key_below(&self, top: &Self) -> Option<String> {
+        paths::key_of(top.to_string().as_ref(), self.to_string().as_ref())
     }
 
     /// The local file or folder that holds this node.

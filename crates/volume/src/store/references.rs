@@ -8,7 +8,8 @@ use crate::json;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustc_hash::FxHashMap;
-use segtools_base::{Error, IoContext, Result, bail, ensure, error};
+use segtools_base::{Error, Result, bail, ensure, error};
+use segtools_system::{identity, paths};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -129,7 +130,7 @@ impl<'a> References<'a> {
             return Ok(self.servers[server].child(&url[server.len()..]));
         }
         // A relative path counts from the reference file, unless it leads somewhere only from the current folder.
-        let is_relative = !url.starts_with('/') && !url.contains("://");
+        let is_relative = !Path::new(url).has_root() && !url.contains("://");
         if is_relative && let Some(folder) = self.file.parent() {
             let beside = folder.child(url);
             if !Path::new(url).exists() {
@@ -145,8 +146,8 @@ impl<'a> References<'a> {
 
     /// Notes that a path leads somewhere from the current folder too, unless that is the same file.
     fn note_ambiguity(&mut self, url: &str, chosen: &Node) -> Result<()> {
-        let other = Path::new(url).canonicalize().cannot("find", url.as_ref())?;
-        let is_same = chosen.local_path().is_some_and(|path| path.canonicalize().is_ok_and(|path| path == other));
+        let other = paths::absolute(url.as_ref())?;
+        let is_same = chosen.local_path().is_some_and(|path| identity::is_same(&path, &other));
         if !is_same && self.ambiguity.is_none() {
             self.ambiguity = Some(format!(
                 "{} refers to {url}, which is read from beside it, as {chosen}; fsspec would read {} from the current \
@@ -163,7 +164,7 @@ impl<'a> References<'a> {
 fn server_of(url: &str) -> Option<&str> {
     let (third_slash, _) = url.match_indices('/').nth(2)?;
     let server = &url[..=third_slash];
-    let is_remote = server.contains("://") && !server.starts_with("file") && !server.starts_with('/');
+    let is_remote = paths::Url::parse(server.as_ref()).is_some_and(|url| url.scheme != "file");
     (is_remote && !url.contains('%')).then_some(server)
 }
 
@@ -275,11 +276,12 @@ mod tests {
 
     /// Each key with what it refers to, for a reference file in `/data`.
     fn listing(document: &Value) -> Result<Vec<String>> {
-        let file = Node::local(Path::new("/"), Path::new("/data/refs.json"))?;
+        let file = Node::on_disk(&paths::absolute("/data/refs.json".as_ref())?)?;
+        let shown = |file: Node| if file.is_remote() { file.to_string() } else { format!("/{}", file.key) };
         let describe = |(key, contents)| match contents {
             Contents::Inline(bytes) => format!("{key}: {}", String::from_utf8_lossy(&bytes)),
-            Contents::Whole(file) => format!("{key}: {file}"),
-            Contents::Part { file, start, len } => format!("{key}: {file} {start} {len}"),
+            Contents::Whole(file) => format!("{key}: {}", shown(file)),
+            Contents::Part { file, start, len } => format!("{key}: {} {start} {len}", shown(file)),
             Contents::Zipped(_) => unreachable!(),
         };
         Ok(parse(document, &file, &Access::default())?.contents.into_iter().map(describe).collect())

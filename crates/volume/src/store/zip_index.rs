@@ -1,8 +1,8 @@
 //! Checking a zip's index, which has no checksum. A name that is damaged or passed over would read as an absent chunk.
 
+use segtools_system::positioned::{self, Place};
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufReader, Read};
 
 const RECORD_SIGNATURE: &[u8] = b"PK\x01\x02";
 /// The bytes before the name, in a record of the index and in an entry's own header.
@@ -20,8 +20,8 @@ pub(super) struct IndexPlace {
 
 /// Fails unless the index ends with its last known record, and has each name as the entry's own header has it.
 pub(super) fn check(file: &File, place: &IndexPlace) -> io::Result<()> {
-    let mut index = BufReader::new(file);
-    let mut position = index.seek(SeekFrom::Start(place.first_record))?;
+    let mut index = BufReader::new(Place { file, offset: place.first_record });
+    let mut position = place.first_record;
     loop {
         let mut record = take(&mut index, RECORD_SIGNATURE.len())?;
         if record != RECORD_SIGNATURE {
@@ -38,7 +38,7 @@ pub(super) fn check(file: &File, place: &IndexPlace) -> io::Result<()> {
 
         let offset = header_offset(&record, &extra).ok_or(io::ErrorKind::InvalidData)?;
         let mut header = vec![0; HEADER_BYTES + name.len()];
-        file.read_exact_at(&mut header, offset.saturating_add(place.archive_start))?;
+        positioned::read(file, offset.saturating_add(place.archive_start), &mut header)?;
         if header[26..28] != record[28..30] || !is_same_name(&header[HEADER_BYTES..], &name) {
             return Err(io::Error::other(format!("its index is damaged at {:.100}", name.escape_ascii().to_string())));
         }

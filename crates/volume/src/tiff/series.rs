@@ -7,8 +7,8 @@ use super::numbering::{first_gap, natural_order, pieces};
 use super::pattern::placeholder;
 use super::suggestion::{self, dimension_before};
 use crate::store::Node;
-use segtools_base::text::shell_quote;
 use segtools_base::{Result, bail, ensure};
+use segtools_system::shell;
 
 /// The last three are BigTIFF's.
 const EXTENSIONS: [&str; 5] = [".tif", ".tiff", ".btf", ".tf2", ".tf8"];
@@ -70,7 +70,7 @@ impl Series {
         if let Some(folder) = &self.folder
             && let Some(pattern) = suggestion::pattern(&self.names(), &free)
         {
-            return format!("use a pattern such as {}", shell_quote(&folder.child(&pattern).to_string()));
+            return format!("use a pattern such as {}", shell::quote(&folder.child(&pattern).to_string()));
         }
         let placeholders = Vec::from_iter(free.into_iter().map(placeholder)).join(" or ");
         format!("name the files by a pattern, with {placeholders} in place of each part that varies")

@@ -6,7 +6,7 @@ use crate::json;
 use crate::store::Node;
 use segtools_base::Result;
 use segtools_grid::DataType;
-use segtools_system::files;
+use segtools_system::syncing;
 use serde_json::{Value, json};
 
 pub(super) const ZSTD_LEVEL: i32 = 1;
@@ -102,7 +102,7 @@ fn v3_array(spec: &ArraySpec) -> Value {
 
 fn write_json(file: &Node, value: &Value, durable: bool) -> Result<()> {
     match file.write(format!("{value:#}\n").as_bytes())? {
-        Some(path) if durable => files::sync(&path),
+        Some(path) if durable => syncing::path(&path),
         _ => Ok(()),
     }
 }

@@ -8,6 +8,7 @@ use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use rustc_hash::FxHashMap;
 use segtools_base::{Result, ensure, error};
+use segtools_system::paths;
 use std::collections::BTreeMap;
 use std::io::BufReader;
 
@@ -167,13 +168,13 @@ impl Records {
             action,
             z_index: index("ZIndex")?,
             position: [coordinate("Z")?, coordinate("Y")?, coordinate("X")?],
-            file: Some(file.replace('\\', "/")).filter(|file| stays_inside(file))?,
+            file: Some(file.replace('\\', "/")).filter(|file| leads_to_file(file))?,
         })
     }
 }
 
-fn stays_inside(path: &str) -> bool {
-    !path.is_empty() && !path.split('/').any(|part| part == "..")
+fn leads_to_file(path: &str) -> bool {
+    !path.is_empty() && paths::stays_inside(path)
 }
 
 impl Detail {
@@ -194,7 +195,8 @@ impl Detail {
             }
             Ok(())
         })?;
-        let settings = settings_name.filter(|name| stays_inside(name)).map(|name| OpenedFile::at(&folder.child(&name)));
+        let settings =
+            settings_name.filter(|name| leads_to_file(name)).map(|name| OpenedFile::at(&folder.child(&name)));
         if let Some(settings) = settings.transpose()?.flatten() {
             for_each_element(&settings, |element, _| {
                 if let Some(channel) = detail.channel_of(element, "Channel") {

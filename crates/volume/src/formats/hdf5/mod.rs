@@ -17,8 +17,9 @@ use hdf5_reader::group::Group;
 use hdf5_reader::messages::HdfMessage;
 use hdf5_reader::messages::link::LinkTarget;
 use rustc_hash::FxHashSet;
-use segtools_base::text::{join, shell_quote};
+use segtools_base::text::join;
 use segtools_base::{Error, Result, error};
+use segtools_system::shell;
 use serde_json::Value;
 use std::collections::VecDeque;
 
@@ -54,7 +55,7 @@ impl Found {
         let datatype = self.dataset.dtype();
         let contents = dataset::element_type(datatype)
             .map_or_else(|| dataset::other_contents(datatype).to_owned(), |element| element.dtype.to_string());
-        let path = shell_quote(&file.node().child(&self.path.join("/")).to_string());
+        let path = shell::quote(&file.node().child(&self.path.join("/")).to_string());
         format!("\n  {path} ({contents}, shape [{}])", join(self.dataset.shape(), ", "))
     }
 }

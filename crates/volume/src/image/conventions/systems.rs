@@ -35,8 +35,8 @@ impl Place {
 
     /// `PATH/NAME` from a scene that holds it, or just the name of one of the scene's own.
     fn name_in(&self, scene: &Node) -> Option<String> {
-        let whole = format!("{}/{}", self.group, self.name);
-        whole.strip_prefix(&format!("{scene}/")).map(str::to_owned)
+        let path = self.group.key_below(scene)?;
+        Some(if path.is_empty() { self.name.clone() } else { format!("{path}/{}", self.name) })
     }
 }
 
@@ -128,7 +128,7 @@ impl<'a> Systems<'a> {
 
     /// Whether a system is of the same group as the one that the levels lead to.
     fn is_own(&self, place: &Place) -> bool {
-        place.group.to_string() == self.reached[0].place.group.to_string()
+        place.group.is_same(&self.reached[0].place.group)
     }
 
     /// `start`, which leads to the image's own system, followed by the way from there to another.
@@ -150,7 +150,7 @@ impl<'a> Systems<'a> {
         if let Some(axes) = in_link.and_then(|transform| transform["output"].get("axes")) {
             return Ok(axes.clone());
         }
-        if number == 0 || place.group.to_string() == self.image.node.to_string() {
+        if number == 0 || place.group.is_same(&self.image.node) {
             return Ok(axes_in(entry, &place.name).unwrap_or_else(|| entry["axes"].clone()));
         }
         let axes_in_group = |document: Document| {
@@ -164,7 +164,7 @@ impl<'a> Systems<'a> {
 /// The image in whose `labels/` a system's group lies, if that has a system of the same name.
 fn labelled_image(place: &Place, ancestors: &[Group]) -> Option<Node> {
     let image = place.group.parent().filter(|parent| parent.name() == "labels")?.parent()?;
-    let group = ancestors.iter().find(|group| group.node.to_string() == image.to_string())?;
+    let group = ancestors.iter().find(|group| group.node.is_same(&image))?;
     axes_in(&group.document.ome()["multiscales"][0], &place.name).map(|_| image)
 }
 

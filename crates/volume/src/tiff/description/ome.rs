@@ -11,6 +11,7 @@ use crate::tiff::page::PlaneShape;
 use crate::tiff::series::is_tiff;
 use crate::xml::decode_text;
 use segtools_base::{Error, Result, ensure, error};
+use segtools_system::paths::stays_inside;
 use std::collections::BTreeSet;
 
 /// The stack, if this is OME-XML. It is the first image that has planes in this file.
@@ -57,8 +58,7 @@ fn read_xml(holder: &Node) -> Result<OmeXml> {
 
 /// The file that another names, unless that would lead out of its folder.
 fn beside(file: &Node, name: &str) -> Option<Node> {
-    let stays_inside = !name.is_empty() && !name.split('/').any(|part| part == "..");
-    file.parent().filter(|_| stays_inside).map(|folder| folder.child(name))
+    file.parent().filter(|_| !name.is_empty() && stays_inside(name)).map(|folder| folder.child(name))
 }
 
 /// OME-XML, and one of the files that it describes.
