@@ -7,16 +7,26 @@ use std::sync::atomic::AtomicBool;
 pub const INTERRUPTED_STATUS: u8 = 130;
 
 /// Has Ctrl-C and requests to end set a flag. A second Ctrl-C ends the process at once.
+#[cfg(unix)]
 pub fn note_interrupts(flag: &Arc<AtomicBool>) {
-    use signal_hook::consts::signal::*;
+    use signal_hook::consts::signal::{SIGINT, SIGTERM};
     let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED_STATUS.into(), flag.clone());
-    #[cfg(unix)]
-    let signals = [SIGINT, SIGTERM];
-    #[cfg(windows)]
-    let signals = [SIGINT, SIGBREAK];
-    for signal in signals {
+    for signal in [SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register(signal, flag.clone());
     }
+}
+
+/// Has Ctrl-C and Ctrl-Break set a flag. A second one ends the process at once.
+#[cfg(windows)]
+pub fn note_interrupts(flag: &Arc<AtomicBool>) {
+    // This listens to the console itself. Through the C runtime, as with signal-hook, Ctrl-C crashes under Wine.
+    let flag = flag.clone();
+    let _ = ctrlc::set_handler(move || {
+        let was_set = flag.swap(true, std::sync::atomic::Ordering::SeqCst);
+        if was_set {
+            std::process::exit(INTERRUPTED_STATUS.into());
+        }
+    });
 }
 
 /// Raises the limit on open files as far as this process may.
